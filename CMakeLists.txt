@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(sprof VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SPROF_WERROR "Treat warnings as errors" OFF)
+option(SPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SPROF_TESTS "Build the tests and benchmarks" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Assertions guard the target, so they stay on in every build type.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_options(-Wall -Wextra -Wconversion -Wno-missing-field-initializers)
+if(SPROF_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SPROF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+include(cmake/Room.cmake)
+
+foreach(folder src/base arch/x86 src/symbols src/histogram src/profile src/unwind src/tracer
+               src/probes src/record src/formats src/report cmd)
+  add_subdirectory(${folder})
+endforeach()
+
+if(SPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cmd/command.hpp"
+
+namespace sprof {
+
+// The subcommands that show profiles.
+inline std::vector<Command> report_commands() {
+  return {};
+}
+
+// Rewrites a command line in the form of glibc's sprof as ours; leaves any other alone.
+inline std::vector<std::string> translate_glibc_form(std::vector<std::string> arguments) {
+  return arguments;
+}
+
+}  // namespace sprof

@@ -1,0 +1,59 @@
+#include "base/file_descriptor.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace sprof {
+
+FileDescriptor FileDescriptor::open(const std::string& path, int flags, unsigned mode) {
+  return FileDescriptor(::open(path.c_str(), flags | O_CLOEXEC, mode));
+}
+
+void FileDescriptor::close() {
+  if (descriptor_ < 0) return;
+  // Callers report errno after a descriptor has gone out of scope.
+  const int saved_errno = errno;
+  ::close(std::exchange(descriptor_, -1));
+  errno = saved_errno;
+}
+
+Pipe Pipe::create() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw Error("cannot create a pipe: {}", errno_text(errno));
+  }
+  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+}
+
+bool write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(descriptor, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+    bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return true;
+}
+
+std::optional<std::string> read_all(int descriptor) {
+  std::string bytes;
+  std::array<char, 16384> chunk;
+  for (;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor, chunk.data(), chunk.size()));
+    if (count < 0) return std::nullopt;
+    if (count == 0) return bytes;
+    bytes.append(chunk.data(), static_cast<size_t>(count));
+  }
+}
+
+std::optional<std::string> read_file(const std::string& path) {
+  const FileDescriptor file = FileDescriptor::open(path, O_RDONLY);
+  if (!file) return std::nullopt;
+  return read_all(file.get());
+}
+
+}  // namespace sprof

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace sprof {
+
+// Owns one file descriptor, or none.
+class FileDescriptor {
+ public:
+  FileDescriptor() = default;
+  explicit FileDescriptor(int descriptor) : descriptor_(descriptor) {}
+  FileDescriptor(FileDescriptor&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~FileDescriptor() { close(); }
+
+  // Adds O_CLOEXEC. On failure the result is empty and errno says why.
+  static FileDescriptor open(const std::string& path, int flags, unsigned mode = 0666);
+
+  int get() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
+  void close();
+
+ private:
+  int descriptor_ = -1;
+};
+
+struct Pipe {
+  FileDescriptor read_end;
+  FileDescriptor write_end;
+
+  static Pipe create();
+};
+
+// These fail with errno set.
+bool write_all(int descriptor, std::string_view bytes);
+std::optional<std::string> read_all(int descriptor);
+std::optional<std::string> read_file(const std::string& path);
+
+}  // namespace sprof

@@ -1,0 +1,1 @@
+sprof_room(formats USES base histogram profile)

@@ -1,0 +1,1 @@
+sprof_room(histogram USES base)

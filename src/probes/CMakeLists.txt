@@ -1,0 +1,1 @@
+sprof_room(probes USES base arch symbols tracer)

@@ -1,0 +1,1 @@
+sprof_room(profile USES base histogram)

@@ -1,0 +1,1 @@
+sprof_room(record USES base arch symbols histogram profile unwind tracer probes)

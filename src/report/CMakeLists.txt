@@ -1,0 +1,1 @@
+sprof_room(report USES base histogram profile)

@@ -1,0 +1,1 @@
+sprof_room(symbols USES base)

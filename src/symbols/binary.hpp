@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/address.hpp"
+#include "base/file_descriptor.hpp"
+
+namespace sprof {
+
+struct Segment {
+  ElfRange range;
+  uint64_t file_offset = 0;
+  bool executable = false;
+};
+
+struct FunctionSymbol {
+  ElfRange range;
+  std::string name;  // As linked; "module+0xSTART" for stripped code.
+  bool is_ifunc = false;
+  bool is_unnamed = false;  // Known only from .eh_frame.
+};
+
+// One level of source code at an address: a function, or a call inlined into it.
+struct SourceFrame {
+  std::string name;         // Demangled and readable.
+  std::string system_name;  // As linked.
+  std::string file;         // Of `line`; empty when unknown.
+  uint32_t line = 0;
+  uint32_t start_line = 0;
+  ElfAddress function_start;  // Zero for an inlined call.
+};
+
+enum class NameDetail { SymbolsOnly, LinesAndInlines };
+
+struct DebugSearch {
+  std::string root;  // The target's root directory, such as /proc/PID/root; searched before ours.
+  bool use_debuginfod = false;
+};
+
+// One ELF file with its debug data. Opening reads the headers alone; the rest is read on first
+// use. The file stays mapped, so it may be deleted or replaced. Not thread-safe.
+class Binary {
+ public:
+  // These give null for what is not an x86 ELF file.
+  static std::shared_ptr<Binary> open(FileDescriptor file, std::string path,
+                                      DebugSearch search = {});
+  static std::shared_ptr<Binary> from_image(std::string image, std::string name);
+  ~Binary();
+
+  const std::string& path() const;
+  unsigned word_size() const;
+  const std::string& build_id() const;  // In hex; may be empty.
+  const std::string& soname() const;
+  bool is_program() const;  // An executable, PIE or not, as opposed to a library.
+  ElfAddress entry_point() const;
+  const std::vector<Segment>& segments() const;
+  std::vector<std::string> needed_libraries() const;
+
+  // The bias of a process that maps `file_offset` executable at `start`.
+  std::optional<LoadBias> bias_of_mapping(RuntimeAddress start, uint64_t file_offset) const;
+
+  // The file's bytes from `address` to the end of its segment; empty outside the file.
+  std::span<const uint8_t> bytes_at(ElfAddress address) const;
+
+  // Sorted by address, aliases included, the best name of each address first.
+  const std::vector<FunctionSymbol>& functions();
+  const FunctionSymbol* function_at(ElfAddress address);
+  std::optional<ElfAddress> find_symbol(const std::string& name);  // Code or data, defined here.
+  bool imports_symbol(const std::string& name);
+
+  // Innermost first, and never empty.
+  std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
+  bool has_symbol_table();
+  bool has_line_table();
+
+ private:
+  struct Parts;
+  explicit Binary(std::unique_ptr<Parts> parts);
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sprof

@@ -1,0 +1,1 @@
+sprof_room(tracer USES base arch)

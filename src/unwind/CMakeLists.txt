@@ -1,0 +1,1 @@
+sprof_room(unwind USES base arch symbols)

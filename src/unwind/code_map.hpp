@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/address.hpp"
+#include "symbols/binary.hpp"
+
+namespace sprof {
+
+struct CodeMapping {
+  RuntimeRange range;
+  ModuleId module = kNoModule;  // One id always stands for the same binary, in every process.
+  LoadBias bias;
+  std::shared_ptr<Binary> binary;  // Null for generated code and unreadable files.
+};
+
+// The executable mappings of one address space: sorted and disjoint.
+class CodeMap {
+ public:
+  void add(CodeMapping mapping);  // Replaces what it overlaps, as mmap does.
+  void clear() { mappings_.clear(); }
+  const CodeMapping* find(RuntimeAddress address) const;
+  const std::vector<CodeMapping>& mappings() const { return mappings_; }
+
+ private:
+  std::vector<CodeMapping> mappings_;
+};
+
+}  // namespace sprof

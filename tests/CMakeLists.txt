@@ -1,0 +1,28 @@
+find_package(Catch2 REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*_test.cpp)
+add_executable(unit_tests ${unit_sources})
+if(Catch2_VERSION_MAJOR LESS 3)
+  target_sources(unit_tests PRIVATE unit/catch2_main.cpp)
+  set_source_files_properties(unit/catch2_main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                                                              COMPILE_OPTIONS -O0)
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
+else()
+  target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
+endif()
+# Optimising assertions takes far longer than running them.
+target_compile_options(unit_tests PRIVATE -O0)
+target_compile_definitions(unit_tests PRIVATE SPROF_CATCH2_MAJOR=${Catch2_VERSION_MAJOR}
+                                              SPROF_TEST_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
+target_link_libraries(unit_tests PRIVATE sprof_record sprof_formats sprof_report)
+add_test(NAME unit COMMAND unit_tests)
+set_tests_properties(unit PROPERTIES TIMEOUT 300)
+
+file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file ${cli_tests})
+  cmake_path(GET file STEM name)
+  string(REPLACE test_ cli. name ${name})
+  add_test(NAME ${name} COMMAND ${PYTEST} -q -rs ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT SPROF_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

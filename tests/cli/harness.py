@@ -1,0 +1,136 @@
+"""Builds test programs, runs sprof on them, and reads what it reports."""
+
+import hashlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SPROF_BUILD", ROOT / "build"))
+PROGRAMS = ROOT / "tests" / "programs"
+WORD_SIZES = ["-m64", "-m32"]
+NOBODY = 65534
+
+
+def compile_program(source, *flags, compiler=None):
+    """Compiles tests/programs/SOURCE, at -O2 -g unless flags say otherwise, once per build."""
+    path = PROGRAMS / source
+    compiler = compiler or ("g++" if path.suffix == ".cpp" else "gcc")
+    command = [compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{PROGRAMS}", path, *flags]
+    inputs = [path, *sorted(PROGRAMS.rglob("*.h"))]
+    digest = hashlib.sha1(repr(command).encode() + b"".join(p.read_bytes() for p in inputs))
+    program = BUILD / "test-programs" / digest.hexdigest()[:16] / path.stem
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        partial = program.with_suffix(f".{os.getpid()}")
+        subprocess.run([*command, "-o", partial], check=True, timeout=100)
+        partial.rename(program)
+    return program
+
+
+def wait_until(condition, what, timeout=20):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
+        time.sleep(0.005)
+    return result
+
+
+class Report:
+    """The JSON and folded views of one profile."""
+
+    def __init__(self, box, arguments):
+        self._box, self._arguments = box, arguments
+        self.json = json.loads(box.sprof("report", "--format", "json", *arguments).stdout)
+        self.summary = self.json["summary"]
+
+    def function(self, name):
+        found = [f for f in self.json["functions"] if f["name"] == name]
+        assert found, f"no {name} among {[f['name'] for f in self.json['functions']]}"
+        return found[0]
+
+    def share(self, name, measure="total_seconds"):
+        return self.function(name)[measure] / self.summary["sampled_seconds"]
+
+    def hottest(self):
+        real = [f for f in self.json["functions"] if not f["name"].startswith("[")]
+        return max(real, key=lambda function: function["self_seconds"])["name"]
+
+    def whole_share(self):
+        return self.summary["complete_stacks"] / self.summary["samples"]
+
+    def stacks(self):
+        """Pairs of frames, root first, and seconds."""
+        folded = self._box.sprof("report", "--format", "folded", *self._arguments).stdout
+        rows = [line.rsplit(" ", 1) for line in folded.splitlines()]
+        return [(stack.split(";"), int(weight) / 1e6) for stack, weight in rows]
+
+
+class Box:
+    """A scratch directory in which one test starts processes; close() ends and reaps them."""
+
+    def __init__(self, path):
+        self.path = path
+        self.user = None
+        self.prefix = []  # Goes before sprof on every command line.
+        self.executable = BUILD / "sprof"
+        self._processes = []
+
+    def drop_privileges(self):
+        """From here on everything runs as an ordinary user, who may not see the build tree."""
+        if os.geteuid() == 0:
+            self.path.chmod(0o777)
+            self.executable = self.copy(self.executable)
+            self.user = NOBODY
+
+    def copy(self, file, name=None):
+        return Path(shutil.copy(file, self.path / (name or file.name)))
+
+    def build(self, source, *flags, compiler=None, name=None):
+        return self.copy(compile_program(source, *flags, compiler=compiler), name)
+
+    def start(self, *command, env=None, **options):
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        identity = dict(user=self.user, group=self.user, extra_groups=[]) if self.user else {}
+        defaults = dict(cwd=self.path, text=True, errors="replace", **pipes, **identity)
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            env={**os.environ, **(env or {})},
+            start_new_session=True,
+            **{**defaults, **options},
+        )
+        self._processes.append(process)
+        return process
+
+    def run(self, *command, status=0, input=None, timeout=100, **options):
+        """Runs a command to its end, and checks its exit status unless that is None."""
+        process = self.start(*command, **options)
+        stdout, stderr = process.communicate(input, timeout=timeout)
+        assert status in (None, process.returncode), (process.returncode, stdout, stderr)
+        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+    def start_sprof(self, *arguments, **options):
+        return self.start(*self.prefix, self.executable, *arguments, **options)
+
+    def sprof(self, *arguments, **options):
+        return self.run(*self.prefix, self.executable, *arguments, **options)
+
+    def report(self, *arguments):
+        return Report(self, arguments)
+
+    def close(self):
+        """Kills what is left of the sessions that this box began, whatever their groups."""
+        sessions = {process.pid for process in self._processes}
+        for entry in filter(str.isdigit, os.listdir("/proc")):
+            try:
+                if os.getsid(int(entry)) in sessions:
+                    os.kill(int(entry), signal.SIGKILL)
+            except ProcessLookupError:
+                pass
+        for process in self._processes:
+            with process:
+                process.kill()

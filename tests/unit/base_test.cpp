@@ -1,0 +1,23 @@
+#include "base/bytes.hpp"
+#include "base/text.hpp"
+#include "tests/unit/catch2.hpp"
+
+namespace sprof {
+
+TEST_CASE("bytes read back as they were written, and not beyond") {
+  ByteWriter writer;
+  writer.write(uint16_t{7});
+  writer.write_word(0x1'0000'0002, 4);
+  const std::string bytes = writer.take();
+
+  ByteReader reader(bytes);
+  CHECK(reader.read<uint16_t>() == 7);
+  CHECK(reader.read_word(4) == 2);
+  CHECK_THROWS_AS(reader.read<uint8_t>(), Error);
+}
+
+TEST_CASE("control characters never reach the terminal") {
+  CHECK(printable("a\x1b[2Jb\n") == "a\\x1b[2Jb\\x0a");
+}
+
+}  // namespace sprof
