@@ -33,8 +33,12 @@ foreach(folder src/base arch/x86 src/symbols src/histogram src/profile src/unwin
                src/probes src/record src/formats src/report cmd)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/SyscallNames.cmake)
 
 if(SPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+    add_subdirectory(bench)
+  endif()
 endif()

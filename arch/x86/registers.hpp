@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/user.h>
+
+#include <cstdint>
+
+#include "arch/x86/dwarf_registers.hpp"
+
+namespace sprof {
+
+// A stopped thread's registers. A 64-bit tracer sees i386 threads in this layout too.
+struct Registers {
+  user_regs_struct raw{};
+
+  Abi abi() const;
+  RuntimeAddress pc() const { return RuntimeAddress(raw.rip); }
+  RuntimeAddress sp() const { return RuntimeAddress(raw.rsp); }
+  DwarfRegisters dwarf() const;
+
+  // The system call that the thread is entering or leaving; negative when there is none.
+  long call_number() const { return static_cast<int32_t>(raw.orig_rax); }
+  void set_call_number(long number) { raw.orig_rax = static_cast<uint64_t>(number); }
+  uint64_t call_argument(unsigned index) const;
+  void set_call_argument(unsigned index, uint64_t value);
+  int64_t call_result() const;  // Negative only for -errno.
+  void set_call_result(int64_t result) { raw.rax = static_cast<uint64_t>(result); }
+};
+
+}  // namespace sprof

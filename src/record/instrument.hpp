@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "arch/x86/snapshot.hpp"
+#include "record/module_table.hpp"
+#include "record/profile_builder.hpp"
+#include "tracer/tracer.hpp"
+#include "unwind/unwinder.hpp"
+
+namespace sprof {
+
+// A feature that changes the target in order to measure it: call probes, coverage. With one, every
+// thread is traced. An Error from a callback ends the recording, through the usual detach.
+class Instrument : public TraceObserver {
+ public:
+  // Before anything is touched, for each program named on the command line: refuse with an Error.
+  // `running` holds the mappings of a process being attached, and is null for `run`.
+  virtual void check(Binary& /*program*/, const CodeMap* /*running*/) {}
+
+  // An instrument starts paused, and resume() may come before the first process.
+  virtual void resume() = 0;
+  virtual void pause() = 0;
+  virtual void clear() = 0;
+
+  // If the thread was inside our code, makes the snapshot show the target's own. Samples from perf
+  // come milliseconds late, so that code, and the process, may be gone by then.
+  virtual void translate(pid_t /*pid*/, Snapshot& /*snapshot*/) {}
+  virtual void translate(pid_t /*pid*/, std::vector<Frame>& /*frames*/) {}
+
+  // Adds the results so far, and notes, to a copy of the profile. It also comes after detach, with
+  // `is_final`, when the tracer no longer has any process.
+  virtual void contribute(ProfileBuilder& builder, bool is_final) = 0;
+
+  // Writes files of the instrument's own: at a dump, at a checkpoint, and at the end.
+  virtual void flush(bool /*is_checkpoint*/) {}
+};
+
+struct InstrumentContext {
+  EventLoop& loop;
+  Tracer& tracer;
+  ModuleTable& modules;
+};
+
+// Called once, on the tracer's thread. Several features may share one engine, hence the list.
+using InstrumentFactory =
+    std::function<std::vector<std::unique_ptr<Instrument>>(const InstrumentContext&)>;
+
+}  // namespace sprof

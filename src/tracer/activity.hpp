@@ -1,0 +1,112 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <random>
+#include <string>
+
+#include "base/address.hpp"
+#include "base/file_descriptor.hpp"
+#include "tracer/event_loop.hpp"
+
+namespace sprof {
+
+struct SchedulerTimes {
+  nanoseconds running{};  // Exact for a thread that is off the CPU; else up to a tick behind.
+  nanoseconds queued{};   // Runnable, but waiting for a CPU.
+  uint64_t slices = 0;
+  bool operator==(const SchedulerTimes&) const = default;
+};
+
+// Where a thread sleeps: all that the kernel tells without stopping it.
+struct Sleep {
+  long call_number = -1;  // Negative outside a system call, as in a page fault.
+  std::array<uint64_t, 6> arguments{};
+  RuntimeAddress sp;
+  RuntimeAddress pc;
+};
+
+// A /proc file that is read often, and kept open while descriptors are plentiful.
+class PolledFile {
+ public:
+  explicit PolledFile(std::string path) : path_(std::move(path)) {}
+  const char* read();  // Null if the thread has gone. Good until the next read of any such file.
+
+ private:
+  std::string path_;
+  FileDescriptor file_;
+};
+
+// One thread as the latest look found it.
+struct WatchedThread {
+  WatchedThread(pid_t process, pid_t thread);
+  std::optional<SchedulerTimes> read_times();
+
+  pid_t pid;
+  pid_t tid;
+  bool is_running = false;
+  bool has_run = true;  // Since the look before.
+  Sleep sleep;
+  SchedulerTimes times;
+  Instant last_active;
+  std::optional<uint64_t> sleeps_when_quiet;
+  PolledFile schedstat_file;
+  PolledFile syscall_file;
+};
+
+// Finds out which threads are running, without touching any. Threads that ran lately are looked at
+// on every tick and parked ones a few at a time, so the cost does not grow with their number.
+class Activity {
+ public:
+  struct Listener {
+    virtual ~Listener() = default;
+    virtual void on_look(WatchedThread& thread) = 0;
+    virtual void after_tick() {}
+    virtual void before_forgetting(WatchedThread& /*thread*/) {}
+  };
+
+  explicit Activity(EventLoop& loop);
+
+  void add_listener(Listener& listener) { listeners_.push_back(&listener); }
+  void set_period(nanoseconds period) { period_ = period; }
+  void reset_period();
+
+  // Counted: a thread is watched until everyone who asked has removed it.
+  void add(pid_t pid, pid_t tid);
+  void remove(pid_t tid);
+  WatchedThread* find(pid_t tid);
+  void look_at_all();
+
+  // For a thread that has just stopped: when the sleep that it was in began, or a little later.
+  Instant sleep_start(pid_t tid);
+
+ private:
+  struct Entry {
+    WatchedThread thread;
+    int users = 0;
+    bool is_parked = false;
+  };
+
+  void tick();
+  void look(Entry& entry, Instant time);
+  void look_at_parked(size_t count, Instant time);
+  bool parked_threads_ran();
+
+  EventLoop::Source timer_;
+  nanoseconds period_{};
+  Instant next_tick_;
+  Instant next_audit_;
+  std::minstd_rand random_;
+  std::vector<Listener*> listeners_;
+  std::map<pid_t, Entry> entries_;
+  std::vector<pid_t> active_;
+  pid_t parked_cursor_ = 0;
+  std::map<pid_t, nanoseconds> audited_clock_;  // By process.
+  nanoseconds seen_since_audit_{};
+};
+
+}  // namespace sprof

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "tracer/event_loop.hpp"
+#include "tracer/thread.hpp"
+
+namespace sprof {
+
+// A system call with i386's socketcall and ipc unwrapped.
+struct DecodedCall {
+  std::string_view name;
+  std::array<uint64_t, 6> arguments{};
+  bool is_wrapped = false;
+};
+
+DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
+                        const TargetMemory& memory);
+DecodedCall decode_call(const Registers& registers, const TargetMemory& memory);
+
+// Whether a call that usually sleeps, such as poll or futex, goes by this name.
+bool is_waiting_call(std::string_view name);
+
+// A call that returned early and that the kernel will not take up again by itself.
+struct BlockingCall {
+  Registers restart;  // Makes the call again, or the remainder of a transfer.
+  bool is_transfer = false;
+  std::optional<nanoseconds> timeout;
+  int64_t result_at_timeout = 0;
+
+  // `registers` are those of a thread that is leaving a call. may_be_unfinished is the quick part.
+  static bool may_be_unfinished(const Registers& registers);
+  static std::optional<BlockingCall> find(const Thread& thread, const Registers& registers);
+
+  // Makes `restart` wait only this long. That changes an argument register for good, so it is done
+  // only in the C library's wrappers, which never read it again.
+  bool shorten(const Thread& thread, nanoseconds remaining);
+};
+
+// Whether stopping a thread in this call leaves it depending on us for its timeout or its count.
+bool stop_would_disturb(pid_t pid, Abi abi, const DecodedCall& call, const TargetMemory& memory);
+
+}  // namespace sprof

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <unordered_map>
+
+#include "tracer/activity.hpp"
+#include "tracer/blocking_call.hpp"
+#include "tracer/thread.hpp"
+
+namespace sprof {
+
+// Keeps tracing from showing in the target's system calls. Any stop, and any ignored signal once
+// its thread is traced, makes some waits fail with EINTR and some transfers return early.
+//
+// A wait is restarted with its arguments untouched, and ended by an interrupt at its first
+// deadline, so nothing is left to restore if we die. A transfer is continued for the remainder.
+class CallGuard {
+ public:
+  CallGuard(EventLoop& loop, Activity& activity, std::function<void(pid_t)> interrupt);
+
+  // Has the thread's next calls reported, as long as its process makes few.
+  void watch(const Thread& thread);
+  bool needs_system_call_stops(const Thread& thread) const;
+
+  // Returns the registers when the thread is entering a call.
+  std::optional<Registers> on_system_call_stop(Thread& thread);
+
+  // Around everything else that happens in a settled stop, which so sees the program's own
+  // registers.
+  void undo_restart(Thread& thread);
+  void restart_if_disturbed(Thread& thread);
+
+  void forget_thread(pid_t tid) { calls_.erase(tid); }
+  void forget_process(pid_t pid) { budgets_.erase(pid); }
+
+  // Hands over the calls that still depend on us. Detaching is harmless once is_idle().
+  void wind_down();
+  bool is_idle() const;
+  void end_expired_waits();
+
+  uint64_t stretched_waits() const;
+  uint64_t shortened_transfers() const { return shortened_transfers_; }
+
+ private:
+  enum class Phase {
+    Outside,
+    Inside,      // In a call that we have only watched.
+    Disturbed,   // Left it early; a settled stop comes next.
+    Restarting,  // Registers staged for the kernel to enter it again.
+    Restarted,
+  };
+
+  struct Call {
+    Phase phase = Phase::Outside;
+    bool is_watched = false;
+    bool is_transfer = false;
+    Instant started;
+    std::optional<Instant> deadline;
+    Registers original;  // As the program would see them if the call returned now.
+  };
+
+  struct Budget {
+    double calls = 0;
+    Instant refilled;
+  };
+
+  bool spend_budget(pid_t pid);
+  void on_call_exit(Thread& thread, Call& call, Registers registers);
+  bool stage_restart(Thread& thread, Call& call, const BlockingCall& blocked);
+
+  Activity& activity_;
+  std::function<void(pid_t)> interrupt_;
+  EventLoop::Source timer_;
+  std::unordered_map<pid_t, Call> calls_;
+  std::unordered_map<pid_t, Budget> budgets_;
+  std::optional<Instant> give_up_at_;  // Set while winding down.
+  uint64_t stretched_waits_ = 0;
+  uint64_t shortened_transfers_ = 0;
+};
+
+}  // namespace sprof

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "arch/x86/abi.hpp"
+#include "base/address.hpp"
+
+// What /proc says. A task that has vanished gives an empty answer, never an error.
+namespace sprof {
+
+// /proc/TID/task/TID/ENTRY would do as well, but lacks some entries; any thread's id works here.
+std::string proc_path(pid_t tid, std::string_view entry);
+std::string task_path(pid_t tid, std::string_view entry);  // For the figures of one thread.
+std::string read_link(const std::string& path);
+
+std::vector<pid_t> list_threads(pid_t pid);
+std::vector<pid_t> list_children(pid_t pid);
+
+// A leader that exits before its threads keeps its id but loses its memory and mappings.
+std::optional<pid_t> live_thread_of(pid_t pid);
+
+struct TaskStatus {
+  std::string name;
+  char state = '?';
+  pid_t pid = 0;
+  pid_t pid_in_namespace = 0;
+  pid_t parent = 0;
+  pid_t tracer = 0;
+  uid_t real_user = 0;
+  uid_t effective_user = 0;
+  uint64_t blocked_signals = 0;
+  uint64_t ignored_signals = 0;
+  uint64_t caught_signals = 0;
+  uint64_t capabilities = 0;
+  unsigned seccomp_mode = 0;
+  unsigned seccomp_filters = 0;
+  bool no_new_privileges = false;
+  uint64_t sleeps = 0;  // Voluntary context switches.
+
+  bool is_dead() const { return state == 'Z' || state == 'X'; }
+  bool has_capability(int capability) const { return ((capabilities >> capability) & 1U) != 0; }
+};
+
+constexpr uint64_t signal_bit(int signal) {
+  return uint64_t{1} << (signal - 1);
+}
+
+std::optional<TaskStatus> read_status(pid_t tid);
+
+struct CpuTimes {
+  std::chrono::nanoseconds total{};
+  std::chrono::nanoseconds system{};  // A part of the total.
+};
+
+struct ProcessTimes {
+  CpuTimes own;
+  CpuTimes reaped_children;
+};
+
+std::optional<ProcessTimes> read_process_times(pid_t pid);
+std::optional<std::chrono::nanoseconds> read_process_clock(pid_t pid);
+
+struct Mapping {
+  RuntimeRange range;
+  uint64_t file_offset = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  bool executable = false;
+  std::string path;  // As the kernel gives it: empty, "[vdso]", or "/lib/x.so (deleted)".
+};
+
+std::vector<Mapping> read_mappings(pid_t tid);
+std::optional<Abi> read_abi(pid_t tid);
+std::optional<uint64_t> read_auxiliary_value(pid_t tid, Abi abi, uint64_t type);
+
+}  // namespace sprof

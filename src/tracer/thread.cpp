@@ -1,0 +1,48 @@
+#include "tracer/thread.hpp"
+
+#include <sys/ptrace.h>
+
+#include <array>
+
+namespace sprof {
+
+std::optional<Registers> Thread::registers() const {
+  Registers result;
+  if (ptrace(PTRACE_GETREGS, tid, nullptr, &result.raw) != 0) return std::nullopt;
+  return result;
+}
+
+bool Thread::set_registers(const Registers& registers) const {
+  return ptrace(PTRACE_SETREGS, tid, nullptr, &registers.raw) == 0;
+}
+
+std::optional<siginfo_t> Thread::signal_info() const {
+  siginfo_t info{};
+  if (ptrace(PTRACE_GETSIGINFO, tid, nullptr, &info) != 0) return std::nullopt;
+  return info;
+}
+
+std::optional<uint64_t> Thread::signal_mask() const {
+  uint64_t mask = 0;
+  if (ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) != 0) return std::nullopt;
+  return mask;
+}
+
+bool Thread::set_signal_mask(uint64_t mask) const {
+  return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
+}
+
+std::vector<siginfo_t> Thread::queued_signals(bool of_process) const {
+  std::vector<siginfo_t> queued;
+  std::array<siginfo_t, 16> batch;
+  __ptrace_peeksiginfo_args request{.off = 0,
+                                    .flags = of_process ? uint32_t{PTRACE_PEEKSIGINFO_SHARED} : 0U,
+                                    .nr = static_cast<int32_t>(batch.size())};
+  for (long count = request.nr; count == request.nr; request.off = queued.size()) {
+    count = ptrace(PTRACE_PEEKSIGINFO, tid, &request, batch.data());
+    if (count > 0) queued.insert(queued.end(), batch.begin(), batch.begin() + count);
+  }
+  return queued;
+}
+
+}  // namespace sprof

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "arch/x86/registers.hpp"
+#include "tracer/stop.hpp"
+#include "tracer/target_memory.hpp"
+
+namespace sprof {
+
+struct Thread;
+
+// Shared by the processes of a vfork; replaced at exec.
+struct AddressSpace {
+  explicit AddressSpace(pid_t tid) : memory(tid) {}
+
+  TargetMemory memory;
+  RuntimeAddress syscall_instruction;  // Found on first use by RemoteCalls.
+  int freezes = 0;
+};
+
+// The tracer owns processes and threads. One that ends stays in memory, marked, until control is
+// back in the event loop: a reference is good for the length of a callback, and no longer.
+struct Process {
+  pid_t pid = 0;
+  Abi abi = Abi::X86_64;
+  std::shared_ptr<AddressSpace> space;
+  std::vector<Thread*> threads;  // Empty once the process has ended or been released.
+  bool is_whole = true;          // False when only some of its threads are traced.
+  bool is_followed = true;       // False for a child that is traced only until it can be released.
+  bool is_being_launched = false;  // Still sprof's own code, before the first exec.
+};
+
+enum class RunState {
+  Running,    // Or asleep; at any rate not stopped by us.
+  Stopped,    // Ours to read and change.
+  Listening,  // Stopped by job control, and will go on at SIGCONT.
+  InVfork,    // Cannot stop, nor run, until its child execs or exits.
+  Gone,
+};
+
+struct Thread {
+  pid_t tid = 0;
+  Process* process = nullptr;
+  RunState state = RunState::Running;
+  StopKind stop = StopKind::Paused;  // The current or latest stop.
+  int signal_to_deliver = 0;
+  bool interrupt_pending = false;
+  bool is_in_callback = false;  // Its stop is being handled further up our stack.
+
+  // These need a stopped thread, and fail if it has been killed since.
+  std::optional<Registers> registers() const;
+  bool set_registers(const Registers& registers) const;
+  std::optional<siginfo_t> signal_info() const;
+  std::optional<uint64_t> signal_mask() const;
+  bool set_signal_mask(uint64_t mask) const;
+  std::vector<siginfo_t> queued_signals(bool of_process) const;
+
+  const TargetMemory& memory() const { return process->space->memory; }
+};
+
+}  // namespace sprof

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "tracer/activity.hpp"
+#include "tracer/call_guard.hpp"
+#include "tracer/child_events.hpp"
+#include "tracer/event_loop.hpp"
+#include "tracer/trace_observer.hpp"
+
+namespace sprof {
+
+// The one place that waits for threads and resumes them. It forwards signals and job control,
+// follows threads, forks and execs, and hides its own stops from the target's system calls.
+//
+// It lives on a thread of its own, with SIGCHLD blocked, and that thread must end after detach():
+// PTRACE_DETACH needs a stop, which would disturb every sleeper, but a tracer's exit does not.
+class Tracer {
+ public:
+  Tracer(EventLoop& loop, Activity& activity, bool follow_children);
+  ~Tracer();
+
+  void add_observer(TraceObserver& observer) { observers_.push_back(&observer); }
+
+  // Hears of every process that ends as our child or tracee, traced or not, before it is reaped.
+  std::function<void(pid_t, const siginfo_t&)> on_exit;
+
+  // These return 0 or an errno, and stop nothing.
+  int seize_process(pid_t pid, bool is_being_launched = false);
+  int seize_thread(pid_t pid, pid_t tid);  // That thread alone, until it ends or execs.
+
+  Thread* find_thread(pid_t tid);
+  std::vector<Process*> processes();
+
+  void interrupt(Thread& thread);            // Observers hear on_interrupted when it stops.
+  void await_interrupts(nanoseconds limit);  // Polls, which is quicker than being woken.
+  void resume_early(Thread& thread);  // From on_interrupted, once the thread is no longer needed.
+  void watch_system_calls(Thread& thread) { guard_.watch(thread); }
+
+  // From on_exec, or for a thread seized alone: let it go when the callback returns.
+  void release_after_callback(Thread& thread);
+
+  // Has observers undo their changes, and leaves no thread stopped by us.
+  void detach();
+  bool is_detaching() const { return is_detaching_; }
+  const CallGuard& guard() const { return guard_; }
+
+ private:
+  friend class Freeze;
+  friend class RemoteCalls;
+
+  // tracer.cpp: who is traced.
+  Process& add_process(pid_t pid, std::shared_ptr<AddressSpace> space, Abi abi);
+  Thread& add_thread(Process& process, pid_t tid);
+  void remove_thread(Thread& thread);
+  void release(Thread& thread);
+  void undo_changes(Process& process);
+  long trace_options() const;
+
+  // tracer_stops.cpp: what each event means.
+  void handle_ready_events();
+  bool handle_next_event(pid_t only = 0);
+  void handle_exit(const ChildEvent& event);
+  void handle_stop(const ChildEvent& event);
+  void handle_signal(Thread& thread);
+  void handle_spawn(Thread& parent);
+  void handle_first_stop(Thread& thread, Process* parent);
+  void adopt_strays_of(Process& parent);
+  void handle_exec(Thread& thread, pid_t former_tid);
+  void finish_stop(Thread& thread);
+  void resume(Thread& thread);
+  void run_until(const std::function<bool()>& done, nanoseconds limit);
+  std::optional<int> run_to_next_stop(Thread& thread, __ptrace_request request, int signal);
+
+  template <typename... Parameters, typename... Arguments>
+  void notify(void (TraceObserver::*callback)(Parameters...), Arguments&&... arguments) {
+    for (TraceObserver* observer : observers_) (observer->*callback)(arguments...);
+  }
+
+  // A new thread whose first stop came before its creator's report of it.
+  struct Stray {
+    int stop_code;
+    pid_t parent;
+  };
+
+  Activity& activity_;
+  bool follow_children_;
+  bool is_detaching_ = false;
+  ChildEvents events_;
+  EventLoop::Source event_source_;
+  CallGuard guard_;
+  std::vector<TraceObserver*> observers_;
+  std::unordered_map<pid_t, std::unique_ptr<Process>> processes_;
+  std::unordered_map<pid_t, std::unique_ptr<Thread>> threads_;
+  std::vector<std::shared_ptr<void>> ended_;
+  std::deque<ChildEvent> postponed_;
+  std::unordered_map<pid_t, Stray> strays_;
+  std::vector<pid_t> interrupted_;
+  std::vector<pid_t> to_release_;
+  Instant next_full_scan_;
+};
+
+// Holds every thread of an address space still, each between two instructions and with no
+// breakpoint trap waiting. Threads that appear meanwhile are held too. Sleepers notice nothing.
+class Freeze {
+ public:
+  Freeze(Tracer& tracer, Process& process);
+  Freeze(const Freeze&) = delete;
+  Freeze& operator=(const Freeze&) = delete;
+  ~Freeze();
+
+  // The stopped ones. A thread in vfork or a long uninterruptible wait is not among them: it is
+  // inside a system call, and will stop before it runs an instruction.
+  std::vector<Thread*> threads() const;
+
+ private:
+  std::vector<Thread*> all_threads() const;
+
+  Tracer& tracer_;
+  std::shared_ptr<AddressSpace> space_;
+};
+
+}  // namespace sprof
