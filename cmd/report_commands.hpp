@@ -7,9 +7,11 @@
 
 namespace sprof {
 
+Command report_command();
+
 // The subcommands that show profiles.
 inline std::vector<Command> report_commands() {
-  return {};
+  return {report_command()};
 }
 
 // Rewrites a command line in the form of glibc's sprof as ours; leaves any other alone.

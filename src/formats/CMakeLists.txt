@@ -1,1 +1,6 @@
-sprof_room(formats USES base histogram profile)
+find_package(ZLIB REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+sprof_room(formats USES base histogram profile LIBRARIES ZLIB::ZLIB nlohmann_json::nlohmann_json)
+target_include_directories(sprof_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

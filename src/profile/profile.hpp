@@ -14,6 +14,7 @@ namespace sprof {
 
 using std::chrono::nanoseconds;
 using FunctionId = uint32_t;
+using Labels = std::map<std::string, std::string>;
 using ThreadId = uint32_t;  // An index into Profile::threads, not the kernel's id.
 
 struct Module {
@@ -23,6 +24,7 @@ struct Module {
   ElfRange code;  // Spans the executable segments.
   uint64_t code_file_offset = 0;
   bool is_program = false;
+  bool has_file_offsets = false;  // In place of link-time addresses, which others do not record.
 };
 
 // As in pprof, `file` is the file of the lines that refer to this entry, so one function can have
@@ -50,12 +52,16 @@ struct Location {
 };
 
 constexpr const char* kTruncatedMarker = "[truncated]";  // Root of a stack that was cut.
+constexpr const char* kUnknownMarker = "[unknown]";
 
 struct ProfiledThread {
   int pid = 0;
   int tid = 0;
   std::string name;
   std::string process_name;
+  Labels labels;  // Beyond the recording's: what tells it apart in a sum of profiles.
+
+  auto operator<=>(const ProfiledThread&) const = default;
 };
 
 enum class ThreadState : uint8_t {
@@ -98,6 +104,8 @@ struct ProbedFunction {
     uint64_t total_cycles = 0;
     uint64_t self_cycles = 0;
     bool is_estimate = false;  // Taken through breakpoints.
+
+    Timing& operator+=(const Timing& other);
   };
 
   LocationId entry = 0;
@@ -107,20 +115,26 @@ struct ProbedFunction {
 
 // How a profile was taken, and how far it can be trusted.
 struct Recording {
-  std::string run_id;  // 12 bytes, shared by the two files of a pair.
+  std::string run_id;  // Shared by the two files of a pair; chosen when they are saved.
   std::string command;
   std::string clock;  // "perf", "ptrace", "itimer"; empty when nothing was sampled.
   std::string unwinder;
   unsigned frequency = 0;
   bool is_wall_time = false;
   bool is_checkpoint = false;
+  bool is_filtered = false;  // Some samples were taken out for a view.
   std::chrono::system_clock::time_point start;
   nanoseconds duration{};
   std::optional<nanoseconds> kernel_cpu;  // The kernel's own figure for the target.
   uint64_t lost_samples = 0;
   double cycles_per_second = 0;  // Of the time-stamp counter; zero unless calls were timed.
-  std::map<std::string, std::string> labels;
+  Labels labels;
   std::vector<std::string> notes;  // One line each: what was lost, cut, refused or estimated.
+
+  // Other tools also profile what is not time, such as "inuse_space" in "bytes". Sample::cpu then
+  // holds that amount. Both are empty for CPU and wall time.
+  std::string measure;
+  std::string unit;  // Also empty for any other kind of time.
 };
 
 struct Profile {
@@ -135,6 +149,26 @@ struct Profile {
   std::vector<Arc> arcs;
   std::vector<ProbedFunction> probed_functions;
   Histogram histogram;
+
+  LocationId add_marker(const std::string& name);
+
+  // The function whose machine code holds the location, whatever was inlined there.
+  const Function& function_at(LocationId location) const {
+    return functions[locations[location].lines.back().function];
+  }
+
+  // What reports add up, of a Sample or a Gap: wall time in a wall-time profile, else CPU time.
+  int64_t weight_of(const auto& timed) const {
+    return (recording.is_wall_time ? timed.wall : timed.cpu).count();
+  }
+
+  // False when only the leaves are known, so that callers' times can at best be estimated.
+  bool has_stacks() const { return recording.unwinder != "none"; }
+  bool has_calls() const { return !arcs.empty() || !probed_functions.empty(); }
+  std::string module_name(ModuleId module) const;  // The file name; empty for kNoModule.
+
+  // The program with the most samples, else the most calls.
+  std::optional<ModuleId> main_executable() const;
 };
 
 }  // namespace sprof

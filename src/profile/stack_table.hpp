@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <unordered_map>
-#include <vector>
+
+#include "profile/pair_table.hpp"
 
 namespace sprof {
 
@@ -15,24 +15,14 @@ constexpr StackId kEmptyStack = UINT32_MAX;
 // A stack's id is greater than its caller's.
 class StackTable {
  public:
-  StackId push(StackId caller, LocationId leaf) {
-    const auto [entry, is_new] =
-        ids_.try_emplace(uint64_t{caller} << 32 | leaf, static_cast<StackId>(nodes_.size()));
-    if (is_new) nodes_.push_back({caller, leaf});
-    return entry->second;
-  }
+  StackId push(StackId caller, LocationId leaf) { return nodes_.intern(caller, leaf); }
 
-  StackId caller(StackId stack) const { return nodes_[stack].caller; }
-  LocationId leaf(StackId stack) const { return nodes_[stack].leaf; }
+  StackId caller(StackId stack) const { return nodes_[stack].first; }
+  LocationId leaf(StackId stack) const { return nodes_[stack].second; }
   size_t size() const { return nodes_.size(); }
 
  private:
-  struct Node {
-    StackId caller;
-    LocationId leaf;
-  };
-  std::vector<Node> nodes_;
-  std::unordered_map<uint64_t, StackId> ids_;
+  PairTable nodes_;
 };
 
 }  // namespace sprof

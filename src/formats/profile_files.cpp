@@ -1,0 +1,118 @@
+#include "formats/profile_files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/file_descriptor.hpp"
+#include "base/staged_file.hpp"
+#include "formats/gmon.hpp"
+#include "formats/pprof.hpp"
+
+namespace sprof {
+namespace {
+
+mode_t file_type(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+// Renaming over one of these would destroy it. /dev/stdout and its kin count even when they lead
+// to a regular file.
+bool is_stream(const std::string& path) {
+  const mode_t type = file_type(path);
+  if (type == 0 || type == S_IFDIR) return false;
+  return type != S_IFREG || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/self/fd/");
+}
+
+void check_replaceable(const std::string& path) {
+  if (file_type(path) == S_IFDIR) {
+    throw Error("cannot write {}: it is a directory; name a file with -o", path);
+  }
+  if (file_type(path) != 0 && access(path.c_str(), W_OK) != 0) {
+    throw Error("cannot write {}: {}; choose another file with -o", path, errno_text(errno));
+  }
+}
+
+}  // namespace
+
+std::string companion_path(const std::string& path) {
+  return path + ".pb.gz";
+}
+
+std::string checkpoint_path(const std::string& path) {
+  return path + ".partial.pb.gz";
+}
+
+void check_output_writable(const std::string& path) {
+  if (path.empty()) throw Error("the output file has an empty name; give one with -o");
+  check_replaceable(path);
+  if (is_stream(path)) return;
+  check_replaceable(companion_path(path));
+  // The longest name that a recording uses.
+  const std::string trial = fmt::format("{}.{}.tmp", checkpoint_path(path), getpid());
+  if (!FileDescriptor::open(trial, O_WRONLY | O_CREAT | O_NOFOLLOW)) {
+    throw Error("cannot write {}: {}; choose another place with -o", path, errno_text(errno));
+  }
+  unlink(trial.c_str());
+}
+
+SavedFiles save_profile(const Profile& profile, const std::string& path, SaveOptions options) {
+  const std::optional<ModuleId> program = profile.main_executable();
+  SavedFiles saved{.gmon = path, .main_executable = program ? profile.modules[*program].path : ""};
+  const std::string run_id = new_run_id();
+  const std::string gmon_bytes = write_gmon(profile, program, run_id);
+  if (is_stream(path)) {
+    write_output(path, gmon_bytes);
+    return saved;
+  }
+  saved.companion = companion_path(path);
+  StagedFile gmon(path, gmon_bytes);
+  StagedFile companion(saved.companion, write_pprof(profile, run_id));
+  if (options.keep_previous_as_old) set_aside_previous(path);
+  // Whoever sees the new gmon file will find its companion.
+  companion.commit();
+  gmon.commit();
+  unlink(checkpoint_path(path).c_str());
+  return saved;
+}
+
+void save_checkpoint(const Profile& profile, const std::string& path) {
+  if (!is_stream(path)) StagedFile(checkpoint_path(path), write_pprof(profile)).commit();
+}
+
+void set_aside_previous(const std::string& path) {
+  if (is_stream(path) || file_type(path) != S_IFREG) return;
+  const std::string old = path + ".old";
+  if (std::rename(path.c_str(), old.c_str()) != 0) {
+    throw Error("cannot rename {} to {}: {}", path, old, errno_text(errno));
+  }
+  if (std::rename(companion_path(path).c_str(), companion_path(old).c_str()) != 0) {
+    unlink(companion_path(old).c_str());
+  }
+}
+
+bool written_by_sprof(const std::string& path) {
+  if (file_type(path) != S_IFREG) return false;
+  const FileDescriptor file = FileDescriptor::open(path, O_RDONLY);
+  std::array<char, 20> header{};
+  return file && read(file.get(), header.data(), header.size()) > 0 &&
+         !run_id_of_gmon({header.data(), header.size()}).empty();
+}
+
+void write_output(const std::string& path, std::string_view bytes) {
+  check_replaceable(path);
+  if (!is_stream(path)) return StagedFile(path, bytes).commit();
+  const FileDescriptor stream = FileDescriptor::open(path, O_WRONLY | O_APPEND);
+  if (!stream || !write_all(stream.get(), bytes)) {
+    throw Error("cannot write {}: {}", path, errno_text(errno));
+  }
+}
+
+}  // namespace sprof

@@ -1,0 +1,101 @@
+#include "profile/breakdowns.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace sprof {
+
+LineCosts line_costs(const CallGraph& graph, bool inline_frames) {
+  const Profile& profile = graph.profile();
+  LineCosts result;
+  std::map<std::tuple<CallGraph::NodeId, uint32_t, std::string_view>, uint32_t> indexes;
+  const auto index_of = [&](const SourceLine& source) {
+    const LineCost line{graph.node_of(source.function), profile.functions[source.function].file,
+                        source.line};
+    const auto [entry, is_new] =
+        indexes.try_emplace({line.function, line.line, line.file}, result.lines.size());
+    if (is_new) result.lines.push_back(line);
+    return entry->second;
+  };
+
+  result.tree = FrameTree(profile, [&](LocationId location, std::vector<uint32_t>& keys) {
+    const std::vector<SourceLine>& lines = profile.locations[location].lines;
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+      keys.push_back(index_of(*line));
+      if (!inline_frames) break;
+    }
+  });
+  result.tree.finish();
+  const std::vector<FrameTree::KeyCost> costs = result.tree.costs_by_key(result.lines.size());
+  for (size_t index = 0; index < costs.size(); ++index) {
+    result.lines[index].self = costs[index].self;
+    result.lines[index].total = costs[index].total;
+  }
+  for (const Arc& arc : profile.arcs) {
+    const std::vector<SourceLine>& lines = profile.locations[arc.call_site].lines;
+    result.line_of_arc.push_back(index_of(inline_frames ? lines.front() : lines.back()));
+    std::optional<uint64_t>& calls = result.lines[result.line_of_arc.back()].calls;
+    calls = calls.value_or(0) + arc.calls;
+  }
+  return result;
+}
+
+std::vector<LineCost> ranked_lines(const CallGraph& graph, const Ranking& ranking) {
+  const std::vector<CallGraph::Node>& nodes = graph.nodes();
+  std::vector<LineCost> lines = line_costs(graph).lines;
+  std::erase_if(lines, [&](const LineCost& line) {
+    const ModuleId module = nodes[line.function].module;
+    if (module == kNoModule) return line.self.empty() && line.file.empty();
+    return !ranking.modules.empty() &&
+           !module_matches(ranking.modules, graph.profile().modules[module]);
+  });
+  for (CallGraph::NodeId node = 0; node < nodes.size(); ++node) {
+    if (nodes[node].is_gap) lines.push_back({node, "", 0, nodes[node].self, nodes[node].total});
+  }
+  const SortKey sort = ranking.sort.value_or(SortKey::Self);
+  const auto rank = [&](const LineCost& line) {
+    const auto calls = static_cast<int64_t>(line.calls.value_or(0));
+    switch (sort) {
+      case SortKey::Self: return std::tuple(line.self.weight, line.total.weight, calls);
+      case SortKey::Total: return std::tuple(line.total.weight, line.self.weight, calls);
+      case SortKey::Calls: return std::tuple(calls, line.self.weight, line.total.weight);
+      case SortKey::Name: break;
+    }
+    return std::tuple<int64_t, int64_t, int64_t>();
+  };
+  std::stable_sort(lines.begin(), lines.end(), [&](const LineCost& a, const LineCost& b) {
+    if (rank(a) != rank(b)) return rank(a) > rank(b);
+    return std::tie(a.file, a.line) < std::tie(b.file, b.line);
+  });
+  return lines;
+}
+
+std::vector<ThreadCost> thread_costs(const CallGraph& graph) {
+  const Profile& profile = graph.profile();
+  std::vector<ThreadCost> threads(profile.threads.size());
+  std::vector<int64_t> hottest_weights(threads.size(), -1);
+  PairTable leaves;
+  std::vector<int64_t> leaf_weights;
+  for (const Sample& sample : profile.samples) {
+    if (sample.stack == kEmptyStack) continue;
+    ThreadCost& thread = threads[sample.thread];
+    thread.thread = sample.thread;
+    thread.cost += cost_of(profile, sample);
+    const CallGraph::NodeId function = graph.tree().key(graph.tree().node_of(sample.stack));
+    const uint32_t leaf = leaves.intern(sample.thread, function);
+    leaf_weights.resize(leaves.size());
+    leaf_weights[leaf] += profile.weight_of(sample);
+    if (leaf_weights[leaf] > hottest_weights[sample.thread]) {
+      hottest_weights[sample.thread] = leaf_weights[leaf];
+      thread.hottest = function;
+    }
+  }
+  std::erase_if(threads, [](const ThreadCost& thread) { return thread.cost.empty(); });
+  std::stable_sort(threads.begin(), threads.end(), [](const ThreadCost& a, const ThreadCost& b) {
+    return a.cost.weight > b.cost.weight;
+  });
+  return threads;
+}
+
+}  // namespace sprof

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "profile/call_graph.hpp"
+#include "profile/ranking.hpp"
+
+// A profile's cost by something finer or coarser than the function.
+namespace sprof {
+
+struct LineCost {
+  CallGraph::NodeId function = 0;
+  std::string_view file;  // Into the profile; empty when unknown.
+  uint32_t line = 0;
+  Cost self;
+  Cost total;
+  std::optional<uint64_t> calls;  // Counted calls that the line made.
+};
+
+// The lines that cost or called anything, and the stacks in terms of them.
+struct LineCosts {
+  std::vector<LineCost> lines;
+  FrameTree tree;  // Its keys index `lines`. Without gaps.
+  std::vector<uint32_t> line_of_arc;
+};
+
+LineCosts line_costs(const CallGraph& graph, bool inline_frames = true);
+
+// With the gaps, sorted; `top` is left to the caller.
+std::vector<LineCost> ranked_lines(const CallGraph& graph, const Ranking& ranking);
+
+struct ThreadCost {
+  ThreadId thread = 0;
+  Cost cost;
+  CallGraph::NodeId hottest = 0;  // By self time.
+};
+
+std::vector<ThreadCost> thread_costs(const CallGraph& graph);  // Heaviest first.
+
+}  // namespace sprof

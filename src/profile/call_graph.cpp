@@ -1,0 +1,191 @@
+#include "profile/call_graph.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "base/text.hpp"
+#include "profile/cycles.hpp"
+#include "profile/names.hpp"
+
+namespace sprof {
+namespace {
+
+void add_to(std::optional<uint64_t>& sum, uint64_t value) {
+  sum = sum.value_or(0) + value;
+}
+
+}  // namespace
+
+CallGraph::CallGraph(const Profile& profile, GraphOptions options)
+    : profile_(profile),
+      inline_frames_(options.inline_frames.value_or(!profile.has_calls()) && !is_estimate()),
+      totals_(totals_of(profile)) {
+  identify_functions();
+  add_stacks();
+  add_calls();
+  for (EdgeId edge = 0; edge < edges_.size(); ++edge) {
+    nodes_[edges_[edge].caller].callees.push_back(edge);
+    nodes_[edges_[edge].callee].callers.push_back(edge);
+  }
+  const std::vector<Component> components = find_cycles(nodes_, edges_);
+  if (is_estimate()) share_time_by_calls(components, nodes_, edges_);
+
+  const auto heavier = [&](EdgeId a, EdgeId b) {
+    return std::tie(edges_[b].cost.weight, edges_[b].calls, a) <
+           std::tie(edges_[a].cost.weight, edges_[a].calls, b);
+  };
+  for (Node& node : nodes_) {
+    std::sort(node.callers.begin(), node.callers.end(), heavier);
+    std::sort(node.callees.begin(), node.callees.end(), heavier);
+  }
+  choose_names(options.full_names);
+}
+
+void CallGraph::identify_functions() {
+  using Name = std::string_view;
+  std::map<std::tuple<ModuleId, uint64_t, Name>, NodeId> by_start;
+  std::map<std::tuple<ModuleId, uint32_t, Name, Name>, NodeId> by_source;
+  node_of_function_.resize(profile_.functions.size());
+  // Functions with an address come first, so that their inlined copies can join them.
+  for (const bool has_start : {true, false}) {
+    for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
+      const Function& function = profile_.functions[id];
+      if ((function.start != ElfAddress()) != has_start) continue;
+      auto node = static_cast<NodeId>(nodes_.size());
+      if (has_start) {
+        node = by_start.try_emplace({function.module, function.start.value, function.name}, node)
+                   .first->second;
+      }
+      const Name file = function.start_line != 0 ? Name(function.file) : Name();
+      const auto namesake =
+          by_source.try_emplace({function.module, function.start_line, function.name, file}, node);
+      if (!has_start) node = namesake.first->second;
+      if (node == nodes_.size()) {
+        nodes_.push_back({function.name, function.name, function.system_name, function.module,
+                          function.file, function.start_line, function.start});
+      } else if (nodes_[node].file.empty()) {
+        nodes_[node].file = function.file;
+        nodes_[node].line = function.start_line;
+      }
+      node_of_function_[id] = node;
+    }
+  }
+}
+
+void CallGraph::add_stacks() {
+  tree_ = FrameTree(profile_, [&](LocationId location, std::vector<NodeId>& keys) {
+    const std::vector<SourceLine>& lines = profile_.locations[location].lines;
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+      keys.push_back(node_of(line->function));
+      if (!inline_frames_) break;
+    }
+  });
+  for (const Gap& gap : profile_.gaps) {
+    if (profile_.weight_of(gap) == 0) continue;
+    nodes_.push_back({.name = gap.name, .full_name = gap.name, .is_gap = true});
+    const auto key = static_cast<NodeId>(nodes_.size() - 1);
+    tree_.charge(tree_.add(FrameTree::kTop, key), {.weight = profile_.weight_of(gap)});
+  }
+  tree_.finish();
+
+  const std::vector<FrameTree::KeyCost> costs = tree_.costs_by_key(nodes_.size());
+  for (NodeId node = 0; node < nodes_.size(); ++node) {
+    nodes_[node].self = costs[node].self;
+    nodes_[node].total = is_estimate() ? costs[node].self : costs[node].total;
+  }
+  if (is_estimate()) return;
+
+  std::vector<uint32_t> edge_into(tree_.size());  // One more than the edge's id; zero for a root.
+  for (FrameTree::NodeId node = 0; node < tree_.size(); ++node) {
+    if (tree_.parent(node) == FrameTree::kTop) continue;
+    const Edge& edge = edge_between(tree_.key(tree_.parent(node)), tree_.key(node));
+    edge_into[node] = static_cast<uint32_t>(&edge - edges_.data()) + 1;
+  }
+  const std::vector<bool> counts = tree_.outermost([&](auto node) { return edge_into[node]; });
+  for (FrameTree::NodeId node = 0; node < tree_.size(); ++node) {
+    if (counts[node] && edge_into[node] != 0) edges_[edge_into[node] - 1].cost += tree_.total(node);
+  }
+}
+
+void CallGraph::add_calls() {
+  for (const ProbedFunction& function : profile_.probed_functions) {
+    Node& node = nodes_[node_at(function.entry)];
+    add_to(node.calls, function.calls);
+    if (!function.timing) continue;
+    if (!node.timing) node.timing.emplace();
+    *node.timing += *function.timing;
+  }
+  std::vector<bool> is_probed(nodes_.size());
+  for (NodeId node = 0; node < nodes_.size(); ++node) is_probed[node] = !!nodes_[node].calls;
+  for (const Arc& arc : profile_.arcs) {
+    Edge& edge = edge_between(caller_of(arc), node_at(arc.callee));
+    add_to(edge.calls, arc.calls);
+    if (arc.timed_cycles) add_to(edge.timed_cycles, *arc.timed_cycles);
+    if (!is_probed[edge.callee]) add_to(nodes_[edge.callee].calls, arc.calls);
+    if (edge.caller == edge.callee) nodes_[edge.callee].recursive_calls += arc.calls;
+  }
+}
+
+void CallGraph::choose_names(bool full_names) {
+  // Each round spells out more of the names that different functions would otherwise share.
+  std::vector<Node*> unsettled;
+  for (Node& node : nodes_) {
+    const bool is_demangled = node.module != kNoModule || node.system_name != node.full_name;
+    if (!full_names && is_demangled && !node.is_gap && node.is_in_use()) unsettled.push_back(&node);
+  }
+  for (const Parameters parameters : {Parameters::Drop, Parameters::Keep}) {
+    std::unordered_map<std::string, std::vector<Node*>> by_name;
+    for (Node* node : unsettled) by_name[short_name(node->full_name, parameters)].push_back(node);
+    unsettled.clear();
+    for (const auto& [name, sharing] : by_name) {
+      const Node* first = sharing.front();
+      const bool is_clear = std::all_of(sharing.begin(), sharing.end(), [&](const Node* node) {
+        return node->full_name == first->full_name;
+      });
+      for (Node* node : sharing) {
+        if (is_clear) node->name = name;
+        if (!is_clear) unsettled.push_back(node);
+      }
+    }
+  }
+
+  std::map<std::pair<ModuleId, std::string_view>, Node*> first_by_name;
+  for (Node& node : nodes_) {
+    if (!node.is_in_use()) continue;
+    const auto [first, is_new] = first_by_name.try_emplace({node.module, node.name}, &node);
+    if (!is_new) first->second->has_namesake = node.has_namesake = true;
+  }
+}
+
+CallGraph::Edge& CallGraph::edge_between(NodeId caller, NodeId callee) {
+  const EdgeId edge = edge_ids_.intern(caller, callee);
+  if (edge == edges_.size()) edges_.push_back({caller, callee});
+  return edges_[edge];
+}
+
+CallGraph::NodeId CallGraph::node_at(LocationId location) const {
+  return node_of(profile_.locations[location].lines.back().function);
+}
+
+CallGraph::NodeId CallGraph::caller_of(const Arc& arc) const {
+  if (!inline_frames_) return node_at(arc.call_site);
+  return node_of(profile_.locations[arc.call_site].lines.front().function);
+}
+
+double CallGraph::seconds_of_cycles(uint64_t cycles) const {
+  const double rate = profile_.recording.cycles_per_second;
+  return rate > 0 ? static_cast<double>(cycles) / rate : 0;
+}
+
+bool name_matches(const std::string& glob, const CallGraph::Node& node) {
+  // Names hold brackets and stars, so one that is pasted from a report must match as it is.
+  const auto matches = [&](const std::string& name) {
+    return glob == name || glob_matches(glob, name);
+  };
+  return matches(node.name) || matches(node.full_name) || matches(node.system_name) ||
+         matches(short_name(node.full_name));
+}
+
+}  // namespace sprof

@@ -1,0 +1,88 @@
+#include "profile/cycles.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sprof {
+
+// Tarjan's algorithm, with its own stack: call chains can be deeper than ours.
+std::vector<Component> find_cycles(std::vector<CallGraph::Node>& nodes,
+                                   const std::vector<CallGraph::Edge>& edges) {
+  constexpr uint32_t kUnseen = 0;
+  constexpr uint32_t kPlaced = UINT32_MAX;
+  struct Visit {
+    CallGraph::NodeId node;
+    uint32_t order;
+    size_t next_callee = 0;
+  };
+  std::vector<uint32_t> lowest(nodes.size(), kUnseen);
+  std::vector<Visit> visits;
+  Component unplaced;
+  std::vector<Component> components;
+  uint32_t order = 0;
+  const auto enter = [&](CallGraph::NodeId node) {
+    lowest[node] = ++order;
+    visits.push_back({node, order});
+    unplaced.push_back(node);
+  };
+
+  for (CallGraph::NodeId root = 0; root < nodes.size(); ++root) {
+    if (lowest[root] == kUnseen) enter(root);
+    while (!visits.empty()) {
+      Visit& visit = visits.back();
+      if (visit.next_callee < nodes[visit.node].callees.size()) {
+        const CallGraph::NodeId callee = edges[nodes[visit.node].callees[visit.next_callee]].callee;
+        if (lowest[callee] == kUnseen) {
+          enter(callee);
+        } else {
+          lowest[visit.node] = std::min(lowest[visit.node], lowest[callee]);
+          ++visit.next_callee;
+        }
+        continue;
+      }
+      if (lowest[visit.node] == visit.order) {
+        const auto first = std::find(unplaced.rbegin(), unplaced.rend(), visit.node).base() - 1;
+        components.emplace_back(first, unplaced.end());
+        unplaced.erase(first, unplaced.end());
+        for (const CallGraph::NodeId member : components.back()) lowest[member] = kPlaced;
+      }
+      visits.pop_back();
+    }
+  }
+
+  unsigned cycle = 0;
+  for (auto component = components.rbegin(); component != components.rend(); ++component) {
+    if (component->size() < 2) continue;
+    ++cycle;
+    for (const CallGraph::NodeId member : *component) nodes[member].cycle = cycle;
+  }
+  return components;
+}
+
+void share_time_by_calls(const std::vector<Component>& components,
+                         std::vector<CallGraph::Node>& nodes, std::vector<CallGraph::Edge>& edges) {
+  for (const Component& component : components) {
+    double weight = 0;
+    double calls = 0;
+    std::vector<CallGraph::EdgeId> entries;
+    for (const CallGraph::NodeId member : component) {
+      weight += static_cast<double>(nodes[member].total.weight);
+      for (const CallGraph::EdgeId edge : nodes[member].callers) {
+        const CallGraph::NodeId caller = edges[edge].caller;
+        const bool shares_cycle =
+            nodes[member].cycle != 0 && nodes[caller].cycle == nodes[member].cycle;
+        if (caller == member || shares_cycle) continue;
+        entries.push_back(edge);
+        calls += static_cast<double>(edges[edge].calls.value_or(0));
+      }
+    }
+    if (calls == 0) continue;
+    for (const CallGraph::EdgeId entry : entries) {
+      CallGraph::Edge& edge = edges[entry];
+      edge.cost.weight = std::llround(weight * static_cast<double>(edge.calls.value_or(0)) / calls);
+      nodes[edge.caller].total.weight += edge.cost.weight;
+    }
+  }
+}
+
+}  // namespace sprof

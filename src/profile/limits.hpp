@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/error.hpp"
+
+namespace sprof {
+
+// What a profile from a file may hold. sprof-report(1) states these; together they bound memory.
+constexpr size_t kMaxFileBytes = size_t{512} << 20;  // On disk, and again when decompressed.
+constexpr size_t kMaxTextBytes = size_t{512} << 20;  // Names and labels, counting every use.
+constexpr size_t kMaxTableEntries = 5'000'000;       // Of strings, functions, locations, threads.
+constexpr size_t kMaxFrames = 50'000'000;            // In the tree of all stacks.
+constexpr size_t kMaxInlineDepth = 1'000;
+
+inline void check_frame_count(size_t frames) {
+  if (frames > kMaxFrames) throw Error("its call tree has more than {} frames", kMaxFrames);
+}
+
+inline void check_table_size(size_t entries, const char* what) {
+  if (entries > kMaxTableEntries) throw Error("it has more than {} {}", kMaxTableEntries, what);
+}
+
+}  // namespace sprof

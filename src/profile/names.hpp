@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sprof {
+
+enum class Parameters { Drop, Keep };
+
+// A demangled C++ or Rust name without return type, template arguments, ABI tags and hash:
+// "std::vector::push_back". Names in other languages come back unchanged.
+std::string short_name(std::string_view name, Parameters parameters = Parameters::Drop);
+
+// The name without what changes from build to build: ".constprop.3", "[clone .isra.0]", a hash.
+std::string stable_name(std::string_view name);
+
+}  // namespace sprof

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "profile/profile.hpp"
+
+namespace sprof {
+
+// What some set of samples adds up to.
+struct Cost {
+  int64_t weight = 0;   // See Profile::weight_of.
+  int64_t waiting = 0;  // The part of `weight` spent asleep.
+  uint64_t samples = 0;
+
+  Cost& operator+=(const Cost& other) {
+    weight += other.weight;
+    waiting += other.waiting;
+    samples += other.samples;
+    return *this;
+  }
+  bool empty() const { return weight == 0 && samples == 0; }
+};
+
+Cost cost_of(const Profile& profile, const Sample& sample);
+
+// The figures that say how far a profile can be trusted.
+struct Totals {
+  Cost sampled;
+  int64_t unsampled = 0;  // The gaps.
+  int64_t sampled_cpu = 0;
+  int64_t in_kernel = 0;
+  uint64_t whole_stacks = 0;
+  uint64_t calls = 0;
+
+  int64_t weight() const { return sampled.weight + unsampled; }  // What 100% stands for.
+};
+
+Totals totals_of(const Profile& profile);
+
+// Refuses a profile whose sums, or their sum with another such profile, could overflow.
+void check_sums_fit(const Profile& profile);
+
+}  // namespace sprof

@@ -1,0 +1,178 @@
+#include "report/json.hpp"
+
+#include "profile/breakdowns.hpp"
+#include "report/json_values.hpp"
+#include "report/quality.hpp"
+
+namespace sprof {
+namespace {
+
+class JsonReport {
+ public:
+  explicit JsonReport(const CallGraph& graph)
+      : graph_(graph), profile_(graph.profile()), recording_(profile_.recording) {}
+
+  Json summary() const {
+    const Totals& totals = graph_.totals();
+    const bool has_counts = totals.sampled.samples > 0 || totals.sampled.weight == 0;
+    const auto cpu = recording_.kernel_cpu;
+    return {{"clock", or_null(recording_.clock)},
+            {"samples", if_known(has_counts, totals.sampled.samples)},
+            {"complete_stacks", if_known(has_counts, totals.whole_stacks)},
+            {"lost_samples", recording_.lost_samples},
+            {"overflow_samples", profile_.histogram.overflow()},
+            {"saturated_samples", profile_.histogram.saturated()},
+            {"sampled_seconds", seconds(totals.sampled.weight)},
+            {"unsampled_seconds", seconds(totals.unsampled)},
+            {"waiting_seconds", waiting(totals.sampled)},
+            {"cpu_seconds", cpu ? Json(to_seconds(cpu->count())) : Json()},
+            {"duration_seconds",
+             if_known(recording_.duration.count() > 0, to_seconds(recording_.duration.count()))},
+            {"measure", !recording_.measure.empty() ? recording_.measure
+                        : recording_.is_wall_time   ? "wall"
+                                                    : "cpu"},
+            {"unit", recording_.unit.empty() ? "seconds" : recording_.unit},
+            {"frequency", if_known(recording_.frequency != 0, recording_.frequency)},
+            {"unwinder", or_null(recording_.unwinder)},
+            {"command", or_null(recording_.command)},
+            {"labels", recording_.labels},
+            {"checkpoint", recording_.is_checkpoint},
+            {"totals_are_estimates", graph_.is_estimate()},
+            {"notes", quality_notes(graph_)}};
+  }
+
+  Json function(CallGraph::NodeId id) const {
+    const CallGraph::Node& node = graph_.nodes()[id];
+    const ProbedFunction::Timing timing = node.timing.value_or(ProbedFunction::Timing());
+    const auto timed = [&](auto value) { return if_known(node.timing.has_value(), value); };
+    Json row = {{"id", id},
+                {"name", node.name},
+                {"full_name", node.full_name},
+                {"module", or_null(profile_.module_name(node.module))},
+                {"file", or_null(node.file)},
+                {"line", if_known(node.line != 0, node.line)},
+                {"self_seconds", seconds(node.self.weight)},
+                {"total_seconds", seconds(node.total.weight)},
+                {"waiting_seconds", waiting(node.total)},
+                {"self_samples", if_known(graph_.totals().sampled.samples > 0, node.self.samples)},
+                {"calls", or_null(node.calls)},
+                {"recursive_calls", if_known(node.calls.has_value(), node.recursive_calls)},
+                {"cycle", if_known(node.cycle != 0, node.cycle)},
+                {"exits", timed(timing.exits)},
+                {"calls_out", timed(timing.calls_out)},
+                {"returns_in", timed(timing.returns_in)},
+                {"timed_total_seconds", timed(graph_.seconds_of_cycles(timing.total_cycles))},
+                {"timed_self_seconds", timed(graph_.seconds_of_cycles(timing.self_cycles))},
+                {"timed_total_cycles", timed(timing.total_cycles)},
+                {"timed_self_cycles", timed(timing.self_cycles)},
+                {"timed_is_estimate", timed(timing.is_estimate)}};
+    if (!recording_.unit.empty()) {
+      row["self_value"] = node.self.weight;
+      row["total_value"] = node.total.weight;
+    }
+    return row;
+  }
+
+  Json arc(const CallGraph::Edge& edge) const {
+    const auto cycles = edge.timed_cycles;
+    return {{"caller", graph_.nodes()[edge.caller].name},
+            {"callee", graph_.nodes()[edge.callee].name},
+            {"caller_id", edge.caller},
+            {"callee_id", edge.callee},
+            {"seconds", seconds(edge.cost.weight)},
+            {"calls", or_null(edge.calls)},
+            {"timed_seconds", cycles ? Json(graph_.seconds_of_cycles(*cycles)) : Json()}};
+  }
+
+  Json thread(const ThreadCost& cost) const {
+    const ProfiledThread& thread = profile_.threads[cost.thread];
+    return {{"pid", if_known(thread.pid != 0, thread.pid)},
+            {"tid", if_known(thread.tid != 0, thread.tid)},
+            {"name", or_null(thread.name)},
+            {"process", or_null(thread.process_name)},
+            {"labels", thread.labels},
+            {"samples", cost.cost.samples},
+            {"seconds", seconds(cost.cost.weight)},
+            {"waiting_seconds", waiting(cost.cost)}};
+  }
+
+  Json line(const LineCost& line) const {
+    return {{"function", graph_.nodes()[line.function].name},
+            {"file", or_null(line.file)},
+            {"line", if_known(line.line != 0, line.line)},
+            {"self_seconds", seconds(line.self.weight)},
+            {"total_seconds", seconds(line.total.weight)},
+            {"calls", or_null(line.calls)}};
+  }
+
+  Json region(const Histogram::Region& region) const {
+    Json bins = Json::array();
+    for (const auto& [bin, samples] : region.bins) {
+      const ElfRange range = profile_.histogram.range_of(region, bin);
+      bins.push_back({{"index", bin},
+                      {"start", range.start.value},
+                      {"end", range.end.value},
+                      {"samples", samples}});
+    }
+    return {{"module", profile_.module_name(region.module)},
+            {"start", region.range.start.value},
+            {"end", region.range.end.value},
+            {"scale", if_known(region.scale != Histogram::kTwoByteBins, region.scale)},
+            {"counter_bits", profile_.histogram.counter_bits()},
+            {"bins", std::move(bins)}};
+  }
+
+ private:
+  Json seconds(int64_t weight) const {
+    return if_known(graph_.has_time() && recording_.unit.empty(), to_seconds(weight));
+  }
+  Json waiting(const Cost& cost) const {
+    return if_known(recording_.is_wall_time, to_seconds(cost.waiting));
+  }
+
+  const CallGraph& graph_;
+  const Profile& profile_;
+  const Recording& recording_;
+};
+
+// One row a line: easy to grep, and no document of the whole report is ever built.
+void append_rows(std::string& text, const char* key, const auto& rows, auto to_json) {
+  text.append(",\n\"").append(key).append("\": [");
+  for (const auto& row : rows) {
+    text += text.ends_with('[') ? "\n" : ",\n";
+    text += json_text(to_json(row));
+  }
+  text += "\n]";
+}
+
+}  // namespace
+
+std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras) {
+  const JsonReport report(graph);
+  const std::vector<CallGraph::NodeId> functions = rank_functions(graph, ranking).nodes;
+  std::vector<bool> is_listed(graph.nodes().size());
+  for (const CallGraph::NodeId node : functions) is_listed[node] = true;
+  std::vector<CallGraph::EdgeId> arcs;
+  for (const CallGraph::NodeId node : functions) {
+    for (const CallGraph::EdgeId edge : graph.nodes()[node].callers) {
+      if (is_listed[graph.edges()[edge].caller]) arcs.push_back(edge);
+    }
+  }
+
+  std::string text = "{\"version\": 1,\n\"summary\": " + json_text(report.summary(), 2);
+  append_rows(text, "functions", functions, [&](auto node) { return report.function(node); });
+  append_rows(text, "arcs", arcs, [&](auto edge) { return report.arc(graph.edges()[edge]); });
+  append_rows(text, "threads", thread_costs(graph), [&](auto& row) { return report.thread(row); });
+  if (extras.lines) {
+    std::vector<LineCost> lines = ranked_lines(graph, ranking);
+    keep_top(lines, ranking.top);
+    append_rows(text, "lines", lines, [&](auto& row) { return report.line(row); });
+  }
+  if (extras.histogram) {
+    append_rows(text, "regions", graph.profile().histogram.regions(),
+                [&](auto& row) { return report.region(row); });
+  }
+  return text + "}\n";
+}
+
+}  // namespace sprof

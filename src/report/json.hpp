@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "profile/call_graph.hpp"
+#include "profile/ranking.hpp"
+
+namespace sprof {
+
+// Tables that are in the JSON only when their view is asked for.
+struct JsonExtras {
+  bool lines = false;
+  bool histogram = false;
+};
+
+std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras = {});
+
+}  // namespace sprof

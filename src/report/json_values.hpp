@@ -1,0 +1,32 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <string>
+
+#include "profile/units.hpp"
+
+// For the few files that write JSON. What was not measured is null.
+namespace sprof {
+
+using Json = nlohmann::ordered_json;
+
+inline Json if_known(bool is_known, const auto& value) {
+  return is_known ? Json(value) : Json();
+}
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json or_null(std::string_view text) {
+  return if_known(!text.empty(), text);
+}
+
+inline std::string json_text(const Json& value, int indent = -1) {
+  return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace sprof

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/call_graph.hpp"
+
+// What a profile is and how far it can be trusted, in the same words for every view.
+namespace sprof {
+
+// "2.013s of CPU time (the kernel counted 2.020s)", "2,004 samples at 997 Hz", and so on.
+std::vector<std::string> quality_figures(const CallGraph& graph);
+
+// The recording's own notes, and whatever else its figures call for.
+std::vector<std::string> quality_notes(const CallGraph& graph);
+
+// The command, with the recording's labels.
+std::string profile_title(const Recording& recording);
+
+}  // namespace sprof
