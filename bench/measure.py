@@ -1,0 +1,78 @@
+"""What every benchmark shares: building workloads, interleaved runs, and result rows."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("SPROF_BUILD", ROOT / "build"))
+SPROF = BUILD / "sprof"
+
+Word = str | Path
+
+
+@dataclass
+class Figure:
+    """Repeated measurements of one thing."""
+
+    values: list[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.values)
+
+    def minus(self, baseline: "Figure") -> "Figure":
+        return Figure([value - baseline.median for value in self.values])
+
+    def times(self, factor: float) -> "Figure":
+        return Figure([value * factor for value in self.values])
+
+
+@dataclass
+class Row:
+    """One line of the table. `goal` is the highest ratio of sprof to the peer that passes."""
+
+    measure: str
+    unit: str
+    sprof: Figure
+    peer_name: str
+    peer: Figure
+    goal: float | None = None
+
+
+def run(*command: Word, cwd: Path, input: str = "") -> str:
+    """Runs a command that must succeed, and gives its standard output."""
+    result = subprocess.run(
+        command, cwd=cwd, input=input, capture_output=True, text=True, errors="replace", timeout=600
+    )
+    if result.returncode != 0:
+        raise RuntimeError(f"{command} exited {result.returncode}: {result.stderr}")
+    return result.stdout
+
+
+def seconds(*command: Word, cwd: Path, input: str = "") -> float:
+    start = time.perf_counter()
+    run(*command, cwd=cwd, input=input)
+    return time.perf_counter() - start
+
+
+def build(source: str, scratch: Path, *flags: str, name: str | None = None) -> Path:
+    """Compiles bench/SOURCE at -O2 -g."""
+    path = ROOT / "bench" / source
+    program = scratch / (name or path.stem)
+    compiler = "g++" if path.suffix == ".cpp" else "gcc"
+    run(compiler, "-O2", "-g", "-pthread", path, *flags, "-o", program, cwd=scratch)
+    return program
+
+
+def interleave(trials: Mapping[str, Callable[[], float]], rounds: int = 5) -> dict[str, Figure]:
+    """Takes turns, so that a noisy minute hits every contender alike."""
+    figures = {name: Figure([]) for name in trials}
+    for _ in range(rounds):
+        for name, trial in trials.items():
+            figures[name].values.append(trial())
+    return figures
