@@ -8,6 +8,7 @@
 
 #include "base/address.hpp"
 #include "base/file_descriptor.hpp"
+#include "symbols/cfi_row.hpp"
 
 namespace sprof {
 
@@ -22,6 +23,11 @@ struct FunctionSymbol {
   std::string name;  // As linked; "module+0xSTART" for stripped code.
   bool is_ifunc = false;
   bool is_unnamed = false;  // Known only from .eh_frame.
+  ElfAddress original;      // For a clone such as f.part.0, where f starts; else range.start.
+  bool is_plt_stub = false;
+
+  // The unlikely half of a function: it is jumped into, never called.
+  bool is_cold_part() const { return name.ends_with(".cold") || name.find(".cold.") != name.npos; }
 };
 
 // One level of source code at an address: a function, or a call inlined into it.
@@ -76,6 +82,24 @@ class Binary {
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
   bool has_symbol_table();
   bool has_line_table();
+  std::vector<std::string> debug_file_candidates() const;  // For a message when there is none.
+
+  std::optional<CfiRow> cfi_row_at(ElfAddress address);  // From .eh_frame, else .debug_frame.
+  const std::vector<ElfRange>& frame_ranges();           // The functions of .eh_frame, sorted.
+  std::optional<ElfAddress> frame_index() const;         // Where .eh_frame_hdr is.
+  bool is_in_plt(ElfAddress address) const;
+  bool is_go() const;
+  bool has_section(const std::string& name) const;
+  bool has_text_relocations() const;
+
+  // Where exceptions enter the code of `range`, sorted.
+  std::span<const ElfAddress> landing_pads(ElfRange range);
+
+  // Copies the names out of the file, so that they survive its being overwritten in place. Call it
+  // once the module turns out to matter; later calls cost nothing.
+  void preserve_names();
+  // The file was overwritten in place. What was not preserved or read before is now left unnamed.
+  bool was_overwritten() const;
 
  private:
   struct Parts;

@@ -1,0 +1,322 @@
+#include "symbols/binary.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "symbols/call_frames.hpp"
+#include "symbols/debug_info.hpp"
+#include "symbols/function_table.hpp"
+#include "symbols/names.hpp"
+
+namespace sprof {
+namespace {
+
+// A value that is made on first use.
+template <typename Value>
+class Lazy {
+ public:
+  template <typename Maker>
+  Value& get(Maker make) {
+    if (!value_) value_.emplace(make());
+    return *value_;
+  }
+
+ private:
+  std::optional<Value> value_;
+};
+
+struct CfiCloser {
+  void operator()(Dwarf_CFI* table) const { dwarf_cfi_end(table); }
+};
+
+bool has_dwarf(const ElfFile& elf) {
+  return elf.debug_section("info") != nullptr && elf.debug_section("line") != nullptr;
+}
+
+}  // namespace
+
+struct Binary::Parts {
+  Parts(std::unique_ptr<ElfFile> file, std::string its_path, DebugSearch its_search)
+      : elf(std::move(file)), path(std::move(its_path)), search(std::move(its_search)) {
+    for (const GElf_Phdr& header : elf->program_headers()) {
+      if (header.p_type != PT_LOAD) continue;
+      const ElfAddress start(header.p_vaddr);
+      segments.push_back(
+          {{start, start + header.p_memsz}, header.p_offset, (header.p_flags & PF_X) != 0});
+    }
+    for (std::string& name : elf->dynamic_strings(DT_SONAME)) soname = std::move(name);
+    const std::vector<uint64_t> flags = elf->dynamic_values(DT_FLAGS_1);
+    // libc.so names an interpreter too, and older linkers do not mark a PIE.
+    is_program = elf->header().e_type == ET_EXEC ||
+                 (!flags.empty() && (flags[0] & DF_1_PIE) != 0) ||
+                 (elf->program_header(PT_INTERP) != nullptr && soname.empty());
+  }
+
+  const DebugFile& debug_file() {
+    return debug_file_.get([&] {
+      const bool is_whole = has_dwarf(*elf) && elf->section(".symtab") != nullptr;
+      return is_whole && !elf->has_changed() ? DebugFile() : find_debug_file(*elf, path, search);
+    });
+  }
+
+  // The fullest table that there is, then the exports.
+  std::vector<ElfSymbol> symbols() {
+    if (!elf->tables_are_intact()) return {};
+    std::vector<ElfSymbol> all = read_symbols(*elf, ".symtab");
+    if (all.empty() && debug_file().elf) all = read_symbols(*debug_file().elf, ".symtab");
+    if (all.empty()) {
+      const auto& mini = mini_debug_info_.get([&] { return read_mini_debug_info(*elf); });
+      if (mini) all = read_symbols(*mini, ".symtab");
+    }
+    if (all.empty() && !elf->has_changed()) all = read_go_symbols(*elf);
+    const std::vector<ElfSymbol> exported = read_symbols(*elf, ".dynsym");
+    all.insert(all.end(), exported.begin(), exported.end());
+    return all;
+  }
+
+  const ElfFile* dwarf_holder() {
+    if (has_dwarf(*elf) && !elf->has_changed()) return elf.get();
+    const ElfFile* separate = debug_file().elf.get();
+    return separate != nullptr && has_dwarf(*separate) ? separate : nullptr;
+  }
+
+  // Null when there is none, or no longer.
+  DebugInfo* debug_info() {
+    const auto& info = debug_info_.get([&]() -> std::unique_ptr<DebugInfo> {
+      debug_info_holder_ = dwarf_holder();
+      if (debug_info_holder_ == nullptr) return nullptr;
+      const bool is_own = debug_info_holder_ == elf.get();
+      return DebugInfo::open(*elf, *debug_info_holder_, is_own ? path : debug_file().path, search);
+    });
+    return info && !debug_info_holder_->has_changed() ? info.get() : nullptr;
+  }
+
+  Dwarf_CFI* eh_frame() {
+    if (!elf->tables_are_intact()) return nullptr;
+    return eh_frame_.get([&] { return OwnedCfi(dwarf_getcfi_elf(elf->handle())); }).get();
+  }
+
+  Dwarf_CFI* debug_frame() {
+    if (elf->has_changed()) return nullptr;
+    const auto& file = debug_frame_.get([&]() -> std::unique_ptr<DwarfFile> {
+      constexpr std::array<std::string_view, 1> kSections = {"frame"};
+      const ElfFile* holder = elf->debug_section("frame") ? elf.get() : debug_file().elf.get();
+      if (holder == nullptr || holder->debug_section("frame") == nullptr) return nullptr;
+      return DwarfFile::open(*holder, kSections);
+    });
+    return file ? dwarf_getcfi(file->handle()) : nullptr;
+  }
+
+  const std::unique_ptr<ElfFile> elf;
+  const std::string path;
+  const DebugSearch search;
+  std::vector<Segment> segments;
+  std::string soname;
+  bool is_program = false;
+  bool tried_to_preserve = false;
+  Lazy<std::vector<ElfRange>> frame_ranges;
+  Lazy<std::vector<ElfAddress>> landing_pads;
+  Lazy<std::vector<FunctionSymbol>> functions;
+
+ private:
+  using OwnedCfi = std::unique_ptr<Dwarf_CFI, CfiCloser>;
+
+  Lazy<DebugFile> debug_file_;
+  Lazy<std::unique_ptr<ElfFile>> mini_debug_info_;
+  Lazy<OwnedCfi> eh_frame_;
+  Lazy<std::unique_ptr<DwarfFile>> debug_frame_;
+  Lazy<std::unique_ptr<DebugInfo>> debug_info_;
+  const ElfFile* debug_info_holder_ = nullptr;
+};
+
+std::shared_ptr<Binary> Binary::open(FileDescriptor file, std::string path, DebugSearch search) {
+  std::unique_ptr<ElfFile> elf = ElfFile::from_mapping(MappedFile::map(file.get(), path));
+  if (!elf) return nullptr;
+  return std::shared_ptr<Binary>(
+      new Binary(std::make_unique<Parts>(std::move(elf), std::move(path), std::move(search))));
+}
+
+std::shared_ptr<Binary> Binary::from_image(std::string image,  // NOLINT(performance-*)
+                                           std::string name) {
+  std::unique_ptr<ElfFile> elf = ElfFile::from_image(image);
+  if (!elf) return nullptr;
+  return std::shared_ptr<Binary>(
+      new Binary(std::make_unique<Parts>(std::move(elf), std::move(name), DebugSearch())));
+}
+
+Binary::Binary(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Binary::~Binary() = default;
+
+const std::string& Binary::path() const {
+  return parts_->path;
+}
+
+unsigned Binary::word_size() const {
+  return parts_->elf->word_size();
+}
+
+const std::string& Binary::build_id() const {
+  return parts_->elf->build_id();
+}
+
+const std::string& Binary::soname() const {
+  return parts_->soname;
+}
+
+bool Binary::is_program() const {
+  return parts_->is_program;
+}
+
+ElfAddress Binary::entry_point() const {
+  return ElfAddress(parts_->elf->header().e_entry);
+}
+
+const std::vector<Segment>& Binary::segments() const {
+  return parts_->segments;
+}
+
+std::vector<std::string> Binary::needed_libraries() const {
+  return parts_->elf->dynamic_strings(DT_NEEDED);
+}
+
+// lld and mold let segments share a page of the file, so the executable ones are asked first.
+std::optional<LoadBias> Binary::bias_of_mapping(RuntimeAddress start, uint64_t file_offset) const {
+  constexpr uint64_t kPageMask = 4095;
+  for (const bool executable : {true, false}) {
+    for (const Segment& segment : segments()) {
+      if (segment.executable != executable || file_offset < (segment.file_offset & ~kPageMask) ||
+          file_offset >= segment.file_offset + segment.range.size()) {
+        continue;
+      }
+      return LoadBias{start.value -
+                      (segment.range.start.value + file_offset - segment.file_offset)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::span<const uint8_t> Binary::bytes_at(ElfAddress address) const {
+  const std::string_view bytes = parts_->elf->bytes_at(address);
+  return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
+}
+
+const std::vector<FunctionSymbol>& Binary::functions() {
+  return parts_->functions.get([&] {
+    const ElfFile& elf = *parts_->elf;
+    std::vector<FunctionSymbol> table;
+    if (elf.tables_are_intact()) {
+      table = build_function_table(elf, parts_->symbols(), frame_ranges(), file_name(path()));
+    }
+    if (!elf.tables_are_intact()) table.clear();
+    return table;
+  });
+}
+
+const FunctionSymbol* Binary::function_at(ElfAddress address) {
+  return find_function(functions(), address);
+}
+
+std::optional<ElfAddress> Binary::find_symbol(const std::string& name) {
+  std::optional<ElfAddress> found;
+  for (const ElfSymbol& symbol : parts_->symbols()) {
+    if (!symbol.is_defined || symbol.name != name) continue;
+    if (!symbol.is_local && !symbol.is_old_version) return symbol.address;
+    if (!found) found = symbol.address;
+  }
+  return found;
+}
+
+bool Binary::imports_symbol(const std::string& name) {
+  const std::vector<ElfSymbol> symbols = read_symbols(*parts_->elf, ".dynsym");
+  return std::any_of(symbols.begin(), symbols.end(), [&](const ElfSymbol& symbol) {
+    return !symbol.is_defined && symbol.name == name;
+  });
+}
+
+std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail) {
+  const FunctionSymbol* function = function_at(address);
+  DebugInfo* info = detail == NameDetail::LinesAndInlines ? parts_->debug_info() : nullptr;
+  DebugUnit* unit = info != nullptr ? info->unit_at(address) : nullptr;
+  std::vector<SourceFrame> frames =
+      unit != nullptr ? unit->describe(address) : std::vector<SourceFrame>(1);
+  // Inlined calls have no names when the file that dwz moved them to is missing.
+  frames.erase(std::remove_if(frames.begin(), frames.end() - 1,
+                              [](const SourceFrame& frame) { return frame.name.empty(); }),
+               frames.end() - 1);
+
+  SourceFrame& outer = frames.back();
+  outer.function_start = function != nullptr ? function->original : address;
+  if (function != nullptr && (!function->is_unnamed || outer.name.empty())) {
+    outer.system_name = function->name;
+    outer.name = function->is_unnamed ? function->name : readable_name(function->name);
+  } else if (outer.name.empty()) {
+    outer.name = outer.system_name = name_by_address(file_name(path()), address);
+  }
+  return frames;
+}
+
+bool Binary::has_symbol_table() {
+  const ElfFile& elf = *parts_->elf;
+  return elf.section(".symtab") != nullptr || elf.section(".gnu_debugdata") != nullptr || is_go() ||
+         parts_->debug_file().elf != nullptr;
+}
+
+bool Binary::has_line_table() {
+  return parts_->dwarf_holder() != nullptr;
+}
+
+std::vector<std::string> Binary::debug_file_candidates() const {
+  return sprof::debug_file_candidates(*parts_->elf, path());
+}
+
+std::optional<CfiRow> Binary::cfi_row_at(ElfAddress address) {
+  std::optional<CfiRow> row = read_cfi_row(parts_->eh_frame(), address);
+  return row ? row : read_cfi_row(parts_->debug_frame(), address);
+}
+
+const std::vector<ElfRange>& Binary::frame_ranges() {
+  return parts_->frame_ranges.get([&] {
+    const ElfFile& elf = *parts_->elf;
+    return elf.tables_are_intact() ? read_frame_ranges(elf) : std::vector<ElfRange>();
+  });
+}
+
+std::optional<ElfAddress> Binary::frame_index() const {
+  const GElf_Phdr* header = parts_->elf->program_header(PT_GNU_EH_FRAME);
+  return header != nullptr ? std::optional(ElfAddress(header->p_vaddr)) : std::nullopt;
+}
+
+bool Binary::is_in_plt(ElfAddress address) const {
+  const ElfSection* section = parts_->elf->code_section_at(address);
+  return section != nullptr && section->is_plt();
+}
+
+bool Binary::is_go() const {
+  return has_section(".go.buildinfo");
+}
+
+bool Binary::has_section(const std::string& name) const {
+  return parts_->elf->section(name) != nullptr;
+}
+
+bool Binary::has_text_relocations() const {
+  const std::vector<uint64_t> flags = parts_->elf->dynamic_values(DT_FLAGS);
+  return (!flags.empty() && (flags[0] & DF_TEXTREL) != 0) ||
+         !parts_->elf->dynamic_values(DT_TEXTREL).empty();
+}
+
+std::span<const ElfAddress> Binary::landing_pads(ElfRange range) {
+  const auto& all = parts_->landing_pads.get([&] { return read_landing_pads(*parts_->elf); });
+  return {std::lower_bound(all.begin(), all.end(), range.start),
+          std::lower_bound(all.begin(), all.end(), range.end)};
+}
+
+void Binary::preserve_names() {
+  if (!std::exchange(parts_->tried_to_preserve, true)) parts_->elf->pin_tables();
+}
+
+bool Binary::was_overwritten() const {
+  return parts_->elf->has_changed();
+}
+
+}  // namespace sprof

@@ -1,0 +1,173 @@
+#include "symbols/elf_file.hpp"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "base/file_descriptor.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr size_t kSmallFileSize = 256 << 10;
+
+bool is_x86(const GElf_Ehdr& header) {
+  const bool is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
+  return header.e_ident[EI_DATA] == ELFDATA2LSB &&
+         header.e_machine == (is_64_bit ? EM_X86_64 : EM_386);
+}
+
+bool is_name_or_unwind_table(const ElfSection& section) {
+  const uint32_t type = section.header.sh_type;
+  return type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_STRTAB || type == SHT_DYNAMIC ||
+         type == SHT_GNU_versym || section.is_plt() || section.name.starts_with(".eh_frame") ||
+         section.name.starts_with(".gnu_debug") || section.name.ends_with(".plt");
+}
+
+}  // namespace
+
+std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
+  // O_NONBLOCK: the path comes from the target, and may name a FIFO.
+  const FileDescriptor file = FileDescriptor::open(path, O_RDONLY | O_NONBLOCK);
+  return file ? from_mapping(MappedFile::map(file.get(), path)) : nullptr;
+}
+
+std::unique_ptr<ElfFile> ElfFile::from_image(std::string_view image) {
+  std::unique_ptr<MappedFile> file = MappedFile::allocate(image.size());
+  if (file) image.copy(file->bytes().data(), image.size());
+  return from_mapping(std::move(file));
+}
+
+std::unique_ptr<ElfFile> ElfFile::from_mapping(std::unique_ptr<MappedFile> file) {
+  if (!file) return nullptr;
+  std::unique_ptr<ElfFile> elf(new ElfFile);
+  elf->file_ = std::move(file);
+  if (!elf->bytes().starts_with(ELFMAG)) return nullptr;
+  elf->file_->pin(0, sizeof(GElf_Ehdr));
+  elf_version(EV_CURRENT);
+  elf->elf_ = elf_memory(elf->file_->bytes().data(), elf->file_->bytes().size());
+  GElf_Ehdr& header = elf->header_;
+  if (gelf_getehdr(elf->elf_, &header) == nullptr || !is_x86(header)) return nullptr;
+  // libelf keeps pointers to the headers, and trusts what it has checked once.
+  elf->file_->pin(header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
+
+  GElf_Phdr segment;
+  for (int index = 0; gelf_getphdr(elf->elf_, index, &segment) != nullptr; ++index) {
+    elf->program_headers_.push_back(segment);
+  }
+  elf->read_sections();
+  const void* id = nullptr;
+  const ssize_t id_size = dwelf_elf_gnu_build_id(elf->elf_, &id);
+  if (id_size > 0) elf->build_id_ = build_id_text(id, static_cast<size_t>(id_size));
+  return elf;
+}
+
+void ElfFile::read_sections() {
+  size_t names_index = 0;
+  if (elf_getshdrstrndx(elf_, &names_index) != 0) return;
+  sections_.emplace_back();
+  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf_, handle)) != nullptr;) {
+    ElfSection& section = sections_.emplace_back();
+    section.handle = handle;
+    if (gelf_getshdr(handle, &section.header) == nullptr) continue;
+    if (section.header.sh_type == SHT_NOBITS) continue;
+    section.bytes = slice(section.header.sh_offset, section.header.sh_size);
+  }
+  if (names_index >= sections_.size()) return;
+  for (ElfSection& section : sections_) {
+    section.name = string_at(sections_[names_index].bytes, section.header.sh_name);
+    if (section.is_code()) code_sections_.push_back(&section);
+  }
+}
+
+std::string_view ElfFile::slice(uint64_t offset, uint64_t size) const {
+  return offset < bytes().size() ? bytes().substr(offset, size) : std::string_view();
+}
+
+const GElf_Phdr* ElfFile::program_header(uint32_t type) const {
+  for (const GElf_Phdr& segment : program_headers_) {
+    if (segment.p_type == type) return &segment;
+  }
+  return nullptr;
+}
+
+const ElfSection* ElfFile::section(std::string_view name) const {
+  for (const ElfSection& section : sections_) {
+    if (section.name == name && !section.bytes.empty()) return &section;
+  }
+  return nullptr;
+}
+
+const ElfSection* ElfFile::code_section_at(ElfAddress address) const {
+  for (const ElfSection* section : code_sections_) {
+    if (section->range().contains(address)) return section;
+  }
+  return nullptr;
+}
+
+const ElfSection* ElfFile::debug_section(std::string_view suffix) const {
+  const ElfSection* found = section(std::string(".debug_").append(suffix));
+  return found != nullptr ? found : section(std::string(".zdebug_").append(suffix));
+}
+
+std::string_view ElfFile::bytes_at(ElfAddress address) const {
+  for (const GElf_Phdr& segment : program_headers_) {
+    const uint64_t offset = address.value - segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && offset < segment.p_filesz) {
+      return slice(segment.p_offset + offset, segment.p_filesz - offset);
+    }
+  }
+  return {};
+}
+
+std::vector<uint64_t> ElfFile::dynamic_values(int64_t tag) const {
+  std::vector<uint64_t> values;
+  const GElf_Phdr* dynamic = program_header(PT_DYNAMIC);
+  if (dynamic == nullptr) return values;
+  ByteReader reader(slice(dynamic->p_offset, dynamic->p_filesz));
+  while (reader.remaining() >= 2 * word_size()) {
+    const auto entry_tag = static_cast<int64_t>(reader.read_word(word_size()));
+    const uint64_t value = reader.read_word(word_size());
+    if (entry_tag == DT_NULL) break;
+    if (entry_tag == tag) values.push_back(value);
+  }
+  return values;
+}
+
+std::vector<std::string> ElfFile::dynamic_strings(int64_t tag) const {
+  std::vector<std::string> strings;
+  const std::vector<uint64_t> table = dynamic_values(DT_STRTAB);
+  if (table.empty()) return strings;
+  for (const uint64_t offset : dynamic_values(tag)) {
+    strings.emplace_back(string_at(bytes_at(ElfAddress(table[0])), offset));
+  }
+  return strings;
+}
+
+void ElfFile::pin_tables() {
+  if (tables_are_pinned_ || has_changed()) return;
+  if (bytes().size() <= kSmallFileSize) file_->pin(0, bytes().size());
+  for (const ElfSection& section : sections_) {
+    if (is_name_or_unwind_table(section))
+      file_->pin(section.header.sh_offset, section.bytes.size());
+  }
+  tables_are_pinned_ = !has_changed();
+}
+
+std::string_view string_at(std::string_view table, uint64_t offset) {
+  if (offset >= table.size()) return {};
+  table.remove_prefix(offset);
+  return table.substr(0, table.find('\0'));
+}
+
+std::string build_id_text(const void* bytes, size_t size) {
+  std::string text;
+  for (const uint8_t byte : std::span(static_cast<const uint8_t*>(bytes), size)) {
+    text += fmt::format("{:02x}", byte);
+  }
+  return text;
+}
+
+}  // namespace sprof

@@ -1,0 +1,102 @@
+#include "symbols/plt_stubs.hpp"
+
+#include <unordered_map>
+
+#include "base/bytes.hpp"
+#include "symbols/elf_symbols.hpp"
+
+namespace sprof {
+namespace {
+
+using SlotNames = std::unordered_map<uint64_t, std::string_view>;
+
+// Which function each slot of the global offset table holds.
+SlotNames read_slot_names(const ElfFile& elf,
+                          const std::function<std::string_view(ElfAddress)>& name_of_resolver) {
+  static_assert(R_386_JMP_SLOT == R_X86_64_JUMP_SLOT && R_386_GLOB_DAT == R_X86_64_GLOB_DAT);
+  const unsigned word = elf.word_size();
+  const unsigned type_bits = word == 8 ? 32 : 8;
+  const uint64_t indirect = word == 8 ? R_X86_64_IRELATIVE : R_386_IRELATIVE;
+  const std::vector<ElfSymbol> symbols = read_symbols(elf, ".dynsym");
+  SlotNames names;
+  for (const ElfSection& section : elf.sections()) {
+    const bool has_addend = section.header.sh_type == SHT_RELA;
+    if (!has_addend && section.header.sh_type != SHT_REL) continue;
+    if (!section.name.ends_with("plt") && elf.has_changed()) continue;
+    for (ByteReader reader(section.bytes); reader.remaining() >= (has_addend ? 3 : 2) * word;) {
+      const uint64_t slot = reader.read_word(word);
+      const uint64_t info = reader.read_word(word);
+      uint64_t addend = has_addend ? reader.read_word(word) : 0;
+      const uint64_t type = info & ((uint64_t{1} << type_bits) - 1);
+      if (type == indirect) {
+        ByteReader stored(elf.bytes_at(ElfAddress(slot)));
+        if (!has_addend && stored.remaining() >= word) addend = stored.read_word(word);
+        names[slot] = name_of_resolver(ElfAddress(addend));
+      } else if (type == R_386_JMP_SLOT || type == R_386_GLOB_DAT) {
+        if (info >> type_bits < symbols.size()) names[slot] = symbols[info >> type_bits].name;
+      }
+    }
+  }
+  return names;
+}
+
+// What %ebx may point to in position-independent i386 code: mold differs from the other linkers.
+std::vector<uint64_t> table_bases(const ElfFile& elf) {
+  std::vector<uint64_t> bases;
+  for (const char* name : {".got.plt", ".got"}) {
+    if (const ElfSection* section = elf.section(name)) bases.push_back(section->header.sh_addr);
+  }
+  const ElfSection* comment = elf.section(".comment");
+  if (bases.size() == 2 && comment != nullptr && comment->bytes.find("mold") != std::string::npos) {
+    std::swap(bases[0], bases[1]);
+  }
+  return bases;
+}
+
+// The function that `code` reaches if it begins with a jump through a slot.
+std::string_view target_of_jump(std::string_view code, uint64_t address, unsigned word_size,
+                                const std::vector<uint64_t>& bases, const SlotNames& names) {
+  constexpr size_t kJumpSize = 6;
+  if (code.size() < kJumpSize || code[0] != '\xff') return {};
+  const auto operand = static_cast<uint64_t>(ByteReader(code.substr(2)).read<int32_t>());
+  const auto name_at = [&](uint64_t slot) {
+    const auto found = names.find(word_size == 8 ? slot : static_cast<uint32_t>(slot));
+    return found != names.end() ? found->second : std::string_view();
+  };
+  if (code[1] == '\x25') return name_at(word_size == 8 ? address + kJumpSize + operand : operand);
+  if (code[1] != '\xa3') return {};
+  for (const uint64_t base : bases) {
+    if (!name_at(base + operand).empty()) return name_at(base + operand);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<FunctionSymbol> read_plt_stubs(
+    const ElfFile& elf, const std::function<std::string_view(ElfAddress)>& name_of_resolver) {
+  const SlotNames names = read_slot_names(elf, name_of_resolver);
+  const std::vector<uint64_t> bases = table_bases(elf);
+  std::vector<FunctionSymbol> stubs;
+  for (const ElfSection& section : elf.sections()) {
+    if (!section.is_plt() || section.bytes.empty()) continue;
+    const ElfRange all = section.range();
+    const size_t first = stubs.size();
+    // Stubs take 16 bytes, or 8 when they are a bare jump; each lasts until the next.
+    for (size_t offset = 0; offset < section.bytes.size(); ++offset) {
+      const std::string_view name = target_of_jump(
+          section.bytes.substr(offset), all.start.value + offset, elf.word_size(), bases, names);
+      if (name.empty()) continue;
+      const ElfAddress start = all.start + (offset % 8 == 0 ? offset : offset / 16 * 16);
+      if (stubs.size() > first) stubs.back().range.end = start;
+      stubs.push_back({{start, all.end}, std::string(name).append("@plt")});
+      offset += 5;
+    }
+    const ElfAddress header_end = stubs.size() > first ? stubs[first].range.start : all.end;
+    if (header_end > all.start) stubs.push_back({{all.start, header_end}, section.name});
+  }
+  for (FunctionSymbol& stub : stubs) stub.is_plt_stub = true;
+  return stubs;
+}
+
+}  // namespace sprof
