@@ -19,12 +19,16 @@ struct CodeMapping {
 class CodeMap {
  public:
   void add(CodeMapping mapping);  // Replaces what it overlaps, as mmap does.
-  void clear() { mappings_.clear(); }
+  void clear() { *this = {}; }
   const CodeMapping* find(RuntimeAddress address) const;
   const std::vector<CodeMapping>& mappings() const { return mappings_; }
 
+  // Two maps with the same version have the same contents.
+  uint64_t version() const { return version_; }
+
  private:
   std::vector<CodeMapping> mappings_;
+  uint64_t version_ = 0;
 };
 
 }  // namespace sprof

@@ -1,0 +1,106 @@
+#include "unwind/code_patterns.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace sprof {
+namespace {
+
+using namespace std::string_view_literals;
+
+// Go switches stacks in these. Below them lies nothing of the stack that was sampled.
+constexpr std::array kFirstGoFunctions = {
+    "runtime.goexit"sv,    "runtime.mstart"sv,      "runtime.rt0_go"sv,     "runtime.mcall"sv,
+    "runtime.morestack"sv, "runtime.systemstack"sv, "runtime.asmcgocall"sv, "runtime.clone"sv};
+
+// Where the coroutines of glibc and Boost return to.
+constexpr std::array kFirstFunctionsWithoutCfi = {"makecontext"sv, "__start_context"sv,
+                                                  "make_fcontext"sv};
+
+std::string_view code_at(Binary& binary, ElfAddress address) {
+  const std::span<const uint8_t> bytes = binary.bytes_at(address);
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The length of "call *OPERAND" (ff /2) at the start of `code`; zero for anything else.
+size_t indirect_call_size(std::span<const uint8_t> code) {
+  if (code.size() < 2 || code[0] != 0xff || (code[1] & 0x38) != 0x10) return 0;
+  const unsigned mode = code[1] >> 6;
+  if (mode == 3) return 2;
+  const bool has_index = (code[1] & 7) == 4;
+  const unsigned base = has_index && code.size() > 2 ? code[2] & 7U : code[1] & 7U;
+  const size_t displacement = mode == 1 ? 1 : (mode == 2 || base == 5 ? 4 : 0);
+  return (has_index ? 3 : 2) + displacement;
+}
+
+bool is_named_one_of(Binary& binary, ElfAddress address, std::span<const std::string_view> names) {
+  const FunctionSymbol* function = binary.function_at(address);
+  if (function == nullptr) return false;
+  std::string_view name = function->name;
+  if (name.ends_with(".abi0")) name.remove_suffix(5);
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+// The loader's _start runs on into _dl_start_user, and neither need have unwind data.
+bool is_entry_code(Binary& binary, ElfAddress address, bool has_cfi) {
+  constexpr uint64_t kLongestWithoutCfi = 128;
+  constexpr uint64_t kLongestWithCfi = 4096;
+  const ElfAddress entry = binary.entry_point();
+  if (address - entry >= (has_cfi ? kLongestWithCfi : kLongestWithoutCfi)) return false;
+  // Older linkers give every library an entry point: whatever comes first in it.
+  const bool is_loader = binary.soname().starts_with("ld-");
+  if (!binary.is_program() && !is_loader) return false;
+  for (const ElfRange range : binary.frame_ranges()) {
+    if (range.contains(entry)) return range.contains(address);
+    if (range.start > entry && range.start <= address) return false;
+  }
+  if (is_loader) return true;
+  const FunctionSymbol* function = binary.function_at(entry);
+  if (function != nullptr) return function->range.contains(address);
+  // Stripped, and without unwind data: start-up code ends in hlt.
+  return code_at(binary, entry).substr(0, address - entry).find('\xf4') == std::string_view::npos;
+}
+
+// glibc's x86-64 __start_context has unwind data that describes a caller it does not have.
+bool is_context_exit(Binary& binary, ElfAddress address) {
+  constexpr std::string_view kEndbr = "\xf3\x0f\x1e\xfa";
+  constexpr std::string_view kRestoreStack = "\x48\x89\xdc";  // mov %rbx,%rsp
+  std::string_view code = code_at(binary, address);
+  if (code.starts_with(kEndbr)) code.remove_prefix(kEndbr.size());
+  return code.starts_with(kRestoreStack) && starts_function(binary, address);
+}
+
+}  // namespace
+
+bool follows_call(Binary& binary, ElfAddress address) {
+  if (code_at(binary, address - 5).starts_with('\xe8')) return true;
+  for (const size_t size : {2U, 3U, 4U, 6U, 7U}) {
+    if (indirect_call_size(binary.bytes_at(address - size)) == size) return true;
+  }
+  return false;
+}
+
+bool follows_syscall(Binary& binary, ElfAddress address) {
+  constexpr size_t kReach = 12;
+  const std::string_view before = code_at(binary, address - kReach).substr(0, kReach);
+  return before.find(binary.word_size() == 8 ? "\x0f\x05" : "\xcd\x80") != std::string_view::npos;
+}
+
+bool starts_function(Binary& binary, ElfAddress address) {
+  const FunctionSymbol* function = binary.function_at(address);
+  return function != nullptr && function->range.start == address;
+}
+
+bool is_signal_trampoline(Binary& binary, ElfAddress address) {
+  // mov $SYS_rt_sigreturn,%rax; syscall
+  return code_at(binary, address).starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv);
+}
+
+bool is_first_frame(Binary& binary, ElfAddress address, bool has_cfi) {
+  if (binary.is_go() && is_named_one_of(binary, address, kFirstGoFunctions)) return true;
+  if (is_entry_code(binary, address, has_cfi)) return true;
+  return has_cfi ? is_context_exit(binary, address)
+                 : is_named_one_of(binary, address, kFirstFunctionsWithoutCfi);
+}
+
+}  // namespace sprof

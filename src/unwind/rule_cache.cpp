@@ -1,0 +1,116 @@
+#include "unwind/rule_cache.hpp"
+
+#include <utility>
+
+#include "arch/x86/dwarf_registers.hpp"
+#include "unwind/code_patterns.hpp"
+#include "unwind/code_scan.hpp"
+
+namespace sprof {
+namespace {
+
+using Recovery = CfiRow::Recovery;
+
+bool fits_rule(int64_t offset) {
+  return std::in_range<int32_t>(offset);
+}
+
+// Nearly every row is this simple. libdw calls "undefined" the registers that a row leaves out,
+// which in practice means unchanged.
+std::optional<Rule> as_offsets(const CfiRow& row, Abi abi) {
+  const Recovery& return_address = row.registers[row.return_register];
+  if (row.cfa_expression || row.is_signal_frame || !fits_rule(row.cfa_offset) ||
+      row.cfa_register >= DwarfRegisters::kCount ||
+      return_address.kind != Recovery::Kind::AtCfaOffset ||
+      return_address.offset != -int64_t{word_size(abi)}) {
+    return std::nullopt;
+  }
+  Rule rule{Rule::Kind::Offsets};
+  rule.cfa_register = static_cast<uint8_t>(row.cfa_register);
+  rule.cfa_offset = static_cast<int32_t>(row.cfa_offset);
+  for (unsigned number = 0; number < CfiRow::kRegisterCount; ++number) {
+    const Recovery& recovery = row.registers[number];
+    if (!is_callee_saved(abi, number) || recovery.kind <= Recovery::Kind::Unchanged) continue;
+    if (recovery.kind != Recovery::Kind::AtCfaOffset || !fits_rule(recovery.offset)) return {};
+    rule.add_saved(number, recovery.offset);
+  }
+  return rule;
+}
+
+Rule rule_of_row(CfiRow row, Abi abi, std::deque<CfiRow>& rows) {
+  if (row.registers[row.return_register].kind == Recovery::Kind::Undefined) {
+    return {Rule::Kind::Outermost};
+  }
+  if (const std::optional<Rule> simple = as_offsets(row, abi)) return *simple;
+  Rule rule{Rule::Kind::General};
+  rule.interrupts = row.is_signal_frame;
+  rule.row = &rows.emplace_back(std::move(row));
+  return rule;
+}
+
+// The rule that holds at `inside`, for a frame that goes on at `address`.
+Rule rule_at(Binary& binary, ElfAddress inside, ElfAddress address, std::deque<CfiRow>& rows) {
+  if (binary.is_in_plt(inside)) return {Rule::Kind::Stub};
+  std::optional<CfiRow> row = binary.cfi_row_at(inside);
+  if (is_first_frame(binary, inside, row.has_value())) return {Rule::Kind::Outermost};
+  if (row) return rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
+  if (is_signal_trampoline(binary, address)) return {.kind = Rule::Kind::SignalContext};
+  Rule rule = infer_rule(binary, address).value_or(Rule());
+  rule.follows_syscall = follows_syscall(binary, address);
+  return rule;
+}
+
+// A return address that no call pushed: the kernel or a coroutine library put it there.
+std::optional<Rule> rule_of_planted_address(Binary& binary, ElfAddress address,
+                                            std::deque<CfiRow>& rows) {
+  // The i386 vdso's unwind data starts exactly at its trampolines, not one byte before.
+  std::optional<CfiRow> row = binary.cfi_row_at(address);
+  if (row && row->is_signal_frame) {
+    return rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
+  }
+  if (is_signal_trampoline(binary, address)) return Rule{Rule::Kind::SignalContext};
+  if (is_first_frame(binary, address, row.has_value())) return Rule{Rule::Kind::Outermost};
+  return std::nullopt;
+}
+
+Rule rule_of_return_address(Binary& binary, ElfAddress address, std::deque<CfiRow>& rows) {
+  // The bytes of an overwritten file say nothing, but its preserved unwind data is good.
+  const bool is_called =
+      (follows_call(binary, address) && !is_signal_trampoline(binary, address)) ||
+      binary.was_overwritten();
+  std::optional<Rule> rule;
+  if (!is_called) rule = rule_of_planted_address(binary, address, rows);
+  if (rule) {
+    rule->is_return_site = true;
+    return *rule;
+  }
+  // Go's preemption fakes a call at any instruction.
+  if (!is_called && binary.is_go()) return rule_at(binary, address, address, rows);
+  // Coroutine libraries make their first function "return" to the start of another.
+  if (!is_called && starts_function(binary, address)) return {Rule::Kind::Outermost};
+  rule = rule_at(binary, address - 1, address, rows);
+  rule->follows_call = true;
+  rule->follows_syscall = false;
+  rule->is_return_site = is_called;
+  return *rule;
+}
+
+}  // namespace
+
+const Rule& RuleCache::compile(Binary& binary, Key key, bool is_return_address) {
+  if (++used_ * 2 > entries_.size()) {
+    const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(entries_.size() * 2));
+    for (const Entry& entry : old) {
+      if (entry.key.module_and_role != 0) slot_for(entry.key) = entry;
+    }
+  }
+  binary.preserve_names();
+  const ElfAddress address(key.address);
+  Entry& entry = slot_for(key);
+  entry = {key, is_return_address ? rule_of_return_address(binary, address, rows_)
+                                  : rule_at(binary, address, address, rows_)};
+  if (entry.rule.kind == Rule::Kind::SignalContext) entry.rule.interrupts = true;
+  return entry.rule;
+}
+
+}  // namespace sprof
