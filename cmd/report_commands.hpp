@@ -8,15 +8,14 @@
 namespace sprof {
 
 Command report_command();
+Command diff_command();
 
 // The subcommands that show profiles.
 inline std::vector<Command> report_commands() {
-  return {report_command()};
+  return {report_command(), diff_command()};
 }
 
 // Rewrites a command line in the form of glibc's sprof as ours; leaves any other alone.
-inline std::vector<std::string> translate_glibc_form(std::vector<std::string> arguments) {
-  return arguments;
-}
+std::vector<std::string> translate_glibc_form(std::vector<std::string> arguments);
 
 }  // namespace sprof

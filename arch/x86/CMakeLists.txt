@@ -1,1 +1,3 @@
-sprof_room(arch USES base)
+find_package(zydis REQUIRED)
+
+sprof_room(arch USES base LIBRARIES Zydis::Zydis)

@@ -4,10 +4,18 @@
 #include <string_view>
 
 #include "profile/call_graph.hpp"
+#include "profile/diff.hpp"
 
 namespace sprof {
 
 // One "root;...;leaf WEIGHT" line for each distinct stack. Time is in whole microseconds.
 std::string write_folded(const CallGraph& graph);
+
+// The same with two weights a line, before and after, as flamegraph.pl takes them.
+std::string write_folded(const ProfileDiff& diff);
+
+// Weights are microseconds, or samples taken at `rate` a second when that is not zero.
+// A line of any other form is an Error.
+Profile read_folded(std::string_view text, double rate = 0);
 
 }  // namespace sprof

@@ -1,10 +1,37 @@
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "base/unicode.hpp"
 #include "formats/folded.hpp"
 
 namespace sprof {
+namespace {
+
+std::string folded_name(const std::string& name) {
+  std::string text = displayable(name);
+  std::replace(text.begin(), text.end(), ';', ':');  // There is no escape for the separator.
+  return text;
+}
+
+// Leaves out the stacks for which `weights_of` gives only zeros.
+std::string folded_lines(const FrameTree& tree, const std::vector<std::string>& names,
+                         const Recording& recording, auto weights_of) {
+  const int64_t unit = recording.unit.empty() ? 1000 : 1;
+  std::string text;
+  for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
+    auto weights = weights_of(node);
+    for (int64_t& weight : weights) weight = (weight + unit / 2) / unit;
+    if (weights == decltype(weights){}) continue;
+    for (const FrameTree::Key key : tree.path(node)) text.append(names[key]).push_back(';');
+    text.pop_back();
+    for (const int64_t weight : weights) text.append(" ").append(std::to_string(weight));
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
 
 std::string write_folded(const CallGraph& graph) {
   // The format knows only names, so namesakes become one frame.
@@ -12,24 +39,23 @@ std::string write_folded(const CallGraph& graph) {
   std::vector<std::string> names;
   std::vector<FrameTree::Key> key_of_node;
   for (const CallGraph::Node& node : graph.nodes()) {
-    std::string name = displayable(node.name);
-    std::replace(name.begin(), name.end(), ';', ':');  // There is no escape for the separator.
-    const auto [entry, is_new] = key_of_name.try_emplace(name, names.size());
-    if (is_new) names.push_back(std::move(name));
+    const auto [entry, is_new] = key_of_name.try_emplace(folded_name(node.name), names.size());
+    if (is_new) names.push_back(entry->first);
     key_of_node.push_back(entry->second);
   }
-  const FrameTree tree = graph.tree().regrouped(key_of_node);
+  const FrameTree regrouped =
+      names.size() < key_of_node.size() ? graph.tree().regrouped(key_of_node) : FrameTree();
+  const FrameTree& tree = names.size() < key_of_node.size() ? regrouped : graph.tree();
+  return folded_lines(tree, names, graph.profile().recording,
+                      [&](auto node) { return std::array{tree.self(node).weight}; });
+}
 
-  const int64_t unit = graph.profile().recording.unit.empty() ? 1000 : 1;
-  std::string text;
-  for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
-    const int64_t weight = (tree.self(node).weight + unit / 2) / unit;
-    if (weight == 0) continue;
-    for (const FrameTree::Key key : tree.path(node)) text.append(names[key]).push_back(';');
-    text.back() = ' ';
-    text.append(std::to_string(weight)).push_back('\n');
-  }
-  return text;
+std::string write_folded(const ProfileDiff& diff) {
+  std::vector<std::string> names;
+  for (const auto& function : diff.functions()) names.push_back(folded_name(function.name));
+  return folded_lines(diff.tree(), names, diff.after().profile().recording, [&](auto node) {
+    return std::array{diff.self_at(node).before.weight, diff.self_at(node).after.weight};
+  });
 }
 
 }  // namespace sprof

@@ -16,4 +16,31 @@ std::string run_id_of_gmon(std::string_view bytes);  // Empty unless sprof wrote
 std::string write_gmon(const Profile& profile, std::optional<ModuleId> module,
                        const std::string& run_id = "");
 
+// A gmon file as it is: addresses without names.
+struct GmonFile {
+  struct Bins {
+    ElfRange range;
+    std::vector<uint16_t> ticks;
+  };
+  struct Arc {
+    ElfAddress caller;  // Zero for a call from outside the module.
+    ElfAddress callee;
+    uint64_t calls = 0;
+  };
+
+  std::vector<Bins> histograms;
+  std::vector<Arc> arcs;
+  unsigned rate = 100;  // The old BSD layout does not say.
+  bool is_from_ld_profile = false;
+};
+
+// Any layout: GNU's tagged one, LD_PROFILE's, old BSD, 4.4BSD, or arcs alone. A file does not give
+// its word size, nor an untagged one the width of its counts, so `code`, which spans the module's
+// functions, tells the readings apart. Damage is an Error.
+GmonFile read_gmon(std::string_view bytes, unsigned word_size, ElfRange code);
+
+void check_gmon_is_whole(std::string_view bytes);  // An Error unless one word size reads it.
+bool is_tagged_gmon(std::string_view bytes);
+bool may_be_untagged_gmon(std::string_view bytes);  // These have no magic number.
+
 }  // namespace sprof

@@ -61,8 +61,8 @@ void write_tables(const Profile& profile, std::vector<std::string>& comments) {
   comments.push_back(fmt::format("#sprof.numbering={}", numbering_checksum(profile)));
   for (size_t index = 0; index < profile.modules.size(); ++index) {
     const Module& module = profile.modules[index];
-    comments.push_back(
-        fmt::format("#sprof.module={} {} {:d}", index + 1, module.word_size, module.is_program));
+    comments.push_back(fmt::format("#sprof.module={} {} {:d} {:d}", index + 1, module.word_size,
+                                   module.is_program, module.has_file_offsets));
   }
   std::string starts = "#sprof.function_starts=";
   for (const Function& function : profile.functions) {
@@ -94,6 +94,7 @@ void read_table(std::string_view key, Numbers numbers, Profile& profile) {
     Module& module = profile.modules[next_module()];
     module.word_size = numbers.next() == 4 ? 4 : 8;
     module.is_program = numbers.next() != 0;
+    module.has_file_offsets = numbers.next() != 0;
   } else if (key == "function_starts") {
     for (Function& function : profile.functions) {
       if (!numbers.empty()) function.start = ElfAddress(numbers.next());

@@ -34,7 +34,8 @@ class Histogram {
     std::map<uint64_t, uint32_t> bins;  // By index; only those that were hit.
   };
 
-  explicit Histogram(unsigned counter_bits = 32) : counter_bits_(counter_bits) {}
+  Histogram() = default;
+  explicit Histogram(unsigned counter_bits) : counter_bits_(counter_bits) {}
 
   // Also between samples. Gives the region's index; adding it again gives the same one.
   size_t add_region(ModuleId module, ElfRange range, uint32_t scale);
@@ -74,7 +75,7 @@ class Histogram {
   const Piece* find_piece(ModuleId module, ElfAddress address);
   void increase(uint32_t& counter, uint64_t samples);
 
-  unsigned counter_bits_;
+  unsigned counter_bits_ = 32;
   std::vector<Region> regions_;
   std::map<RegionKey, size_t> region_indexes_;
   std::vector<Piece> pieces_;

@@ -1,5 +1,7 @@
 #include "profile/breakdowns.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -82,7 +84,7 @@ std::vector<ThreadCost> thread_costs(const CallGraph& graph) {
     ThreadCost& thread = threads[sample.thread];
     thread.thread = sample.thread;
     thread.cost += cost_of(profile, sample);
-    const CallGraph::NodeId function = graph.tree().key(graph.tree().node_of(sample.stack));
+    const CallGraph::NodeId function = graph.leaf_of(sample.stack);
     const uint32_t leaf = leaves.intern(sample.thread, function);
     leaf_weights.resize(leaves.size());
     leaf_weights[leaf] += profile.weight_of(sample);
@@ -96,6 +98,53 @@ std::vector<ThreadCost> thread_costs(const CallGraph& graph) {
     return a.cost.weight > b.cost.weight;
   });
   return threads;
+}
+
+std::vector<StackSet> stacks_by_thread(const CallGraph& graph) {
+  const Profile& profile = graph.profile();
+  const FrameTree& tree = graph.tree();
+  std::vector<StackSet> sets;
+  // An estimated tree is not made of the threads' stacks.
+  StackSet rest{graph.is_estimate() ? "all (estimated)" : "not sampled"};
+  if (!graph.is_estimate()) {
+    std::vector<size_t> set_of_thread(profile.threads.size());
+    for (const ThreadCost& thread : thread_costs(graph)) {
+      set_of_thread[thread.thread] = sets.size();
+      sets.push_back({thread_title(profile.threads[thread.thread])});
+    }
+    for (const Sample& sample : profile.samples) {
+      if (sample.stack == kEmptyStack || profile.weight_of(sample) == 0) continue;
+      sets[set_of_thread[sample.thread]].stacks.emplace_back(tree.node_of(sample.stack),
+                                                             profile.weight_of(sample));
+    }
+  }
+  for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
+    if (tree.self(node).weight > 0 &&
+        (graph.is_estimate() || graph.nodes()[tree.key(node)].is_gap)) {
+      rest.stacks.emplace_back(node, tree.self(node).weight);
+    }
+  }
+  if (!rest.stacks.empty()) sets.push_back(std::move(rest));
+  return sets;
+}
+
+std::vector<FrameTree::KeyCost> location_costs(const Profile& profile) {
+  FrameTree tree(profile, [](LocationId location, auto& keys) { keys.push_back(location); });
+  tree.finish();
+  return tree.costs_by_key(profile.locations.size());
+}
+
+std::string thread_title(const ProfiledThread& thread) {
+  std::string title = thread.name.empty() ? thread.process_name : thread.name;
+  if (thread.tid != 0) title += " " + std::to_string(thread.tid);
+  title += label_text(thread.labels);
+  return title.empty() ? "all" : title.substr(title.starts_with(' ') ? 1 : 0);
+}
+
+std::string label_text(const Labels& labels) {
+  std::string text;
+  for (const auto& [key, value] : labels) text += fmt::format(" [{}={}]", key, value);
+  return text;
 }
 
 }  // namespace sprof

@@ -38,4 +38,18 @@ struct ThreadCost {
 
 std::vector<ThreadCost> thread_costs(const CallGraph& graph);  // Heaviest first.
 
+// Some of the weight of a graph's tree, by node.
+struct StackSet {
+  std::string title;
+  std::vector<std::pair<FrameTree::NodeId, int64_t>> stacks;
+};
+
+// One set for each thread, heaviest first, and one for the gaps. They add up to the whole tree.
+std::vector<StackSet> stacks_by_thread(const CallGraph& graph);
+
+std::string thread_title(const ProfiledThread& thread);  // "worker 1234 [rank=3]".
+std::string label_text(const Labels& labels);            // " [host=a] [rank=3]".
+
+std::vector<FrameTree::KeyCost> location_costs(const Profile& profile);  // By LocationId.
+
 }  // namespace sprof

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "profile/cycles.hpp"
+#include "profile/estimate.hpp"
 #include "profile/names.hpp"
 
 namespace sprof {
@@ -14,6 +15,13 @@ namespace {
 
 void add_to(std::optional<uint64_t>& sum, uint64_t value) {
   sum = sum.value_or(0) + value;
+}
+
+// Any other name may hold brackets that mean something else. Some inlined C++ has no linker name.
+bool is_demangled(const CallGraph::Node& node) {
+  if (node.is_gap) return false;
+  return node.system_name != node.full_name ||
+         (node.module != kNoModule && node.full_name.find("::") != std::string::npos);
 }
 
 }  // namespace
@@ -30,7 +38,10 @@ CallGraph::CallGraph(const Profile& profile, GraphOptions options)
     nodes_[edges_[edge].callee].callers.push_back(edge);
   }
   const std::vector<Component> components = find_cycles(nodes_, edges_);
-  if (is_estimate()) share_time_by_calls(components, nodes_, edges_);
+  if (is_estimate()) {
+    share_time_by_calls(components, nodes_, edges_);
+    tree_ = estimated_tree(components, nodes_, edges_);
+  }
 
   const auto heavier = [&](EdgeId a, EdgeId b) {
     return std::tie(edges_[b].cost.weight, edges_[b].calls, a) <
@@ -120,7 +131,7 @@ void CallGraph::add_calls() {
   std::vector<bool> is_probed(nodes_.size());
   for (NodeId node = 0; node < nodes_.size(); ++node) is_probed[node] = !!nodes_[node].calls;
   for (const Arc& arc : profile_.arcs) {
-    Edge& edge = edge_between(caller_of(arc), node_at(arc.callee));
+    Edge& edge = edge_between(innermost_at(arc.call_site), node_at(arc.callee));
     add_to(edge.calls, arc.calls);
     if (arc.timed_cycles) add_to(edge.timed_cycles, *arc.timed_cycles);
     if (!is_probed[edge.callee]) add_to(nodes_[edge.callee].calls, arc.calls);
@@ -132,8 +143,7 @@ void CallGraph::choose_names(bool full_names) {
   // Each round spells out more of the names that different functions would otherwise share.
   std::vector<Node*> unsettled;
   for (Node& node : nodes_) {
-    const bool is_demangled = node.module != kNoModule || node.system_name != node.full_name;
-    if (!full_names && is_demangled && !node.is_gap && node.is_in_use()) unsettled.push_back(&node);
+    if (!full_names && is_demangled(node)) unsettled.push_back(&node);
   }
   for (const Parameters parameters : {Parameters::Drop, Parameters::Keep}) {
     std::unordered_map<std::string, std::vector<Node*>> by_name;
@@ -169,9 +179,9 @@ CallGraph::NodeId CallGraph::node_at(LocationId location) const {
   return node_of(profile_.locations[location].lines.back().function);
 }
 
-CallGraph::NodeId CallGraph::caller_of(const Arc& arc) const {
-  if (!inline_frames_) return node_at(arc.call_site);
-  return node_of(profile_.locations[arc.call_site].lines.front().function);
+CallGraph::NodeId CallGraph::innermost_at(LocationId location) const {
+  if (!inline_frames_) return node_at(location);
+  return node_of(profile_.locations[location].lines.front().function);
 }
 
 double CallGraph::seconds_of_cycles(uint64_t cycles) const {

@@ -64,7 +64,7 @@ class CallGraph {
   const std::vector<Edge>& edges() const { return edges_; }
   const FrameTree& tree() const { return tree_; }  // Its keys are NodeIds; gaps are roots.
   NodeId node_of(FunctionId function) const { return node_of_function_[function]; }
-  NodeId caller_of(const Arc& arc) const;
+  NodeId leaf_of(StackId stack) const { return innermost_at(profile_.stacks.leaf(stack)); }
   NodeId node_at(LocationId location) const;  // Whatever was inlined there.
   bool shows_inline_frames() const { return inline_frames_; }
 
@@ -74,6 +74,7 @@ class CallGraph {
   double seconds_of_cycles(uint64_t cycles) const;
 
  private:
+  NodeId innermost_at(LocationId location) const;
   void identify_functions();
   void add_stacks();
   void add_calls();

@@ -1,7 +1,6 @@
 #include "profile/cycles.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace sprof {
 
@@ -57,32 +56,6 @@ std::vector<Component> find_cycles(std::vector<CallGraph::Node>& nodes,
     for (const CallGraph::NodeId member : *component) nodes[member].cycle = cycle;
   }
   return components;
-}
-
-void share_time_by_calls(const std::vector<Component>& components,
-                         std::vector<CallGraph::Node>& nodes, std::vector<CallGraph::Edge>& edges) {
-  for (const Component& component : components) {
-    double weight = 0;
-    double calls = 0;
-    std::vector<CallGraph::EdgeId> entries;
-    for (const CallGraph::NodeId member : component) {
-      weight += static_cast<double>(nodes[member].total.weight);
-      for (const CallGraph::EdgeId edge : nodes[member].callers) {
-        const CallGraph::NodeId caller = edges[edge].caller;
-        const bool shares_cycle =
-            nodes[member].cycle != 0 && nodes[caller].cycle == nodes[member].cycle;
-        if (caller == member || shares_cycle) continue;
-        entries.push_back(edge);
-        calls += static_cast<double>(edges[edge].calls.value_or(0));
-      }
-    }
-    if (calls == 0) continue;
-    for (const CallGraph::EdgeId entry : entries) {
-      CallGraph::Edge& edge = edges[entry];
-      edge.cost.weight = std::llround(weight * static_cast<double>(edge.calls.value_or(0)) / calls);
-      nodes[edge.caller].total.weight += edge.cost.weight;
-    }
-  }
 }
 
 }  // namespace sprof

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "base/error.hpp"
 
@@ -12,6 +13,7 @@ constexpr size_t kMaxTextBytes = size_t{512} << 20;  // Names and labels, counti
 constexpr size_t kMaxTableEntries = 5'000'000;       // Of strings, functions, locations, threads.
 constexpr size_t kMaxFrames = 50'000'000;            // In the tree of all stacks.
 constexpr size_t kMaxInlineDepth = 1'000;
+constexpr int64_t kMaxSum = (int64_t{1} << 62) - 1;  // Of any one measure.
 
 inline void check_frame_count(size_t frames) {
   if (frames > kMaxFrames) throw Error("its call tree has more than {} frames", kMaxFrames);

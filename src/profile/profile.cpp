@@ -51,7 +51,7 @@ std::optional<ModuleId> Profile::main_executable() const {
   for (ModuleId module = 0; module < modules.size(); ++module) {
     if (modules[module].is_program && (!best || scores[module] >= scores[*best])) best = module;
   }
-  return best;
+  return !best && modules.size() == 1 ? 0 : best;
 }
 
 }  // namespace sprof

@@ -167,7 +167,7 @@ struct Profile {
   bool has_calls() const { return !arcs.empty() || !probed_functions.empty(); }
   std::string module_name(ModuleId module) const;  // The file name; empty for kNoModule.
 
-  // The program with the most samples, else the most calls.
+  // The program with the most samples, else the most calls; or a lone library.
   std::optional<ModuleId> main_executable() const;
 };
 

@@ -1,6 +1,6 @@
 #include "profile/totals.hpp"
 
-#include "base/error.hpp"
+#include "profile/limits.hpp"
 
 namespace sprof {
 
@@ -34,10 +34,9 @@ Totals totals_of(const Profile& profile) {
 }
 
 void check_sums_fit(const Profile& profile) {
-  constexpr uint64_t kLimit = (uint64_t{1} << 62) - 1;
   uint64_t cpu = 0, wall = 0, counts = 0, kernel = 0, duration = 0;
   const auto add = [](uint64_t& sum, auto value) {
-    if (static_cast<uint64_t>(value) > kLimit - sum) {
+    if (static_cast<uint64_t>(value) > uint64_t{kMaxSum} - sum) {
       throw Error("its figures are negative or add up to more than 2^62");
     }
     sum += static_cast<uint64_t>(value);

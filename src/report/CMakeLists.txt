@@ -1,3 +1,21 @@
 find_package(nlohmann_json REQUIRED)
+set(CURSES_NEED_WIDE ON)
+find_package(Curses REQUIRED)
 
-sprof_room(report USES base histogram profile LIBRARIES nlohmann_json::nlohmann_json)
+sprof_room(report USES base histogram profile
+                  LIBRARIES nlohmann_json::nlohmann_json ${CURSES_LIBRARIES})
+
+# The HTML report's markup, style and scripts become string constants. Scripts run in this order.
+function(read_page_files variable)
+  foreach(name ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${name})
+    file(READ page/${name} text)
+    string(APPEND joined "${text}")
+  endforeach()
+  set(${variable} "${joined}" PARENT_SCOPE)
+endfunction()
+read_page_files(page_body body.html)
+read_page_files(page_style style.css)
+read_page_files(page_script data.js frames.js flame.js tables.js main.js)
+configure_file(page/files.hpp.in generated/page_files.hpp @ONLY)
+target_include_directories(sprof_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

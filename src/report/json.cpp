@@ -135,16 +135,6 @@ class JsonReport {
   const Recording& recording_;
 };
 
-// One row a line: easy to grep, and no document of the whole report is ever built.
-void append_rows(std::string& text, const char* key, const auto& rows, auto to_json) {
-  text.append(",\n\"").append(key).append("\": [");
-  for (const auto& row : rows) {
-    text += text.ends_with('[') ? "\n" : ",\n";
-    text += json_text(to_json(row));
-  }
-  text += "\n]";
-}
-
 }  // namespace
 
 std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras) {
@@ -159,18 +149,19 @@ std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtr
     }
   }
 
-  std::string text = "{\"version\": 1,\n\"summary\": " + json_text(report.summary(), 2);
-  append_rows(text, "functions", functions, [&](auto node) { return report.function(node); });
-  append_rows(text, "arcs", arcs, [&](auto edge) { return report.arc(graph.edges()[edge]); });
-  append_rows(text, "threads", thread_costs(graph), [&](auto& row) { return report.thread(row); });
+  std::string text = json_opening(report.summary());
+  append_json_rows(text, "functions", functions, [&](auto node) { return report.function(node); });
+  append_json_rows(text, "arcs", arcs, [&](auto edge) { return report.arc(graph.edges()[edge]); });
+  append_json_rows(text, "threads", thread_costs(graph),
+                   [&](auto& row) { return report.thread(row); });
   if (extras.lines) {
     std::vector<LineCost> lines = ranked_lines(graph, ranking);
     keep_top(lines, ranking.top);
-    append_rows(text, "lines", lines, [&](auto& row) { return report.line(row); });
+    append_json_rows(text, "lines", lines, [&](auto& row) { return report.line(row); });
   }
   if (extras.histogram) {
-    append_rows(text, "regions", graph.profile().histogram.regions(),
-                [&](auto& row) { return report.region(row); });
+    append_json_rows(text, "regions", graph.profile().histogram.regions(),
+                     [&](auto& row) { return report.region(row); });
   }
   return text + "}\n";
 }

@@ -29,4 +29,18 @@ inline std::string json_text(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
+inline std::string json_opening(const Json& summary) {
+  return "{\"version\": 1,\n\"summary\": " + json_text(summary, 2);
+}
+
+// One row a line: easy to grep, and no document of the whole report is ever built.
+void append_json_rows(std::string& text, const char* key, const auto& rows, auto to_json) {
+  text.append(",\n\"").append(key).append("\": [");
+  for (const auto& row : rows) {
+    text += text.ends_with('[') ? "\n" : ",\n";
+    text += json_text(to_json(row));
+  }
+  text += "\n]";
+}
+
 }  // namespace sprof

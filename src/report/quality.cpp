@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "profile/breakdowns.hpp"
 #include "profile/units.hpp"
 
 namespace sprof {
@@ -25,7 +26,7 @@ std::string time_figure(const CallGraph& graph) {
     text += fmt::format(" ({} running, {} waiting)",
                         format.amount(totals.sampled.weight - totals.sampled.waiting),
                         format.amount(totals.sampled.waiting));
-  } else if (recording.kernel_cpu) {
+  } else if (recording.kernel_cpu && !recording.is_filtered) {
     text += fmt::format(" sampled (the kernel counted {})",
                         format.amount(recording.kernel_cpu->count()));
   }
@@ -110,9 +111,7 @@ std::vector<std::string> quality_notes(const CallGraph& graph) {
 }
 
 std::string profile_title(const Recording& recording) {
-  std::string title = recording.command;
-  for (const auto& [key, value] : recording.labels) title += fmt::format(" [{}={}]", key, value);
-  return title;
+  return recording.command + label_text(recording.labels);
 }
 
 }  // namespace sprof

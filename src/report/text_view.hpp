@@ -42,5 +42,14 @@ std::string join_figures(const std::vector<std::string>& figures, const TextStyl
 TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>& nodes);
 
 std::string flat_view(const TextView& view);
+std::string graph_view(const TextView& view);
+std::string call_pairs_view(const TextView& view);
+std::string tree_view(const TextView& view);
+std::string lines_view(const TextView& view);
+std::string threads_view(const TextView& view);
+std::string histogram_view(const TextView& view);
+
+// One function between its callers and its callees.
+TextTable graph_table(const TextView& view, const std::vector<CallGraph::NodeId>& nodes);
 
 }  // namespace sprof

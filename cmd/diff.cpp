@@ -1,0 +1,97 @@
+#include <memory>
+
+#include "base/error.hpp"
+#include "cmd/profile_loader.hpp"
+#include "cmd/report_commands.hpp"
+#include "cmd/view_options.hpp"
+#include "formats/folded.hpp"
+#include "report/diff_view.hpp"
+#include "report/html.hpp"
+#include "report/svg.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr size_t kDiffRowsOnTerminal = 20;
+constexpr const char* kDiffExamples = R"(Examples:
+  sprof diff gmon.out.old gmon.out            the last two recordings
+  sprof diff old.out new.out -o change.svg    a differential flame graph
+  sprof diff old.out new.out --fail-above 10  in CI: fail if it takes over 10% more time)";
+
+struct DiffOptions {
+  ViewOptions view;
+  std::vector<std::string> files;
+  std::optional<double> fail_above;
+};
+
+std::string render_diff(const ViewOptions& view, const ProfileDiff& diff) {
+  if (view.format() == "json") return diff_json(diff, view.ranking());
+  if (view.format() == "folded") return write_folded(diff);
+  if (view.format() == "svg") return differential_flame_graph_svg(diff);
+  if (view.format() == "html") return html_diff(diff, view.ranking());
+  return diff_text(diff, view.ranking(kDiffRowsOnTerminal), view.style(), view.is_brief());
+}
+
+bool grew_beyond(const ProfileDiff& diff, double percent) {
+  const Change& whole = diff.whole();
+  const auto allowed = static_cast<long double>(whole.before.weight) * percent;
+  if (static_cast<long double>(whole.difference()) * 100 <= allowed) return false;
+  tell_user(fmt::format("{}; --fail-above allows {:g}%", ChangeFormat(diff).whole(), percent));
+  return true;
+}
+
+int run_diff(DiffOptions& options) {
+  options.view.validate(options.files);
+  if (options.fail_above && !(*options.fail_above >= 0)) {
+    throw UsageError("--fail-above takes a percentage of zero or more, such as 10");
+  }
+  ProfileLoader loader(options.view.read_options());
+  const std::vector<std::string> paths = loader.take_binaries(options.files);
+  if (paths.size() != 2) {
+    throw UsageError("diff compares two profiles, not {}: sprof diff BEFORE AFTER", paths.size());
+  }
+  Profile before = loader.load_sum({paths[0]});
+  Profile after = loader.load_sum({paths[1]});
+  loader.binaries().check_all_matched();
+  if (options.fail_above && (before.samples.empty() || after.samples.empty())) {
+    throw Error("--fail-above compares time, and {} has no samples",
+                paths[before.samples.empty() ? 0 : 1]);
+  }
+  for (Profile* profile : {&before, &after}) options.view.prepare(*profile);
+  const auto is_empty = [](const Profile& each) {
+    return each.samples.empty() && !each.has_calls();
+  };
+  if (after.recording.is_filtered && is_empty(before) && is_empty(after)) {
+    throw Error("nothing in either profile matches {}", options.view.filter().description());
+  }
+
+  // Both sides must treat inlined calls alike, even if only one counted calls.
+  GraphOptions graph_options = options.view.graph_options();
+  if (!graph_options.inline_frames) {
+    graph_options.inline_frames = !before.has_calls() && !after.has_calls();
+  }
+  const CallGraph graph_before(before, graph_options);
+  const CallGraph graph_after(after, graph_options);
+  const ProfileDiff diff(graph_before, graph_after);
+  options.view.write(render_diff(options.view, diff));
+  return options.fail_above && grew_beyond(diff, *options.fail_above) ? 1 : 0;
+}
+
+}  // namespace
+
+Command diff_command() {
+  const auto options = std::make_shared<DiffOptions>();
+  Command command{.name = "diff",
+                  .description = "Show what changed between two profiles",
+                  .examples = kDiffExamples,
+                  .options = {{"--fail-above", "PERCENT", &options->fail_above,
+                               "Exit with 1 if the total time grew by more than this"}},
+                  .failure_status = 2,
+                  .action = [options] { return run_diff(*options); }};
+  options->view.declare(command.options, {"text", "json", "folded", "html", "svg"});
+  command.options.push_back(
+      {"FILE", "", &options->files, "BEFORE and AFTER, and the ELF files of any gmon files"});
+  return command;
+}
+
+}  // namespace sprof

@@ -1,0 +1,225 @@
+#include "cmd/gmon_naming.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "formats/gmon.hpp"
+#include "profile/totals.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr uint64_t kGmonPage = 4096;
+constexpr uint64_t kPrologueBytes = 16;
+
+ElfRange code_of(const Binary& binary) {
+  ElfRange code{ElfAddress(UINT64_MAX), ElfAddress()};
+  for (const Segment& segment : binary.segments()) {
+    if (!segment.executable) continue;
+    code = {std::min(code.start, segment.range.start), std::max(code.end, segment.range.end)};
+  }
+  if (code.end == ElfAddress()) throw Error("the ELF file holds no code");
+  return code;
+}
+
+// gcc -pg samples the whole image at 100 Hz into one histogram, in bins of just under 4 bytes.
+bool has_glibc_shape(const GmonFile& file, ElfRange code) {
+  if (file.histograms.size() != 1 || file.rate != 100 || file.is_from_ld_profile) return false;
+  const auto& [range, ticks] = file.histograms[0];
+  return range.start.value % kGmonPage == 0 && range.start <= code.start &&
+         range.size() <= 4 * ticks.size() && range.size() + 64 > 4 * ticks.size();
+}
+
+// mcount records its own return address; other profilers, the function's entry or near it.
+bool may_be_callee(Binary& binary, ElfAddress address, bool is_from_mcount) {
+  const FunctionSymbol* function = binary.function_at(address);
+  if (function == nullptr && !is_from_mcount) return true;  // Stripped: nothing to go by.
+  if (!is_from_mcount && address - function->range.start <= kPrologueBytes) return true;
+  const auto byte_before = [&](uint64_t distance) {
+    const std::span<const uint8_t> bytes = binary.bytes_at(address - distance);
+    return bytes.empty() ? -1 : bytes[0];
+  };
+  const bool is_debug_file = byte_before(1) < 0;
+  return is_debug_file || byte_before(5) == 0xe8 || byte_before(6) == 0xff ||
+         byte_before(2) == 0xff || byte_before(3) == 0xff;
+}
+
+void check_histogram_fits(const GmonFile& file, Binary& binary, ElfRange code) {
+  if (file.is_from_ld_profile && !file.histograms.empty()) {
+    const ElfRange range = file.histograms[0].range;
+    const ElfRange pages{ElfAddress(code.start.value / kGmonPage * kGmonPage),
+                         ElfAddress((code.end.value + kGmonPage - 1) / kGmonPage * kGmonPage)};
+    if (range != pages) {
+      throw Error("it covers {:#x}-{:#x}, but the library's code lies at {:#x}-{:#x}",
+                  range.start.value, range.end.value, pages.start.value, pages.end.value);
+    }
+  } else if (has_glibc_shape(file, code)) {
+    const ElfAddress end = file.histograms[0].range.end;
+    const auto ends_at = [&](ElfAddress etext) { return end >= etext && end - etext < 4; };
+    const std::optional<ElfAddress> etext = binary.find_symbol("etext");
+    if (!ends_at(code.end) && !(etext && ends_at(*etext)) && (etext || !code.contains(end))) {
+      throw Error("it was written by a program whose code ends at {:#x}, not {:#x}", end.value,
+                  etext.value_or(code.end).value);
+    }
+  }
+}
+
+void check_arcs_fit(const GmonFile& file, Binary& binary, ElfRange code) {
+  const bool is_from_mcount = has_glibc_shape(file, code);
+  for (const GmonFile::Arc& arc : file.arcs) {
+    // A library that was built with -pg leaves its run-time addresses here.
+    if (is_from_mcount && !code.contains(arc.callee)) continue;
+    if (!code.contains(arc.callee) || !may_be_callee(binary, arc.callee, is_from_mcount)) {
+      throw Error("it has calls to {:#x}, where no function begins", arc.callee.value);
+    }
+  }
+}
+
+class GmonNamer {
+ public:
+  GmonNamer(Binary& binary, ElfRange code) : binary_(binary), code_(code) {
+    profile_.modules.push_back({.path = binary.path(),
+                                .build_id = binary.build_id(),
+                                .word_size = binary.word_size(),
+                                .code = code,
+                                .is_program = binary.is_program()});
+    profile_.threads.push_back({.process_name = std::string(file_name(binary.path()))});
+    profile_.recording.command = binary.path();
+    profile_.recording.unwinder = "none";
+    root_ = profile_.stacks.push(kEmptyStack, profile_.add_marker(kTruncatedMarker));
+  }
+
+  // This is gprof's arithmetic, in its 2-byte units and with its rounding, so that both tools
+  // give the same times: a bin is shared between the functions that it touches.
+  void add_bins(const GmonFile::Bins& bins, unsigned rate) {
+    const uint64_t low = bins.range.start.value / 2;
+    const uint64_t units = bins.range.size() / 2;
+    const double width = static_cast<double>(units) / static_cast<double>(bins.ticks.size());
+    for (size_t bin = 0; bin < bins.ticks.size(); ++bin) {
+      if (bins.ticks[bin] == 0) continue;
+      const uint64_t start = low + static_cast<uint64_t>(width * static_cast<double>(bin));
+      const uint64_t end = low + static_cast<uint64_t>(width * static_cast<double>(bin + 1));
+      const double ticks_per_unit = bins.ticks[bin] / std::max(width, 1.0);
+      share_bin(start, std::max(end, start + 1), ticks_per_unit, rate);
+    }
+    profile_.recording.frequency = rate;
+  }
+
+  void add_arcs(const std::vector<GmonFile::Arc>& arcs) {
+    std::map<LocationId, uint64_t> calls;
+    for (const GmonFile::Arc& arc : arcs) {
+      if (arc.calls == 0) continue;
+      if (!code_.contains(arc.callee)) {
+        calls_to_libraries_ += arc.calls;
+        continue;
+      }
+      const LocationId caller = code_.contains(arc.caller) ? location_at(arc.caller) : outside();
+      profile_.arcs.push_back({caller, location_at(arc.callee), arc.calls});
+      calls[profile_.arcs.back().callee] += arc.calls;
+    }
+    for (const auto& [entry, count] : calls) profile_.probed_functions.push_back({entry, count});
+  }
+
+  Profile take() {
+    std::vector<std::string>& notes = profile_.recording.notes;
+    if (calls_to_libraries_ > 0) {
+      notes.push_back(fmt::format("{} calls into libraries are left out: gmon cannot say which",
+                                  calls_to_libraries_));
+    }
+    if (!profile_.samples.empty()) {
+      notes.push_back(fmt::format("a gmon file holds only the time spent in {} itself",
+                                  profile_.module_name(0)));
+    }
+    check_sums_fit(profile_);
+    return std::move(profile_);
+  }
+
+ private:
+  void share_bin(uint64_t start, uint64_t end, double ticks_per_unit, unsigned rate) {
+    if (end <= code_.start.value / 2 || start > code_.end.value / 2) {
+      throw Error("it has samples at {:#x}, outside the code", start * 2);
+    }
+    const std::vector<FunctionSymbol>& functions = binary_.functions();
+    for (uint64_t at = start; at < end;) {
+      const auto next = std::partition_point(functions.begin(), functions.end(), [&](auto& each) {
+        return each.range.start.value / 2 <= at;
+      });
+      const uint64_t until =
+          next == functions.end() ? end : std::min(end, next->range.start.value / 2);
+      ElfAddress address(at * 2);
+      if (next != functions.begin()) {
+        // Padding belongs to the function before it.
+        const ElfRange owner = std::prev(next)->range;
+        address = std::max(owner.start, std::min(address, owner.end - 1));
+      }
+      add_ticks(address, ticks_per_unit * static_cast<double>(until - at), rate);
+      at = until;
+    }
+  }
+
+  void add_ticks(ElfAddress address, double ticks, unsigned rate) {
+    const auto counted_before = static_cast<uint64_t>(std::llround(ticks_));
+    ticks_ += ticks;
+    profile_.samples.push_back(
+        {.stack = profile_.stacks.push(root_, location_at(address)),
+         .count = static_cast<uint64_t>(std::llround(ticks_)) - counted_before,
+         .cpu = nanoseconds(std::llround(ticks * 1e9 / rate))});
+  }
+
+  LocationId location_at(ElfAddress address) {
+    const auto [entry, is_new] = locations_.try_emplace(address, profile_.locations.size());
+    if (is_new) profile_.locations.push_back({0, address, namer_.lines_at(address)});
+    return entry->second;
+  }
+
+  LocationId outside() {
+    if (!outside_) outside_ = profile_.add_marker("[other modules]");
+    return *outside_;
+  }
+
+  Binary& binary_;
+  ElfRange code_;
+  Profile profile_;
+  LocationNamer namer_{profile_, binary_, 0};
+  StackId root_ = kEmptyStack;
+  std::map<ElfAddress, LocationId> locations_;
+  std::optional<LocationId> outside_;
+  double ticks_ = 0;
+  uint64_t calls_to_libraries_ = 0;
+};
+
+}  // namespace
+
+std::vector<SourceLine> LocationNamer::lines_at(ElfAddress address) {
+  std::vector<SourceLine> lines;
+  for (const SourceFrame& frame : binary_.describe(address, NameDetail::LinesAndInlines)) {
+    const auto [entry, is_new] = functions_.try_emplace(
+        {frame.name, frame.file, frame.function_start}, profile_.functions.size());
+    if (is_new) {
+      profile_.functions.push_back({frame.name, frame.system_name, frame.file, frame.start_line,
+                                    module_, frame.function_start});
+    }
+    lines.push_back({entry->second, frame.line});
+  }
+  return lines;
+}
+
+Profile profile_from_gmon(std::string_view bytes, Binary& binary) {
+  const ElfRange code = code_of(binary);
+  GmonFile file;
+  try {
+    file = read_gmon(bytes, binary.word_size(), code);
+  } catch (const Error& error) {
+    throw Error("read as {}-bit, {}", binary.word_size() * 8, error.what());
+  }
+  check_histogram_fits(file, binary, code);
+  check_arcs_fit(file, binary, code);
+  GmonNamer namer(binary, code);
+  for (const GmonFile::Bins& bins : file.histograms) namer.add_bins(bins, file.rate);
+  namer.add_arcs(file.arcs);
+  return namer.take();
+}
+
+}  // namespace sprof

@@ -1,0 +1,119 @@
+#include "cmd/profile_loader.hpp"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <set>
+
+#include "base/error.hpp"
+#include "formats/gmon.hpp"
+#include "formats/profile_files.hpp"
+#include "profile/merge.hpp"
+
+namespace sprof {
+namespace {
+
+std::optional<std::pair<time_t, long>> modified(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+std::vector<std::string> ProfileLoader::take_binaries(const std::vector<std::string>& paths) {
+  std::vector<std::string> others;
+  for (const std::string& path : paths) {
+    if (std::shared_ptr<Binary> binary = open_binary(path)) {
+      binaries_.add_named(std::move(binary));
+    } else {
+      others.push_back(path);
+    }
+  }
+  return others;
+}
+
+Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
+  // A shell pattern such as rank* gives every file of each recording, which counts once.
+  std::set<std::string> implied;
+  for (const std::string& path : paths) {
+    if (paths.size() == 1 || !written_by_sprof(path)) continue;
+    implied.insert({companion_path(path), checkpoint_path(path)});
+  }
+  ProfileSum sum;
+  for (const std::string& path : paths) {
+    if (implied.contains(path)) continue;
+    Profile profile = load(path);
+    binaries_.match(profile);
+    try {
+      sum.add(std::move(profile));
+    } catch (const Error& error) {
+      throw Error("cannot add {}: {}", path, error.what());
+    }
+  }
+  return sum.take();
+}
+
+Profile ProfileLoader::load(const std::string& path) {
+  const std::string checkpoint = checkpoint_path(path);
+  const auto file_time = modified(path);
+  const auto checkpoint_time = modified(checkpoint);
+  if (checkpoint_time && checkpoint_time >= file_time) {
+    Profile profile = load_file(checkpoint);
+    profile.recording.is_checkpoint = true;
+    profile.recording.notes.push_back(
+        !file_time ? fmt::format("read {}, since there is no {}", checkpoint, path)
+                   : fmt::format("read {}, which is newer than {}; name {} for the older recording",
+                                 checkpoint, path, companion_path(path)));
+    return profile;
+  }
+  if (path != "-" && !modified(path) && errno == ENOENT) {
+    if (modified(companion_path(path))) return load_file(companion_path(path));
+    throw Error(
+        "cannot read {}: No such file or directory; name a profile, or record one with "
+        "'sprof run COMMAND'",
+        path);
+  }
+  Profile profile = load_file(path);
+  if (checkpoint_time) {
+    profile.recording.notes.push_back(
+        fmt::format("an earlier, unfinished recording left {}", checkpoint));
+  }
+  return profile;
+}
+
+Profile ProfileLoader::load_file(const std::string& path) try {
+  const std::string bytes = read_profile_bytes(path);
+  std::optional<Profile> profile = read_named_profile(bytes, options_);
+  return profile ? std::move(*profile) : load_gmon(path, bytes);
+} catch (const Error& error) {
+  throw Error("cannot read {}: {}", path, error.what());
+}
+
+Profile ProfileLoader::load_gmon(const std::string& path, std::string_view bytes) {
+  const std::string run_id = run_id_of_gmon(bytes);
+  if (run_id.empty()) return binaries_.read_gmon(path, bytes);
+
+  const std::string companion = companion_path(path);
+  std::string problem = fmt::format("its companion {} is missing", companion);
+  if (modified(companion)) {
+    check_gmon_is_whole(bytes);
+    try {
+      std::optional<Profile> profile = read_named_profile(read_profile_bytes(companion), options_);
+      if (profile && profile->recording.run_id == run_id) return std::move(*profile);
+    } catch (const Error& error) {
+      throw Error("its companion {} is unreadable: {}", companion, error.what());
+    }
+    problem = fmt::format("{} is from another recording", companion);
+  }
+  try {
+    Profile profile = binaries_.read_gmon(path, bytes);
+    profile.recording.notes.push_back(
+        problem + ", so there are no stacks, and the executable's build id cannot be checked");
+    return profile;
+  } catch (const Error& error) {
+    throw Error("{}, and {}", problem, error.what());
+  }
+}
+
+}  // namespace sprof

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cmd/binaries.hpp"
+#include "formats/detect.hpp"
+
+namespace sprof {
+
+// Reads profiles of every kind, and finds what belongs with them: a companion, a checkpoint, or
+// the executable of a gmon file.
+class ProfileLoader {
+ public:
+  explicit ProfileLoader(ReadOptions options) : options_(std::move(options)) {}
+
+  // Takes the ELF files among `paths`, and gives the rest.
+  std::vector<std::string> take_binaries(const std::vector<std::string>& paths);
+
+  Profile load_sum(const std::vector<std::string>& paths);
+  Binaries& binaries() { return binaries_; }
+
+ private:
+  Profile load(const std::string& path);
+  Profile load_file(const std::string& path);
+  Profile load_gmon(const std::string& path, std::string_view bytes);
+
+  ReadOptions options_;
+  Binaries binaries_;
+};
+
+}  // namespace sprof

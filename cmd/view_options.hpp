@@ -1,0 +1,56 @@
+#pragma once
+
+#include <climits>
+#include <string>
+#include <vector>
+
+#include "cmd/command.hpp"
+#include "formats/detect.hpp"
+#include "profile/filter.hpp"
+#include "report/text_style.hpp"
+
+namespace sprof {
+
+// The options that `report` and `diff` share: what to keep, how to name it, and where it goes.
+class ViewOptions {
+ public:
+  void declare(std::vector<Option>& options, std::vector<std::string> formats);
+
+  // Checks the options against one another and the files, before any work.
+  void validate(const std::vector<std::string>& inputs);
+
+  const std::string& format() const { return format_; }
+  bool is_brief() const { return brief_; }
+  const Filter& filter() const { return filter_; }
+  ReadOptions read_options() const { return {sample_type_, rate_.value_or(0)}; }
+  GraphOptions graph_options() const;
+  TextStyle style() const;
+
+  // Unless told otherwise, text on a terminal has only `terminal_rows` rows.
+  Ranking ranking(size_t terminal_rows = 0) const;
+
+  void prepare(Profile& profile) const;  // Applies the filters.
+  void write(std::string_view bytes) const;
+
+ private:
+  static constexpr long kUnset = LONG_MIN;
+
+  std::vector<std::string> formats_;
+  std::string format_;
+  std::string output_;
+  Filter filter_;
+  long top_ = kUnset;
+  std::string sort_;
+  bool with_inlines_ = false;
+  bool without_inlines_ = false;
+  bool full_names_ = false;
+  bool short_names_ = false;
+  bool brief_ = false;
+  std::string sample_type_;
+  std::optional<double> rate_;
+};
+
+// One line on standard error.
+void tell_user(const std::string& text);
+
+}  // namespace sprof

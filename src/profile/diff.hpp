@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/call_graph.hpp"
+#include "profile/ranking.hpp"
+
+namespace sprof {
+
+// One figure in two profiles.
+struct Change {
+  Cost before;
+  Cost after;
+
+  int64_t difference() const { return after.weight - before.weight; }
+};
+
+// Two profiles side by side. Functions are matched by name, so either may be a rebuild.
+class ProfileDiff {
+ public:
+  struct Function {
+    std::string name;
+    std::string module;
+    Change self;
+    Change total;
+    std::optional<uint64_t> calls_before;
+    std::optional<uint64_t> calls_after;
+
+    std::optional<int64_t> call_difference() const;
+  };
+
+  // Both must outlive the diff. An Error if they measure different things.
+  ProfileDiff(const CallGraph& before, const CallGraph& after);
+
+  const CallGraph& before() const { return before_; }
+  const CallGraph& after() const { return after_; }
+  const Change& whole() const { return whole_; }
+  const std::vector<Function>& functions() const { return functions_; }
+
+  // Every stack of either profile, keyed by index into functions(), at its greater weight.
+  const FrameTree& tree() const { return tree_; }
+  const Change& self_at(FrameTree::NodeId node) const { return self_at_[node]; }
+  const Change& total_at(FrameTree::NodeId node) const { return total_at_[node]; }
+
+  // The largest difference that chance would explain. Unknown for files without sample counts.
+  std::optional<int64_t> noise(const Change& change) const;
+  bool exceeds_noise(const Change& change) const;
+
+  std::vector<const Function*> ranked(SortKey sort) const;  // Real changes first, largest first.
+
+ private:
+  void join_trees(const FrameTree& before, const FrameTree& after);
+
+  const CallGraph& before_;
+  const CallGraph& after_;
+  Change whole_;
+  std::vector<Function> functions_;
+  FrameTree tree_;
+  std::vector<Change> self_at_;
+  std::vector<Change> total_at_;
+  double deviations_ = 0;
+};
+
+}  // namespace sprof

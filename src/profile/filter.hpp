@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profile/call_graph.hpp"
+#include "profile/ranking.hpp"
+
+// Filters change the profile itself, so that every view and export obeys them.
+namespace sprof {
+
+// A sample must satisfy every list that is not empty, by matching any of its shell patterns.
+struct Filter {
+  std::vector<std::string> focus;      // Some frame is one of these functions.
+  std::vector<std::string> ignore;     // No frame is.
+  std::vector<std::string> modules;    // The leaf is in one of these.
+  std::vector<std::string> threads;    // By name or id.
+  std::vector<std::string> processes;  // By name or id.
+  std::vector<std::string> labels;     // KEY=PATTERN; each key that is named must match.
+  std::string state;                   // "running", "waiting" or empty.
+
+  std::string description() const;  // As on the command line; empty when nothing is filtered.
+};
+
+// Also removes the gaps, which belong to no stack, and notes how much is left.
+void apply_filter(Profile& profile, const Filter& filter);
+
+// Credits inlined code to the function that holds it.
+void drop_inline_frames(Profile& profile);
+
+// Keeps only the samples that end, and the calls that arrive, in the first `ranking.top` functions.
+void keep_top_functions(Profile& profile, GraphOptions options, const Ranking& ranking);
+
+}  // namespace sprof

@@ -1,0 +1,239 @@
+#include "profile/merge.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "profile/limits.hpp"
+#include "profile/totals.hpp"
+#include "profile/units.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr size_t kMostNotes = 20;
+
+// Gives the index of the row with this key, adding the row if it is the first.
+template <typename Row>
+uint32_t intern_row(auto& indexes, const auto& key, std::vector<Row>& rows, auto make_row) {
+  const auto [entry, is_new] = indexes.try_emplace(key, static_cast<uint32_t>(rows.size()));
+  if (is_new) rows.push_back(make_row());
+  return static_cast<uint32_t>(entry->second);
+}
+
+void append_key(std::string& key, const std::string& text) {
+  key.append(text.c_str(), text.size() + 1);
+}
+
+void append_key(std::string& key, uint64_t number) {
+  key.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+ModuleId moved_module(const std::vector<ModuleId>& modules, ModuleId module) {
+  return module == kNoModule ? kNoModule : modules[module];
+}
+
+void keep_if_same(std::string& ours, const std::string& theirs) {
+  if (ours != theirs) ours = "mixed";
+}
+
+}  // namespace
+
+void ProfileSum::add(Profile profile) {
+  if (++count_ == 1) {
+    first_ = std::move(profile);
+    return;
+  }
+  if (count_ == 2) absorb(std::exchange(first_, {}));
+  absorb(profile);
+}
+
+void ProfileSum::absorb(const Profile& profile) {
+  const Totals totals = totals_of(profile);
+  if (__builtin_add_overflow(weight_, std::max(totals.weight(), totals.sampled_cpu), &weight_) ||
+      weight_ > kMaxSum) {
+    throw Error("the profiles add up to more than 2^62");
+  }
+  add_recording(profile.recording, profile.has_calls());
+  const std::vector<ModuleId> modules = add_modules(profile);
+  const std::vector<LocationId> locations = add_locations(profile, modules);
+  add_samples(profile, locations);
+  add_calls(profile, locations);
+  sum_.histogram.merge(profile.histogram, modules);
+}
+
+void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
+  with_calls_ += has_calls ? 1 : 0;
+  with_wall_time_ += recording.is_wall_time ? 1 : 0;
+  Recording& sum = sum_.recording;
+  if (absorbed_++ == 0) {
+    sum = recording;
+    sum.run_id.clear();
+    shared_labels_ = std::exchange(sum.labels, {});
+    return;
+  }
+  if (sum.measure != recording.measure || sum.unit != recording.unit) {
+    throw Error("it measures {} and the files before it measure {}, which cannot be added",
+                measure_name(recording), measure_name(sum));
+  }
+  if (sum.command != recording.command && !sum.command.ends_with(" and others")) {
+    sum.command += " and others";
+  }
+  keep_if_same(sum.clock, recording.clock);
+  keep_if_same(sum.unwinder, recording.unwinder);
+  if (sum.frequency != recording.frequency) sum.frequency = 0;
+  if (sum.cycles_per_second == 0) sum.cycles_per_second = recording.cycles_per_second;
+  sum.is_wall_time &= recording.is_wall_time;
+  sum.is_checkpoint |= recording.is_checkpoint;
+  sum.start = std::min(sum.start, recording.start);
+  const auto capped_sum = [](nanoseconds a, nanoseconds b) {
+    return std::min(a + b, nanoseconds(kMaxSum));
+  };
+  sum.duration = capped_sum(sum.duration, recording.duration);
+  sum.lost_samples += recording.lost_samples;
+  if (sum.kernel_cpu && recording.kernel_cpu) {
+    sum.kernel_cpu = capped_sum(*sum.kernel_cpu, *recording.kernel_cpu);
+  } else {
+    sum.kernel_cpu.reset();
+  }
+  std::erase_if(shared_labels_, [&](const auto& label) {
+    const auto theirs = recording.labels.find(label.first);
+    return theirs == recording.labels.end() || theirs->second != label.second;
+  });
+  for (const std::string& note : recording.notes) {
+    if (sum.notes.size() > kMostNotes || std::count(sum.notes.begin(), sum.notes.end(), note) > 0) {
+      continue;
+    }
+    sum.notes.push_back(sum.notes.size() < kMostNotes ? note : "the files have further notes");
+  }
+}
+
+std::vector<ModuleId> ProfileSum::add_modules(const Profile& profile) {
+  std::vector<ModuleId> ids;
+  for (const Module& module : profile.modules) {
+    // The same build may lie at another path on each machine.
+    std::string key = module.build_id.empty() ? "path " + module.path : "id " + module.build_id;
+    append_key(key, module.has_file_offsets ? 1 : 0);
+    ids.push_back(intern_row(modules_, key, sum_.modules, [&] { return module; }));
+  }
+  return ids;
+}
+
+std::vector<LocationId> ProfileSum::add_locations(const Profile& profile,
+                                                  const std::vector<ModuleId>& modules) {
+  std::string key;
+  std::vector<FunctionId> functions;
+  for (const Function& function : profile.functions) {
+    key.clear();
+    append_key(key, function.name);
+    append_key(key, function.file);
+    append_key(key, uint64_t{moved_module(modules, function.module)} << 32 | function.start_line);
+    append_key(key, function.start.value);
+    functions.push_back(intern_row(functions_, key, sum_.functions, [&] {
+      Function moved = function;
+      moved.module = moved_module(modules, function.module);
+      return moved;
+    }));
+  }
+
+  std::vector<LocationId> ids;
+  for (const Location& location : profile.locations) {
+    key.clear();
+    append_key(key, moved_module(modules, location.module));
+    append_key(key, location.address.value);
+    for (const SourceLine& line : location.lines) {
+      append_key(key, uint64_t{functions[line.function]} << 32 | line.line);
+    }
+    ids.push_back(intern_row(locations_, key, sum_.locations, [&] {
+      Location moved = location;
+      moved.module = moved_module(modules, location.module);
+      for (SourceLine& line : moved.lines) line.function = functions[line.function];
+      return moved;
+    }));
+  }
+  return ids;
+}
+
+void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationId>& locations) {
+  std::vector<ThreadId> threads;
+  for (ProfiledThread thread : profile.threads) {
+    thread.labels.insert(profile.recording.labels.begin(), profile.recording.labels.end());
+    threads.push_back(intern_row(threads_, thread, sum_.threads, [&] { return thread; }));
+  }
+  std::vector<StackId> stacks;
+  const auto moved = [&](StackId stack) { return stack == kEmptyStack ? stack : stacks[stack]; };
+  for (StackId stack = 0; stack < profile.stacks.size(); ++stack) {
+    stacks.push_back(sum_.stacks.push(moved(profile.stacks.caller(stack)),
+                                      locations[profile.stacks.leaf(stack)]));
+  }
+  check_frame_count(sum_.stacks.size());
+
+  for (const Sample& sample : profile.samples) {
+    const ThreadId thread = threads[sample.thread];
+    const uint32_t index =
+        samples_.intern(thread << 2 | static_cast<uint32_t>(sample.state), moved(sample.stack));
+    if (index == sum_.samples.size()) {
+      sum_.samples.push_back({thread, moved(sample.stack), sample.state});
+    }
+    sum_.samples[index].count += sample.count;
+    sum_.samples[index].cpu += sample.cpu;
+    sum_.samples[index].wall += sample.wall;
+  }
+  for (const Gap& gap : profile.gaps) {
+    Gap& sum = sum_.gaps[intern_row(gaps_, gap.name, sum_.gaps, [&] { return Gap{gap.name}; })];
+    sum.cpu += gap.cpu;
+    sum.wall += gap.wall;
+  }
+}
+
+void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>& locations) {
+  // Machines count cycles at different rates; the sum keeps the first.
+  const double theirs = profile.recording.cycles_per_second;
+  const long double scale = theirs > 0 ? sum_.recording.cycles_per_second / theirs : 1;
+  const auto rescaled = [&](uint64_t cycles) {
+    return static_cast<uint64_t>(std::min<long double>(cycles * scale, kMaxSum));
+  };
+  for (const Arc& arc : profile.arcs) {
+    const uint32_t index = arcs_.intern(locations[arc.call_site], locations[arc.callee]);
+    if (index == sum_.arcs.size()) sum_.arcs.push_back({arcs_[index].first, arcs_[index].second});
+    Arc& sum = sum_.arcs[index];
+    sum.calls += arc.calls;
+    if (arc.timed_cycles) {
+      sum.timed_cycles = sum.timed_cycles.value_or(0) + rescaled(*arc.timed_cycles);
+    }
+  }
+  for (const ProbedFunction& function : profile.probed_functions) {
+    const uint32_t index = probed_functions_.intern(locations[function.entry], 0);
+    if (index == sum_.probed_functions.size()) {
+      sum_.probed_functions.push_back({locations[function.entry]});
+    }
+    ProbedFunction& sum = sum_.probed_functions[index];
+    sum.calls += function.calls;
+    if (!function.timing) continue;
+    ProbedFunction::Timing timing = *function.timing;
+    timing.total_cycles = rescaled(timing.total_cycles);
+    timing.self_cycles = rescaled(timing.self_cycles);
+    if (!sum.timing) sum.timing.emplace();
+    *sum.timing += timing;
+  }
+}
+
+Profile ProfileSum::take() {
+  if (count_ <= 1) return std::move(first_);
+  Recording& recording = sum_.recording;
+  recording.labels = shared_labels_;
+  for (ProfiledThread& thread : sum_.threads) {
+    for (const auto& label : shared_labels_) thread.labels.erase(label.first);
+  }
+  recording.notes.insert(recording.notes.begin(), fmt::format("the sum of {} profiles", count_));
+  if (with_calls_ != 0 && with_calls_ != count_) {
+    recording.notes.push_back(fmt::format("calls were counted in only {} of them", with_calls_));
+  }
+  if (with_wall_time_ != 0 && with_wall_time_ != count_) {
+    recording.notes.push_back(
+        fmt::format("only {} of them have wall time, so CPU time is shown", with_wall_time_));
+  }
+  check_sums_fit(sum_);
+  return std::move(sum_);
+}
+
+}  // namespace sprof

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "profile/profile.hpp"
+
+namespace sprof {
+
+// Adds up profiles, one at a time, in memory that grows only with what is distinct in them.
+// Weights are times and addresses are relative to their module, so rates and load addresses may
+// differ.
+class ProfileSum {
+ public:
+  void add(Profile profile);  // An Error if it measures something else than those before it.
+  size_t count() const { return count_; }
+  Profile take();
+
+ private:
+  void absorb(const Profile& profile);
+  void add_recording(const Recording& recording, bool has_calls);
+  std::vector<ModuleId> add_modules(const Profile& profile);
+  std::vector<LocationId> add_locations(const Profile& profile,
+                                        const std::vector<ModuleId>& modules);
+  void add_samples(const Profile& profile, const std::vector<LocationId>& locations);
+  void add_calls(const Profile& profile, const std::vector<LocationId>& locations);
+
+  size_t count_ = 0;
+  Profile first_;  // Kept as it is unless a second comes.
+  Profile sum_;
+  Labels shared_labels_;
+  int64_t weight_ = 0;
+  size_t absorbed_ = 0;
+  size_t with_calls_ = 0;
+  size_t with_wall_time_ = 0;
+  std::unordered_map<std::string, ModuleId> modules_;
+  std::unordered_map<std::string, FunctionId> functions_;
+  std::unordered_map<std::string, LocationId> locations_;
+  std::map<ProfiledThread, ThreadId> threads_;
+  std::map<std::string, size_t> gaps_;
+  PairTable samples_;
+  PairTable arcs_;
+  PairTable probed_functions_;
+};
+
+}  // namespace sprof
