@@ -104,7 +104,9 @@ std::string short_name(std::string_view name, Parameters parameters) {
     } else {
       length = 1;
       result += next;
-      if (next == ' ') name_start = result.size();
+      if (next == ' ') {
+        name_start = result.ends_with("thunk to ") ? 0 : result.size();
+      }
     }
     rest.remove_prefix(length);
   }

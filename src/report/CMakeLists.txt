@@ -19,3 +19,5 @@ read_page_files(page_style style.css)
 read_page_files(page_script data.js frames.js flame.js tables.js main.js)
 configure_file(page/files.hpp.in generated/page_files.hpp @ONLY)
 target_include_directories(sprof_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# curses.h defines macros that must not reach other files.
+set_source_files_properties(live_screen.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -9,8 +9,15 @@ namespace {
 
 class JsonReport {
  public:
-  explicit JsonReport(const CallGraph& graph)
-      : graph_(graph), profile_(graph.profile()), recording_(profile_.recording) {}
+  JsonReport(const CallGraph& graph, const std::vector<CallGraph::NodeId>& listed)
+      : graph_(graph),
+        profile_(graph.profile()),
+        recording_(profile_.recording),
+        ids_(graph.nodes().size()) {
+    for (size_t id = 0; id < listed.size(); ++id) ids_[listed[id]] = id;
+  }
+
+  bool lists(CallGraph::NodeId node) const { return ids_[node].has_value(); }
 
   Json summary() const {
     const Totals& totals = graph_.totals();
@@ -45,7 +52,7 @@ class JsonReport {
     const CallGraph::Node& node = graph_.nodes()[id];
     const ProbedFunction::Timing timing = node.timing.value_or(ProbedFunction::Timing());
     const auto timed = [&](auto value) { return if_known(node.timing.has_value(), value); };
-    Json row = {{"id", id},
+    Json row = {{"id", or_null(ids_[id])},
                 {"name", node.name},
                 {"full_name", node.full_name},
                 {"module", or_null(profile_.module_name(node.module))},
@@ -77,8 +84,8 @@ class JsonReport {
     const auto cycles = edge.timed_cycles;
     return {{"caller", graph_.nodes()[edge.caller].name},
             {"callee", graph_.nodes()[edge.callee].name},
-            {"caller_id", edge.caller},
-            {"callee_id", edge.callee},
+            {"caller_id", or_null(ids_[edge.caller])},
+            {"callee_id", or_null(ids_[edge.callee])},
             {"seconds", seconds(edge.cost.weight)},
             {"calls", or_null(edge.calls)},
             {"timed_seconds", cycles ? Json(graph_.seconds_of_cycles(*cycles)) : Json()}};
@@ -133,19 +140,18 @@ class JsonReport {
   const CallGraph& graph_;
   const Profile& profile_;
   const Recording& recording_;
+  std::vector<std::optional<size_t>> ids_;  // By node: its place among the functions listed.
 };
 
 }  // namespace
 
 std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras) {
-  const JsonReport report(graph);
   const std::vector<CallGraph::NodeId> functions = rank_functions(graph, ranking).nodes;
-  std::vector<bool> is_listed(graph.nodes().size());
-  for (const CallGraph::NodeId node : functions) is_listed[node] = true;
+  const JsonReport report(graph, functions);
   std::vector<CallGraph::EdgeId> arcs;
   for (const CallGraph::NodeId node : functions) {
     for (const CallGraph::EdgeId edge : graph.nodes()[node].callers) {
-      if (is_listed[graph.edges()[edge].caller]) arcs.push_back(edge);
+      if (report.lists(graph.edges()[edge].caller)) arcs.push_back(edge);
     }
   }
 

@@ -122,6 +122,32 @@ def service_profile(**options):
     return profile
 
 
+def format_one_profile():
+    """Everything that sprof.format=1 can hold. Never change this."""
+    profile = MadeProfile(
+        measures=[*MEASURES, ("wall", "nanoseconds"), *CALL_MEASURES],
+        comments=["sprof.format=1", "sprof.run_id=sprfabcdefgh", "sprof.command=./app --fast",
+                  "sprof.clock=ptrace", "sprof.unwinder=cfi", "sprof.frequency=1000",
+                  "sprof.kernel_cpu=410000000", "sprof.lost_samples=3",
+                  "sprof.cycles_per_second=2000000000", "sprof.label=rank=7",
+                  "sprof.note=a note", "sprof.later_addition=ignored"])
+    thread = {"pid": 5, "tid": 6, "thread": "io", "process": "app", "rank": "7"}
+    profile.add("main;work", thread, samples=300, cpu=300 * MS, wall=300 * MS)
+    profile.add("[truncated];work", {**thread, "sprof.state": "kernel"},
+                samples=100, cpu=100 * MS, wall=100 * MS)
+    profile.add("main;[syscall read]", {**thread, "sprof.state": "waiting"},
+                samples=600, wall=600 * MS)
+    profile.add("main;work", {"sprof.kind": "timed_arc"}, calls=40, timed_arc=800_000_000)
+    profile.add("work;work", {"sprof.kind": "arc"}, calls=2**33)
+    profile.add("work", {"sprof.kind": "timed_estimate"}, entries=2**33 + 40, exits=39,
+                calls_out=2, returns_in=1, timed_total=800_000_000, timed_self=600_000_000)
+    profile.add("idle", {"sprof.kind": "counted"})
+    profile.add("[lost samples]", {"sprof.kind": "gap"}, cpu=10 * MS, wall=10 * MS)
+    profile.tables = ["#sprof.function_starts=16 32", "#sprof.histogram=16 7 9",
+                      "#sprof.region=1 0 4096 32768 8 300 2 100"]
+    return profile
+
+
 HOSTILE_NAMES = [
     "</script><script>document.title='owned'</script>",
     "<img src=x onerror=\"document.title='owned'\">",

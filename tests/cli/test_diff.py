@@ -28,8 +28,8 @@ def pair(box):
 
 def test_changes_are_in_seconds_and_noise_is_marked(box, pair):
     functions = changes(box, *pair)
-    assert {name: f["self"]["change"] for name, f in functions.items() if f["self"]["significant"]} \
-        == {"solve": 0.3, "gone": -0.1, "added": 0.1}
+    real = {name: f["self"]["change"] for name, f in functions.items() if f["self"]["significant"]}
+    assert real == {"solve": 0.3, "gone": -0.1, "added": 0.1}
     assert functions["main"]["total"]["change"] == 0.3
     text = box.sprof("diff", *pair).stdout
     assert "from 0.900s to 1.200s: +0.300s (+33.3%), beyond" in text

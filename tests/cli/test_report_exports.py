@@ -29,7 +29,8 @@ def test_callgrind_annotate_gives_self_and_total_times(box, service, hostile):
     def milliseconds(*options):
         result = box.run("callgrind_annotate", "--auto=no", "--threshold=100", *options, "out")
         assert result.stderr == ""
-        table = re.findall(r"^ *([\d,]+) \(.*?%\) +(?:\S+?:)?(.+?)(?: \[\S+\])?$", result.stdout, re.M)
+        table = re.findall(r"^ *([\d,]+) \(.*?%\) +(?:\S+?:)?(.+?)(?: \[\S+\])?$",
+                           result.stdout, re.M)
         return {name: int(cost.replace(",", "")) / 1e6 for cost, name in table}
 
     box.sprof("report", service, "--format", "callgrind", "-o", "out")
@@ -90,7 +91,8 @@ def test_pprof_reads_our_export_and_we_read_its_rewrite(box, service):
     assert re.search(r"350ms .* solve", top.stdout) and "peek" not in top.stdout
     box.run("go", "tool", "pprof", "-proto", "-output=twice", "export", "export")
     report = box.report("twice")
-    assert (report.function("solve")["total_seconds"], report.summary["unsampled_seconds"]) == (1.1, 0.1)
+    assert report.function("solve")["total_seconds"] == 1.1
+    assert report.summary["unsampled_seconds"] == 0.1
 
 
 def test_svg_frames_are_as_wide_as_their_time(box, service, hostile):

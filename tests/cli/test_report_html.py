@@ -46,7 +46,8 @@ class Page:
     def rows(self, table):
         return self.browser.execute_script(
             "return [...document.querySelectorAll(arguments[0] + ' tbody tr')].map("
-            "row => [...row.cells].map(cell => cell.textContent.trim().replace(/ +/g, ' ')))", table)
+            "row => [...row.cells].map(cell => cell.textContent.trim().replace(/ +/g, ' ')))",
+            table)
 
     def press(self, *keys):
         ActionChains(self.browser).send_keys(*keys).perform()
@@ -87,7 +88,8 @@ def test_figures_table_neighbours_and_source(service):
     header = service.find("header").text
     for figure in ("the kernel counted 1.000s", "950 samples", "100.0% whole stacks", "one note"):
         assert figure in header
-    assert service.rows("#functions")[0] == ["0.350s 35.0%", "0.550s 55.0%", "12345", "solve", "app"]
+    hottest = service.rows("#functions")[0]
+    assert hottest == ["0.350s 35.0%", "0.550s 55.0%", "12345", "solve", "app"]
     assert service.rows(".callers") == [["0.350s 35.0%", "", "run", "app"],
                                         ["0.200s 20.0%", "12345", "main", "app"]]
     assert service.rows(".callees") == [["0.200s 20.0%", "memcpy", "libc.so.6"]]
@@ -155,7 +157,7 @@ def test_names_and_source_stay_text(page, box):
 def test_a_hundred_thousand_stacks_make_a_small_document(page, box):
     generator = random.Random(1)
     (box.path / "large").write_text("".join(
-        ";".join(f"f{generator.randrange(3**level)}" for level in range(9)) + f";leaf{n % 500} 10\n"
+        "".join(f"f{generator.randrange(3**level)};" for level in range(9)) + f"leaf{n % 500} 10\n"
         for n in range(100_000)))
     page.open("report", "large")
     assert page.click_frame(0.5, 1) == "1.000s (100.0%) f0"

@@ -130,7 +130,8 @@ def test_ld_profile_files_and_glibcs_command_line(box, bits):
     pairs = box.sprof("-c", "libwork.so.1", "libwork.so.1.profile").stdout
     assert re.search(r"^library_entry +library_work +150$", pairs, re.M)
     assert "from library_entry" in box.sprof("-q", "./libwork.so.1").stdout
-    assert "from library_entry" not in box.sprof("-p", "libwork.so.1", "libwork.so.1.profile").stdout
+    flat = box.sprof("-p", "libwork.so.1", "libwork.so.1.profile").stdout
+    assert "library_entry" in flat and "from library_entry" not in flat
     assert "does not fit" in box.sprof("report", "caller", "libwork.so.1.profile", status=1).stderr
 
 
@@ -153,7 +154,7 @@ def test_go_profiles_give_pprofs_top_ten(box):
     largest = box.report("heap.pprof").json["functions"][0]
     assert (largest["name"], largest["self_value"]) == top_ten("heap.pprof", "B")[0][:2]
     assert largest["self_seconds"] is None
-    assert "alloc_objects" in box.sprof("report", "heap.pprof", "--sample-type", "alloc_objects").stdout
+    assert box.report("heap.pprof", "--sample-type", "alloc_objects").summary["unit"] == "count"
     assert "cannot be added" in box.sprof("report", "cpu.pprof", "heap.pprof", status=1).stderr
 
 
@@ -179,7 +180,8 @@ def test_bare_addresses_in_pprof_are_named_from_the_binary(box):
 ])
 def test_folded_text_as_people_save_it(box, text):
     (box.path / "stacks").write_bytes(text)
-    assert sorted(box.report("stacks").stacks()) == [(["main"], 0.001), (["main", "do work"], 0.003)]
+    stacks = sorted(box.report("stacks").stacks())
+    assert stacks == [(["main"], 0.001), (["main", "do work"], 0.003)]
 
 
 def test_folded_weights_may_be_samples_and_come_through_a_pipe(box):

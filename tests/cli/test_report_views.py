@@ -10,8 +10,8 @@ import termios
 import unicodedata
 
 import pytest
-from made_profiles import (CALL_MEASURES, HOSTILE_NAMES, MEASURES, MS, MadeProfile,
-                           hostile_profile, service_profile)
+from made_profiles import (HOSTILE_NAMES, MS, MadeProfile, format_one_profile, hostile_profile,
+                           service_profile)
 from pytest import approx
 
 VIEWS = ["--flat", "--graph", "--tree", "--lines", "--threads", "--histogram"]
@@ -48,31 +48,6 @@ def on_terminal(box, columns, *arguments, **environment):
     return output.decode().replace("\r", "")
 
 
-def format_one_profile():
-    profile = MadeProfile(
-        measures=[*MEASURES, ("wall", "nanoseconds"), *CALL_MEASURES],
-        comments=["sprof.format=1", "sprof.run_id=sprfabcdefgh", "sprof.command=./app --fast",
-                  "sprof.clock=ptrace", "sprof.unwinder=cfi", "sprof.frequency=1000",
-                  "sprof.kernel_cpu=410000000", "sprof.lost_samples=3",
-                  "sprof.cycles_per_second=2000000000", "sprof.label=rank=7",
-                  "sprof.note=a note", "sprof.later_addition=ignored"])
-    thread = {"pid": 5, "tid": 6, "thread": "io", "process": "app", "rank": "7"}
-    profile.add("main;work", thread, samples=300, cpu=300 * MS, wall=300 * MS)
-    profile.add("[truncated];work", {**thread, "sprof.state": "kernel"},
-                samples=100, cpu=100 * MS, wall=100 * MS)
-    profile.add("main;[syscall read]", {**thread, "sprof.state": "waiting"},
-                samples=600, wall=600 * MS)
-    profile.add("main;work", {"sprof.kind": "timed_arc"}, calls=40, timed_arc=800_000_000)
-    profile.add("work;work", {"sprof.kind": "arc"}, calls=2**33)
-    profile.add("work", {"sprof.kind": "timed_estimate"}, entries=2**33 + 40, exits=39,
-                calls_out=2, returns_in=1, timed_total=800_000_000, timed_self=600_000_000)
-    profile.add("idle", {"sprof.kind": "counted"})
-    profile.add("[lost samples]", {"sprof.kind": "gap"}, cpu=10 * MS, wall=10 * MS)
-    profile.tables = ["#sprof.function_starts=16 32", "#sprof.histogram=16 7 9",
-                      "#sprof.region=1 0 4096 32768 8 300 2 100"]
-    return profile
-
-
 def test_format_one_is_read_for_ever(box):
     """Never change this test: released files must stay readable."""
     path = format_one_profile().save(box.path / "one.pb.gz")
@@ -97,7 +72,7 @@ def test_format_one_is_read_for_ever(box):
         assert (arc["seconds"], arc["calls"], arc["timed_seconds"]) == (0.3, 40, 0.4)
         assert [(t["pid"], t["tid"], t["name"]) for t in report.json["threads"]] == [(5, 6, "io")]
         bins = report.json["regions"][0]["bins"]
-        assert [(b["start"], b["end"], b["samples"]) for b in bins] == [(32, 36, 300), (40, 44, 100)]
+        assert [tuple(each.values()) for each in bins] == [(8, 32, 36, 300), (10, 40, 44, 100)]
 
 
 def test_calls_times_and_waiting_are_in_the_text_views(box):
@@ -231,8 +206,8 @@ def test_names_stay_text(box):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_annotate_finds_source_that_has_moved(box, newline):
-    profile = MadeProfile(source="/build/src/app.c").sample("main#2;work#3", 75).sample("main#3", 25)
-    path = profile.save(box.path / "moved")
+    profile = MadeProfile(source="/build/src/app.c").sample("main#2;work#3", 75)
+    path = profile.sample("main#3", 25).save(box.path / "moved")
     assert "--source-map" in box.sprof("report", path, "--annotate", "main").stdout
 
     source = ["int main() {", "\twork();", "\tfinish();", "}", "int unrelated;"]

@@ -1,0 +1,38 @@
+"""Writes a few valid files of each format below corpus/, for the fuzzers to start from."""
+
+import gzip
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "cli"))
+
+from made_profiles import format_one_profile, hostile_profile, service_profile  # noqa: E402
+
+
+def gmon_seeds():
+    for bits, word in (("32", "I"), ("64", "Q")):
+        subprocess.run(["gcc", f"-m{bits}", "-O2", "-g", "-pg", f"-I{TESTS / 'programs'}", "-o",
+                        f"app{bits}", TESTS / "programs/reports/gprof_subject.c"], check=True)
+        subprocess.run([f"./app{bits}"], check=True)
+        yield Path("gmon.out").read_bytes()
+        span = struct.pack(f"<2{word}", 0x1200, 0x1210)
+        bins = struct.pack("<4H", 1, 2, 3, 4)
+        arc = struct.pack(f"<3{word}", 0x1210, 0x1100, 7)
+        yield span + struct.pack("<I", len(span) + 12) + bins + arc
+        yield span + struct.pack("<3I12x", len(span) + 32, 0x51879, 100) + bins + arc
+        yield (struct.pack(f"<4sI12xI2{word}2I16x", b"gmon", 0x1FFFF, 0, 0x1000, 0x2000, 4, 100)
+               + bins + struct.pack(f"<2I2{word}I", 1, 1, 0, 0x100, 7))
+
+
+pprof = [profile.encode() for profile in (format_one_profile(), hostile_profile(),
+                                          service_profile(), service_profile(comments=[]))]
+folded = [b"main;a::b<c>(d) const;parse 10\r\n\r\n# comment\nmain;main;[unknown] 2.5\n"]
+gmon = list(gmon_seeds())
+detect = [*pprof, *folded, *gmon, gzip.compress(pprof[0])]
+for name, seeds in dict(pprof=pprof, folded=folded, gmon=gmon, detect=detect).items():
+    Path("corpus", name).mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        Path("corpus", name, f"seed{number}").write_bytes(seed)

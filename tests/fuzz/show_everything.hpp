@@ -1,0 +1,45 @@
+#pragma once
+
+#include "formats/exports.hpp"
+#include "formats/folded.hpp"
+#include "formats/gmon.hpp"
+#include "formats/pprof.hpp"
+#include "profile/filter.hpp"
+#include "profile/merge.hpp"
+#include "report/diff_view.hpp"
+#include "report/json.hpp"
+#include "report/svg.hpp"
+#include "report/text_view.hpp"
+
+namespace sprof {
+
+// What a reader accepts, every view must survive.
+inline void show_everything(const Profile& profile) {
+  const CallGraph graph(profile);
+  const TextView view{graph, {.width = 60, .colour = true, .unicode = true}};
+  view.header();
+  for (const auto show : {flat_view, graph_view, call_pairs_view, tree_view, lines_view,
+                          threads_view, histogram_view}) {
+    show(view);
+  }
+  json_report(graph, {}, {true, true});
+  flame_graph_svg(graph);
+  write_folded(graph);
+  write_callgrind(graph);
+  write_dot(graph, {});
+  write_speedscope(graph);
+  write_pprof(profile);
+
+  ProfileSum sum;
+  sum.add(profile);
+  sum.add(profile);
+  Profile doubled = sum.take();
+  apply_filter(doubled, {.ignore = {"p*"}});
+  const CallGraph doubled_graph(doubled);
+  const ProfileDiff diff(graph, doubled_graph);
+  diff_text(diff, {}, {}, false);
+  differential_flame_graph_svg(diff);
+  write_gmon(profile, profile.main_executable());
+}
+
+}  // namespace sprof

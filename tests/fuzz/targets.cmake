@@ -1,0 +1,10 @@
+# tests/fuzz/run adds this to the project, so that an ordinary build needs no libFuzzer.
+file(GLOB fuzzers ${CMAKE_CURRENT_LIST_DIR}/*_fuzzer.cpp)
+foreach(source ${fuzzers})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${name} PRIVATE sprof_formats sprof_report sprof_symbols)
+endforeach()
+target_sources(gmon_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/cmd/gmon_naming.cpp)
