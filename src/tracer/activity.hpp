@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 
 #include "base/address.hpp"
@@ -72,13 +73,18 @@ class Activity {
   explicit Activity(EventLoop& loop);
 
   void add_listener(Listener& listener) { listeners_.push_back(&listener); }
-  void set_period(nanoseconds period) { period_ = period; }
-  void reset_period();
+
+  // Ticks come at least this often, and sampling ticks this often on average. Zero: no sampling.
+  void set_sampling_period(nanoseconds period);
+  bool is_sampling_tick() const {
+    return ticks_per_sample_ != 0 && ticks_ % ticks_per_sample_ == 0;
+  }
 
   // Counted: a thread is watched until everyone who asked has removed it.
   void add(pid_t pid, pid_t tid);
   void remove(pid_t tid);
   WatchedThread* find(pid_t tid);
+  void look_at(pid_t tid);
   void look_at_all();
 
   // For a thread that has just stopped: when the sleep that it was in began, or a little later.
@@ -88,25 +94,26 @@ class Activity {
   struct Entry {
     WatchedThread thread;
     int users = 0;
-    bool is_parked = false;
   };
 
   void tick();
-  void look(Entry& entry, Instant time);
-  void look_at_parked(size_t count, Instant time);
+  void look(Entry& entry);
+  void look_at_parked(size_t count);
   bool parked_threads_ran();
 
   EventLoop::Source timer_;
   nanoseconds period_{};
+  uint64_t ticks_per_sample_ = 0;
+  uint64_t ticks_ = 0;
   Instant next_tick_;
   Instant next_audit_;
   std::minstd_rand random_;
   std::vector<Listener*> listeners_;
   std::map<pid_t, Entry> entries_;
-  std::vector<pid_t> active_;
+  std::set<pid_t> active_;
   pid_t parked_cursor_ = 0;
   std::map<pid_t, nanoseconds> audited_clock_;  // By process.
-  nanoseconds seen_since_audit_{};
+  nanoseconds unexplained_{};                   // CPU time of the processes that no look has found.
 };
 
 }  // namespace sprof

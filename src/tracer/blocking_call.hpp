@@ -30,8 +30,7 @@ struct BlockingCall {
   std::optional<nanoseconds> timeout;
   int64_t result_at_timeout = 0;
 
-  // `registers` are those of a thread that is leaving a call. may_be_unfinished is the quick part.
-  static bool may_be_unfinished(const Registers& registers);
+  // `registers` are those of a thread that is leaving a call.
   static std::optional<BlockingCall> find(const Thread& thread, const Registers& registers);
 
   // Makes `restart` wait only this long. That changes an argument register for good, so it is done
@@ -40,6 +39,6 @@ struct BlockingCall {
 };
 
 // Whether stopping a thread in this call leaves it depending on us for its timeout or its count.
-bool stop_would_disturb(pid_t pid, Abi abi, const DecodedCall& call, const TargetMemory& memory);
+bool stop_would_disturb(const DecodedCall& call);
 
 }  // namespace sprof

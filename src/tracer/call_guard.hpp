@@ -6,6 +6,7 @@
 
 #include "tracer/activity.hpp"
 #include "tracer/blocking_call.hpp"
+#include "tracer/notes.hpp"
 #include "tracer/thread.hpp"
 
 namespace sprof {
@@ -17,7 +18,8 @@ namespace sprof {
 // deadline, so nothing is left to restore if we die. A transfer is continued for the remainder.
 class CallGuard {
  public:
-  CallGuard(EventLoop& loop, Activity& activity, std::function<void(pid_t)> interrupt);
+  CallGuard(EventLoop& loop, Activity& activity, Notes& notes,
+            std::function<void(pid_t)> interrupt);
 
   // Has the thread's next calls reported, as long as its process makes few.
   void watch(const Thread& thread);
@@ -26,9 +28,8 @@ class CallGuard {
   // Returns the registers when the thread is entering a call.
   std::optional<Registers> on_system_call_stop(Thread& thread);
 
-  // Around everything else that happens in a settled stop, which so sees the program's own
-  // registers.
-  void undo_restart(Thread& thread);
+  // First and last in a settled stop; in between, the registers are the program's own.
+  void on_settled_stop(Thread& thread);
   void restart_if_disturbed(Thread& thread);
 
   void forget_thread(pid_t tid) { calls_.erase(tid); }
@@ -39,9 +40,6 @@ class CallGuard {
   bool is_idle() const;
   void end_expired_waits();
 
-  uint64_t stretched_waits() const;
-  uint64_t shortened_transfers() const { return shortened_transfers_; }
-
  private:
   enum class Phase {
     Outside,
@@ -49,6 +47,7 @@ class CallGuard {
     Disturbed,   // Left it early; a settled stop comes next.
     Restarting,  // Registers staged for the kernel to enter it again.
     Restarted,
+    Finished,  // A transfer whose short count is its own; `original` tells it from the next.
   };
 
   struct Call {
@@ -67,16 +66,16 @@ class CallGuard {
 
   bool spend_budget(pid_t pid);
   void on_call_exit(Thread& thread, Call& call, Registers registers);
-  bool stage_restart(Thread& thread, Call& call, const BlockingCall& blocked);
+  bool hand_over(Thread& thread, const Call& call, BlockingCall& blocked);
+  static bool depends_on_us(const Call& call);
 
   Activity& activity_;
+  Notes& notes_;
   std::function<void(pid_t)> interrupt_;
   EventLoop::Source timer_;
   std::unordered_map<pid_t, Call> calls_;
   std::unordered_map<pid_t, Budget> budgets_;
   std::optional<Instant> give_up_at_;  // Set while winding down.
-  uint64_t stretched_waits_ = 0;
-  uint64_t shortened_transfers_ = 0;
 };
 
 }  // namespace sprof

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <csignal>
@@ -8,12 +7,12 @@
 
 #include "base/file_descriptor.hpp"
 #include "tracer/event_loop.hpp"
+#include "tracer/procfs.hpp"
 
 namespace sprof {
 
 struct ChildEvent {
   siginfo_t info{};
-  bool is_collected = false;
 
   pid_t tid() const { return info.si_pid; }
   bool is_stop() const { return info.si_code == CLD_TRAPPED; }
@@ -31,7 +30,7 @@ class ChildEvents {
   // Clears the descriptor, and gives the child that made it readable, if any. Later children are
   // not named: the kernel merges their SIGCHLDs into the first.
   pid_t acknowledge();
-  void sleep(nanoseconds limit);
+  void sleep(nanoseconds limit);  // Until the next SIGCHLD, which it acknowledges.
 
   static std::optional<ChildEvent> peek(pid_t only = 0);
   static void collect(pid_t tid, bool is_stop);
@@ -39,6 +38,9 @@ class ChildEvents {
  private:
   FileDescriptor signals_;
 };
+
+// What an ended child and the children that it reaped have used. It must not be reaped yet.
+std::optional<CpuTimes> final_usage(pid_t child);
 
 // Blocks until a child has ended, reaps it, and gives its wait status.
 int wait_for_exit(pid_t child);

@@ -28,11 +28,16 @@ class RemoteCalls {
   // the thread has died and -EPERM if there is an obstacle.
   int64_t call(std::string_view name, std::initializer_list<uint64_t> arguments = {});
 
+  // Has the thread make this call in place of going on. Only for one that does not return.
+  void leave_through(std::string_view name, std::initializer_list<uint64_t> arguments);
+
   // Copies bytes to the thread's stack, below the red zone.
   std::optional<RuntimeAddress> push(std::span<const uint8_t> bytes);
 
  private:
   bool settle();
+  void check_seccomp();
+  Registers staged(std::string_view name, std::initializer_list<uint64_t> arguments) const;
   bool run_until(__ptrace_request request, bool (*is_wanted)(StopKind));
 
   Tracer& tracer_;
@@ -41,12 +46,8 @@ class RemoteCalls {
   std::optional<Registers> saved_registers_;
   uint64_t saved_mask_ = 0;
   bool seccomp_is_suspended_ = false;
-  bool has_called_ = false;
   RuntimeAddress scratch_;
   std::vector<uint8_t> saved_stack_;  // From scratch_ upwards.
 };
-
-// The address of an instruction that makes a system call; zero if the process has none.
-RuntimeAddress find_syscall_instruction(const Thread& thread);
 
 }  // namespace sprof

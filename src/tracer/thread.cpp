@@ -4,7 +4,20 @@
 
 #include <array>
 
+#include "tracer/procfs.hpp"
+
 namespace sprof {
+
+void Thread::enter_stop(int stop_code) {
+  state = RunState::Stopped;
+  stop = classify_stop(stop_code);
+  signal_to_deliver = stop == StopKind::Signal ? stop_code : 0;
+}
+
+bool Thread::has_exited() const {
+  const auto status = read_status(tid);
+  return !status || status->is_dead();
+}
 
 std::optional<Registers> Thread::registers() const {
   Registers result;
@@ -14,6 +27,12 @@ std::optional<Registers> Thread::registers() const {
 
 bool Thread::set_registers(const Registers& registers) const {
   return ptrace(PTRACE_SETREGS, tid, nullptr, &registers.raw) == 0;
+}
+
+bool Thread::is_entering_call() const {
+  __ptrace_syscall_info info{};
+  ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+  return info.op == PTRACE_SYSCALL_INFO_ENTRY;
 }
 
 std::optional<siginfo_t> Thread::signal_info() const {
@@ -43,6 +62,10 @@ std::vector<siginfo_t> Thread::queued_signals(bool of_process) const {
     if (count > 0) queued.insert(queued.end(), batch.begin(), batch.begin() + count);
   }
   return queued;
+}
+
+bool Thread::set_signal_info(const siginfo_t& info) const {
+  return ptrace(PTRACE_SETSIGINFO, tid, nullptr, &info) == 0;
 }
 
 }  // namespace sprof

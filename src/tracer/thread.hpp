@@ -33,7 +33,7 @@ struct Process {
   std::vector<Thread*> threads;  // Empty once the process has ended or been released.
   bool is_whole = true;          // False when only some of its threads are traced.
   bool is_followed = true;       // False for a child that is traced only until it can be released.
-  bool is_being_launched = false;  // Still sprof's own code, before the first exec.
+  bool is_being_launched = false;  // Until observers have accepted its first exec.
 };
 
 enum class RunState {
@@ -51,12 +51,21 @@ struct Thread {
   StopKind stop = StopKind::Paused;  // The current or latest stop.
   int signal_to_deliver = 0;
   bool interrupt_pending = false;
+  bool is_to_be_released = false;
+  bool awaits_vfork_child = false;
   bool is_in_callback = false;  // Its stop is being handled further up our stack.
+
+  void enter_stop(int stop_code);
+
+  // A leader that exits before its threads reports nothing until they all have.
+  bool has_exited() const;
 
   // These need a stopped thread, and fail if it has been killed since.
   std::optional<Registers> registers() const;
   bool set_registers(const Registers& registers) const;
+  bool is_entering_call() const;
   std::optional<siginfo_t> signal_info() const;
+  bool set_signal_info(const siginfo_t& info) const;
   std::optional<uint64_t> signal_mask() const;
   bool set_signal_mask(uint64_t mask) const;
   std::vector<siginfo_t> queued_signals(bool of_process) const;

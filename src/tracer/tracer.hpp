@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <unordered_map>
@@ -10,6 +9,7 @@
 #include "tracer/call_guard.hpp"
 #include "tracer/child_events.hpp"
 #include "tracer/event_loop.hpp"
+#include "tracer/notes.hpp"
 #include "tracer/trace_observer.hpp"
 
 namespace sprof {
@@ -21,13 +21,16 @@ namespace sprof {
 // PTRACE_DETACH needs a stop, which would disturb every sleeper, but a tracer's exit does not.
 class Tracer {
  public:
-  Tracer(EventLoop& loop, Activity& activity, bool follow_children);
+  Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_children);
   ~Tracer();
 
   void add_observer(TraceObserver& observer) { observers_.push_back(&observer); }
 
   // Hears of every process that ends as our child or tracee, traced or not, before it is reaped.
   std::function<void(pid_t, const siginfo_t&)> on_exit;
+
+  // Asked at each exec: why the new program must run untraced, if it must.
+  std::function<std::optional<std::string>(pid_t)> reason_to_release;
 
   // These return 0 or an errno, and stop nothing.
   int seize_process(pid_t pid, bool is_being_launched = false);
@@ -36,26 +39,32 @@ class Tracer {
   Thread* find_thread(pid_t tid);
   std::vector<Process*> processes();
 
-  void interrupt(Thread& thread);            // Observers hear on_interrupted when it stops.
-  void await_interrupts(nanoseconds limit);  // Polls, which is quicker than being woken.
+  void interrupt(Thread& thread);  // Observers hear on_interrupted when it stops.
+  void await_interrupts(std::vector<pid_t> tids, nanoseconds limit);  // Quicker than being woken.
   void resume_early(Thread& thread);  // From on_interrupted, once the thread is no longer needed.
   void watch_system_calls(Thread& thread) { guard_.watch(thread); }
 
-  // From on_exec, or for a thread seized alone: let it go when the callback returns.
-  void release_after_callback(Thread& thread);
+  // Runs `job` on one stopped thread of the process, chosen so as to disturb the least.
+  void borrow_thread(Process& process, const std::function<void(Thread&)>& job);
+
+  // For a thread seized alone: lets it go at the end of the current stop.
+  void release_after_callback(Thread& thread) { thread.is_to_be_released = true; }
 
   // Has observers undo their changes, and leaves no thread stopped by us.
   void detach();
   bool is_detaching() const { return is_detaching_; }
-  const CallGuard& guard() const { return guard_; }
 
  private:
   friend class Freeze;
   friend class RemoteCalls;
+  friend class Stepper;
 
   // tracer.cpp: who is traced.
   Process& add_process(pid_t pid, std::shared_ptr<AddressSpace> space, Abi abi);
   Thread& add_thread(Process& process, pid_t tid);
+  int seize_new_threads(Process& process, std::vector<Thread*>& seized);
+  void catch_up(Process& process);
+  void tidy_up();
   void remove_thread(Thread& thread);
   void release(Thread& thread);
   void undo_changes(Process& process);
@@ -67,14 +76,18 @@ class Tracer {
   void handle_exit(const ChildEvent& event);
   void handle_stop(const ChildEvent& event);
   void handle_signal(Thread& thread);
+  bool enter_signal_stop(Thread& thread);
   void handle_spawn(Thread& parent);
-  void handle_first_stop(Thread& thread, Process* parent);
+  void handle_first_stop(pid_t tid, int stop_code, Process& parent, uint64_t clone_flags);
   void adopt_strays_of(Process& parent);
+  void hold_stray(const ChildEvent& event);
+  Thread* rename_after_exec(pid_t pid, pid_t former_tid);
   void handle_exec(Thread& thread, pid_t former_tid);
   void finish_stop(Thread& thread);
   void resume(Thread& thread);
   void run_until(const std::function<bool()>& done, nanoseconds limit);
-  std::optional<int> run_to_next_stop(Thread& thread, __ptrace_request request, int signal);
+  std::optional<int> await_stop(pid_t tid);
+  void sleep_until_event();
 
   template <typename... Parameters, typename... Arguments>
   void notify(void (TraceObserver::*callback)(Parameters...), Arguments&&... arguments) {
@@ -85,23 +98,24 @@ class Tracer {
   struct Stray {
     int stop_code;
     pid_t parent;
+    Instant since;
   };
 
   Activity& activity_;
+  Notes& notes_;
   bool follow_children_;
   bool is_detaching_ = false;
   ChildEvents events_;
   EventLoop::Source event_source_;
+  EventLoop::Source tidy_timer_;
   CallGuard guard_;
   std::vector<TraceObserver*> observers_;
   std::unordered_map<pid_t, std::unique_ptr<Process>> processes_;
   std::unordered_map<pid_t, std::unique_ptr<Thread>> threads_;
   std::vector<std::shared_ptr<void>> ended_;
-  std::deque<ChildEvent> postponed_;
   std::unordered_map<pid_t, Stray> strays_;
-  std::vector<pid_t> interrupted_;
-  std::vector<pid_t> to_release_;
   Instant next_full_scan_;
+  std::unordered_map<pid_t, std::function<void(Thread&)>> jobs_;  // Each for a thread's next stop.
 };
 
 // Holds every thread of an address space still, each between two instructions and with no

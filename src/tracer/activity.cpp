@@ -1,0 +1,198 @@
+#include "tracer/activity.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "tracer/procfs.hpp"
+
+namespace sprof {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Bounds the error in a restarted wait's deadline.
+constexpr nanoseconds kLongestTick = 4ms;
+constexpr nanoseconds kParkedAfter = 100ms;
+constexpr size_t kParkedLooksPerTick = 4;
+
+// With more parked threads than this, the process's clock tells when one of them has run.
+constexpr size_t kAuditAbove = 32;
+constexpr nanoseconds kAuditPeriod = 16ms;
+constexpr nanoseconds kAuditTolerance =
+    6ms;  // Over a kernel tick, by which the figures may differ.
+
+bool descriptors_are_plentiful(int newest) {
+  static const rlim_t limit = [] {
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return files.rlim_cur;
+  }();
+  return static_cast<rlim_t>(newest) < limit / 2;
+}
+
+uint64_t next_number(const char*& text) {
+  char* end = nullptr;
+  const uint64_t number = std::strtoull(text, &end, 0);
+  text = end;
+  return number;
+}
+
+Sleep parse_sleep(const char* text) {
+  Sleep sleep{.call_number = static_cast<long>(next_number(text))};
+  if (sleep.call_number >= 0) {
+    for (uint64_t& argument : sleep.arguments) argument = next_number(text);
+  }
+  sleep.sp = RuntimeAddress(next_number(text));
+  sleep.pc = RuntimeAddress(next_number(text));
+  return sleep;
+}
+
+}  // namespace
+
+const char* PolledFile::read() {
+  static std::array<char, 256> text;
+  if (!file_) file_ = FileDescriptor::open(path_, O_RDONLY);
+  const ssize_t size = pread(file_.get(), text.data(), text.size() - 1, 0);
+  if (!descriptors_are_plentiful(file_.get())) file_.close();
+  if (size <= 0) return nullptr;
+  text[static_cast<size_t>(size)] = '\0';
+  return text.data();
+}
+
+WatchedThread::WatchedThread(pid_t process, pid_t thread)
+    : pid(process),
+      tid(thread),
+      schedstat_file(task_path(thread, "schedstat")),
+      syscall_file(task_path(thread, "syscall")) {}
+
+std::optional<SchedulerTimes> WatchedThread::read_times() {
+  const char* text = schedstat_file.read();
+  if (text == nullptr) return std::nullopt;
+  return SchedulerTimes{nanoseconds(next_number(text)), nanoseconds(next_number(text)),
+                        next_number(text)};
+}
+
+Activity::Activity(EventLoop& loop)
+    : timer_(loop, [this] { tick(); }), period_(kLongestTick), random_(std::random_device()()) {}
+
+void Activity::set_sampling_period(nanoseconds period) {
+  const int64_t ticks = (period + kLongestTick - 1ns) / kLongestTick;
+  ticks_per_sample_ = static_cast<uint64_t>(ticks);
+  period_ = ticks == 0 ? kLongestTick : period / ticks;
+}
+
+void Activity::add(pid_t pid, pid_t tid) {
+  if (entries_.empty()) timer_.call_at(next_tick_ = now() + period_);
+  auto entry = entries_.find(tid);
+  if (entry == entries_.end()) {
+    entry = entries_.emplace(tid, Entry{WatchedThread(pid, tid)}).first;
+    WatchedThread& thread = entry->second.thread;
+    thread.times = thread.read_times().value_or(SchedulerTimes{});
+    thread.last_active = now();
+    thread.is_running = true;  // Until the first look.
+    active_.insert(tid);
+    audited_clock_.try_emplace(pid);
+  }
+  ++entry->second.users;
+}
+
+void Activity::remove(pid_t tid) {
+  const auto entry = entries_.find(tid);
+  if (entry == entries_.end() || --entry->second.users > 0) return;
+  for (Listener* listener : listeners_) listener->before_forgetting(entry->second.thread);
+  if (entry->second.thread.pid == tid) audited_clock_.erase(tid);
+  active_.erase(tid);
+  entries_.erase(entry);
+}
+
+WatchedThread* Activity::find(pid_t tid) {
+  const auto entry = entries_.find(tid);
+  return entry == entries_.end() ? nullptr : &entry->second.thread;
+}
+
+void Activity::look_at(pid_t tid) {
+  if (const auto entry = entries_.find(tid); entry != entries_.end()) look(entry->second);
+}
+
+void Activity::look_at_all() {
+  for (auto& [tid, entry] : entries_) look(entry);
+}
+
+Instant Activity::sleep_start(pid_t tid) {
+  const WatchedThread* thread = find(tid);
+  if (thread == nullptr || !thread->sleeps_when_quiet) return now();
+  // The stop counts as one more sleep; any beyond it mean that this wait is a later one.
+  const auto status = read_status(tid);
+  return status && status->sleeps == *thread->sleeps_when_quiet + 1 ? thread->last_active : now();
+}
+
+void Activity::tick() {
+  const Instant start = now();
+  ++ticks_;
+  for (auto next = active_.begin(); next != active_.end();) {
+    Entry& entry = entries_.at(*next);
+    look(entry);
+    next = start - entry.thread.last_active > kParkedAfter ? active_.erase(next) : std::next(next);
+  }
+  look_at_parked(parked_threads_ran() ? entries_.size() : kParkedLooksPerTick);
+  const nanoseconds cost = now() - start;
+  for (Listener* listener : listeners_) listener->after_tick();
+  if (entries_.empty()) return;
+
+  // Jitter keeps the ticks from falling into step with a loop of the target's.
+  std::uniform_int_distribution<int64_t> jittered(period_.count() * 3 / 4, period_.count() * 5 / 4);
+  next_tick_ =
+      std::max(next_tick_ + nanoseconds(jittered(random_)), now() + std::max(cost, period_ / 4));
+  timer_.call_at(next_tick_);
+}
+
+void Activity::look(Entry& entry) {
+  WatchedThread& thread = entry.thread;
+  const SchedulerTimes times = thread.read_times().value_or(thread.times);
+  thread.has_run = thread.is_running || times != thread.times;
+  unexplained_ -= times.running - thread.times.running;
+  thread.times = times;
+  if (thread.has_run) {
+    const char* text = thread.syscall_file.read();
+    // The file is closed to us while a process is not dumpable.
+    thread.is_running = text != nullptr
+                            ? text[0] == 'r'
+                            : read_status(thread.tid).value_or(TaskStatus{}).state == 'R';
+    thread.sleep = text == nullptr || thread.is_running ? Sleep{} : parse_sleep(text);
+    thread.last_active = now();
+    thread.sleeps_when_quiet.reset();
+    active_.insert(thread.tid);
+  } else if (!thread.sleeps_when_quiet) {
+    thread.sleeps_when_quiet = read_status(thread.tid).value_or(TaskStatus{}).sleeps;
+  }
+  for (Listener* listener : listeners_) listener->on_look(thread);
+}
+
+void Activity::look_at_parked(size_t count) {
+  count = std::min(count, entries_.size() - active_.size());
+  for (auto entry = entries_.upper_bound(parked_cursor_); count > 0; ++entry) {
+    if (entry == entries_.end()) entry = entries_.begin();
+    if (active_.contains(entry->first)) continue;
+    parked_cursor_ = entry->first;
+    look(entry->second);
+    --count;
+  }
+}
+
+bool Activity::parked_threads_ran() {
+  if (entries_.size() - active_.size() <= kAuditAbove || now() < next_audit_) return false;
+  next_audit_ = now() + kAuditPeriod;
+  for (auto& [pid, audited] : audited_clock_) {
+    const nanoseconds clock = read_process_clock(pid).value_or(audited);
+    unexplained_ += clock - std::exchange(audited, clock);
+  }
+  unexplained_ = std::max(unexplained_, -kAuditTolerance);
+  if (unexplained_ < kAuditTolerance) return false;
+  unexplained_ = {};
+  return true;
+}
+
+}  // namespace sprof

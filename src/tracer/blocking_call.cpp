@@ -1,0 +1,231 @@
+#include "tracer/blocking_call.hpp"
+
+#include <linux/io_uring.h>
+
+#include <algorithm>
+
+#include "arch/x86/syscalls.hpp"
+#include "base/text.hpp"
+#include "tracer/procfs.hpp"
+#include "tracer/target_file.hpp"
+#include "tracer/transfer.hpp"
+
+namespace sprof {
+namespace {
+
+enum class Timeout { None, Milliseconds, Timespec, Timespec64, RingArgument, Receiving, Sending };
+
+// A call that fails with EINTR even when no handler ran.
+struct FragileWait {
+  std::string_view name;
+  Timeout timeout;
+  unsigned argument;
+  int result_at_timeout;
+};
+
+constexpr std::array kFragileWaits = std::to_array<FragileWait>({
+    {"epoll_wait", Timeout::Milliseconds, 3, 0},
+    {"epoll_pwait", Timeout::Milliseconds, 3, 0},
+    {"epoll_pwait2", Timeout::Timespec64, 3, 0},
+    {"rt_sigtimedwait", Timeout::Timespec, 2, -EAGAIN},
+    {"rt_sigtimedwait_time64", Timeout::Timespec64, 2, -EAGAIN},
+    {"semop", Timeout::None, 0, 0},
+    {"semtimedop", Timeout::Timespec, 3, -EAGAIN},
+    {"semtimedop_time64", Timeout::Timespec64, 3, -EAGAIN},
+    {"io_getevents", Timeout::Timespec, 4, 0},
+    {"io_uring_enter", Timeout::RingArgument, 4, -ETIME},
+    {"accept", Timeout::Receiving, 0, -EAGAIN},
+    {"accept4", Timeout::Receiving, 0, -EAGAIN},
+    {"read", Timeout::Receiving, 0, -EAGAIN},
+    {"readv", Timeout::Receiving, 0, -EAGAIN},
+    {"recvfrom", Timeout::Receiving, 0, -EAGAIN},
+    {"recvmsg", Timeout::Receiving, 0, -EAGAIN},
+    {"recvmmsg", Timeout::Receiving, 0, -EAGAIN},
+    {"recvmmsg_time64", Timeout::Receiving, 0, -EAGAIN},
+    {"connect", Timeout::Sending, 0, -EINPROGRESS},
+    {"write", Timeout::Sending, 0, -EAGAIN},
+    {"writev", Timeout::Sending, 0, -EAGAIN},
+    {"sendto", Timeout::Sending, 0, -EAGAIN},
+    {"sendmsg", Timeout::Sending, 0, -EAGAIN},
+    {"sendmmsg", Timeout::Sending, 0, -EAGAIN},
+    {"sendfile", Timeout::Sending, 0, -EAGAIN},
+    {"sendfile64", Timeout::Sending, 0, -EAGAIN},
+});
+
+const FragileWait* find_fragile_wait(std::string_view name) {
+  const auto* found = std::find_if(kFragileWaits.begin(), kFragileWaits.end(),
+                                   [&](const FragileWait& wait) { return wait.name == name; });
+  return found == kFragileWaits.end() ? nullptr : found;
+}
+
+bool is_on_socket(const FragileWait& wait) {
+  return wait.timeout == Timeout::Receiving || wait.timeout == Timeout::Sending;
+}
+
+unsigned timespec_field_size(const FragileWait& wait, Abi abi) {
+  return wait.timeout == Timeout::Timespec ? word_size(abi) : 8;
+}
+
+std::optional<nanoseconds> read_timespec(const TargetMemory& memory, uint64_t pointer,
+                                         unsigned field_size) {
+  constexpr uint64_t kAsGoodAsForever = 1'000'000'000;
+  const auto seconds = memory.read_word(RuntimeAddress(pointer), field_size);
+  const auto fraction = memory.read_word(RuntimeAddress(pointer + field_size), 4);
+  if (pointer == 0 || !seconds || !fraction || *seconds > kAsGoodAsForever) return std::nullopt;
+  return std::chrono::seconds(*seconds) + nanoseconds(*fraction);
+}
+
+std::optional<nanoseconds> timeout_in_arguments(const FragileWait& wait, const DecodedCall& call,
+                                                const Thread& thread) {
+  uint64_t argument = call.arguments[wait.argument];
+  if (wait.timeout == Timeout::None) return std::nullopt;
+  if (wait.timeout == Timeout::Milliseconds) {
+    const std::chrono::milliseconds timeout(static_cast<int32_t>(argument));
+    return timeout.count() < 0 ? std::nullopt : std::optional<nanoseconds>(timeout);
+  }
+  if (wait.timeout == Timeout::RingArgument) {
+    constexpr uint64_t kAbsoluteOrRegistered = 3U << 5;
+    const uint64_t flags = call.arguments[3] & (IORING_ENTER_EXT_ARG | kAbsoluteOrRegistered);
+    if (flags != IORING_ENTER_EXT_ARG) return std::nullopt;
+    const RuntimeAddress pointer(argument + offsetof(io_uring_getevents_arg, ts));
+    argument = thread.memory().read_word(pointer, 8).value_or(0);
+  }
+  return read_timespec(thread.memory(), argument, timespec_field_size(wait, thread.process->abi));
+}
+
+// A signal frame just set up, for one, leaves the call's number behind with a new result.
+bool follows_system_call(const Thread& thread, const Registers& registers) {
+  std::array<char, kSyscallInstructionSize> code{};
+  return thread.memory().read(registers.pc() - code.size(), bytes_of(code)) &&
+         std::string_view(code.data(), code.size()) == syscall_instruction(registers.abi());
+}
+
+bool is_in_c_library(const Thread& thread, RuntimeAddress pc) {
+  const std::vector<Mapping> mappings = read_mappings(thread.tid);
+  return std::any_of(mappings.begin(), mappings.end(), [&](const Mapping& mapping) {
+    return mapping.range.contains(pc) &&
+           (mapping.path == "[vdso]" || file_name(mapping.path).starts_with("libc.so"));
+  });
+}
+
+DecodedCall unwrap_socketcall(const std::array<uint64_t, 6>& wrapper, const TargetMemory& memory) {
+  struct Operation {
+    uint64_t number;
+    std::string_view name;
+    size_t argument_count;
+  };
+  static constexpr std::array kOperations = std::to_array<Operation>({{3, "connect", 3},
+                                                                      {5, "accept", 3},
+                                                                      {9, "sendto", 4},
+                                                                      {10, "recvfrom", 4},
+                                                                      {11, "sendto", 6},
+                                                                      {12, "recvfrom", 6},
+                                                                      {16, "sendmsg", 3},
+                                                                      {17, "recvmsg", 3},
+                                                                      {18, "accept4", 4},
+                                                                      {19, "recvmmsg", 5},
+                                                                      {20, "sendmmsg", 4}});
+  for (const Operation& operation : kOperations) {
+    if (operation.number != wrapper[0]) continue;
+    std::array<uint32_t, 6> words{};
+    memory.read(RuntimeAddress(wrapper[1]), bytes_of(words).first(4 * operation.argument_count));
+    DecodedCall call{.name = operation.name, .is_wrapped = true};
+    std::copy(words.begin(), words.end(), call.arguments.begin());
+    return call;
+  }
+  return {"socketcall", wrapper};
+}
+
+DecodedCall unwrap_ipc(const std::array<uint64_t, 6>& wrapper) {
+  constexpr uint16_t kSemop = 1;
+  constexpr uint16_t kSemtimedop = 4;
+  const auto operation = static_cast<uint16_t>(wrapper[0]);
+  if (operation != kSemop && operation != kSemtimedop) return {"ipc", wrapper};
+  return {operation == kSemop ? "semop" : "semtimedop",
+          {wrapper[1], wrapper[4], wrapper[2], wrapper[5]},
+          true};
+}
+
+}  // namespace
+
+DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
+                        const TargetMemory& memory) {
+  const std::string_view name = syscall_name(abi, number);
+  if (name == "socketcall") return unwrap_socketcall(arguments, memory);
+  if (name == "ipc") return unwrap_ipc(arguments);
+  return {name, arguments};
+}
+
+DecodedCall decode_call(const Registers& registers, const TargetMemory& memory) {
+  std::array<uint64_t, 6> arguments{};
+  for (unsigned index = 0; index < arguments.size(); ++index) {
+    arguments[index] = registers.call_argument(index);
+  }
+  return decode_call(registers.abi(), registers.call_number(), arguments, memory);
+}
+
+bool is_waiting_call(std::string_view name) {
+  static constexpr std::array kStems = std::to_array<std::string_view>(
+      {"sleep", "wait", "poll", "select", "futex", "pause", "suspend", "restart_syscall", "sem"});
+  return std::any_of(kStems.begin(), kStems.end(), [&](std::string_view stem) {
+    return name.find(stem) != std::string_view::npos;
+  });
+}
+
+bool stop_would_disturb(const DecodedCall& call) {
+  const FragileWait* wait = find_fragile_wait(call.name);
+  if (wait == nullptr || wait->timeout == Timeout::None) return false;
+  if (wait->timeout == Timeout::Milliseconds) {
+    return static_cast<int32_t>(call.arguments[wait->argument]) >= 0;
+  }
+  return is_on_socket(*wait) || call.arguments[wait->argument] != 0;
+}
+
+std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Registers& registers) {
+  const int64_t result = registers.call_result();
+  if (registers.call_number() < 0 || (result != -EINTR && result <= 0)) return std::nullopt;
+  const DecodedCall call = decode_call(registers, thread.memory());
+  if (result > 0) {
+    auto transfer = find_unfinished_transfer(thread, registers, call);
+    return transfer && follows_system_call(thread, registers) ? transfer : std::nullopt;
+  }
+  const FragileWait* wait = find_fragile_wait(call.name);
+  if (wait == nullptr || !follows_system_call(thread, registers)) return std::nullopt;
+  BlockingCall blocked{.restart = registers, .result_at_timeout = wait->result_at_timeout};
+  if (!is_on_socket(*wait)) {
+    blocked.timeout = timeout_in_arguments(*wait, call, thread);
+  } else if (const TargetFile file(thread, call.arguments[0]); file.is_socket()) {
+    blocked.timeout = file.socket_timeout(wait->timeout == Timeout::Sending);
+  } else {
+    return std::nullopt;
+  }
+  return blocked;
+}
+
+bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
+  constexpr unsigned kIpcTimeoutArgument = 5;
+  constexpr uint64_t kBelowRedZone = 128 + 16;
+  const DecodedCall call = decode_call(restart, thread.memory());
+  const FragileWait* wait = find_fragile_wait(call.name);
+  if (wait == nullptr || is_on_socket(*wait) || wait->timeout == Timeout::RingArgument ||
+      !is_in_c_library(thread, restart.pc())) {
+    return false;
+  }
+  if (wait->timeout == Timeout::Milliseconds) {
+    const auto rounded_up = std::chrono::ceil<std::chrono::milliseconds>(remaining);
+    restart.set_call_argument(wait->argument, static_cast<uint64_t>(rounded_up.count()));
+    return true;
+  }
+  const unsigned field_size = timespec_field_size(*wait, restart.abi());
+  const RuntimeAddress copy = restart.sp() - kBelowRedZone;
+  int64_t seconds = remaining.count() / std::nano::den;
+  int64_t fraction = remaining.count() % std::nano::den;
+  if (!thread.memory().write(copy, bytes_of(seconds).first(field_size)) ||
+      !thread.memory().write(copy + field_size, bytes_of(fraction).first(field_size))) {
+    return false;
+  }
+  restart.set_call_argument(call.is_wrapped ? kIpcTimeoutArgument : wait->argument, copy.value);
+  return true;
+}
+
+}  // namespace sprof

@@ -1,0 +1,206 @@
+#include "tracer/call_guard.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "tracer/procfs.hpp"
+
+namespace sprof {
+namespace {
+
+// The kernel's private results: the first restarts a call, as do the others in most cases.
+constexpr int64_t kRestartUnlessHandled = -514;
+constexpr int64_t kRestartIfAllowed = -512;
+constexpr int64_t kRestartFromBlock = -516;
+
+// Two stops for each watched call: at this rate they cost a process about 1% of a core.
+constexpr double kWatchedCallsPerSecond = 300;
+constexpr double kWatchedCallsAtOnce = 200;
+
+constexpr std::chrono::seconds kLongestLinger(1);
+
+bool was_interrupted(int64_t result) {
+  return result == -EINTR || (result <= kRestartIfAllowed && result >= kRestartFromBlock);
+}
+
+bool will_run_handler(const Thread& thread) {
+  if (thread.signal_to_deliver == 0) return false;
+  const auto status = read_status(thread.tid);
+  return !status || (status->caught_signals & signal_bit(thread.signal_to_deliver)) != 0;
+}
+
+}  // namespace
+
+CallGuard::CallGuard(EventLoop& loop, Activity& activity, Notes& notes,
+                     std::function<void(pid_t)> interrupt)
+    : activity_(activity),
+      notes_(notes),
+      interrupt_(std::move(interrupt)),
+      timer_(loop, [this] { end_expired_waits(); }) {}
+
+// A signal for the process wakes one thread, but any that we resume may take it first. The woken
+// one then returns EINTR without ever stopping, unless its calls are being watched.
+void CallGuard::watch(const Thread& thread) {
+  if (!give_up_at_) calls_[thread.tid].is_watched = true;
+}
+
+bool CallGuard::depends_on_us(const Call& call) {
+  return call.phase == Phase::Disturbed ||
+         ((call.phase == Phase::Restarting || call.phase == Phase::Restarted) &&
+          (call.is_transfer || call.deadline));
+}
+
+bool CallGuard::needs_system_call_stops(const Thread& thread) const {
+  const auto found = calls_.find(thread.tid);
+  if (found == calls_.end()) return false;
+  const Call& call = found->second;
+  return call.is_watched || call.phase == Phase::Restarting || call.phase == Phase::Restarted;
+}
+
+bool CallGuard::spend_budget(pid_t pid) {
+  Budget& budget = budgets_[pid];
+  const Instant time = now();
+  const std::chrono::duration<double> elapsed = time - std::exchange(budget.refilled, time);
+  budget.calls =
+      std::min(kWatchedCallsAtOnce, budget.calls + elapsed.count() * kWatchedCallsPerSecond);
+  if (budget.calls < 1) return false;
+  budget.calls -= 1;
+  return true;
+}
+
+std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread) {
+  const auto registers = thread.registers();
+  if (!registers) return std::nullopt;
+  Call& call = calls_[thread.tid];
+  if (!thread.is_entering_call()) {
+    on_call_exit(thread, call, *registers);
+    return std::nullopt;
+  }
+  if (call.phase == Phase::Restarting) {
+    call.phase = Phase::Restarted;
+    return std::nullopt;
+  }
+  call.is_watched = !give_up_at_ && spend_budget(thread.process->pid);
+  call.phase = call.is_watched ? Phase::Inside : Phase::Outside;
+  call.started = now();
+  return registers;
+}
+
+void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers) {
+  const bool is_known = call.phase == Phase::Inside || call.phase == Phase::Restarted;
+  if (call.phase == Phase::Restarted && call.is_transfer) {
+    const int64_t more = registers.call_result();
+    call.original.set_call_result(call.original.call_result() + std::max<int64_t>(more, 0));
+    registers = call.original;
+    thread.set_registers(registers);
+    if (more <= 0 && !was_interrupted(more)) {
+      call.phase = Phase::Finished;
+      return;
+    }
+    if (more > 0) call.started = now();
+  }
+  call.phase = Phase::Outside;
+  if (!is_known || !BlockingCall::find(thread, registers)) return;
+  // The kernel restarts a call only on its way through signal delivery, so make sure of that.
+  call.phase = Phase::Disturbed;
+  interrupt_(thread.tid);
+}
+
+void CallGuard::on_settled_stop(Thread& thread) {
+  const auto found = calls_.find(thread.tid);
+  const Phase phase = found == calls_.end() ? Phase::Outside : found->second.phase;
+  if (phase == Phase::Disturbed) return;
+  if (phase == Phase::Restarting) {
+    thread.set_registers(found->second.original);
+    found->second.phase = Phase::Disturbed;
+    return;
+  }
+  const auto registers = thread.registers();
+  if (!registers) return;
+  if (phase == Phase::Finished &&
+      std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
+    return;
+  }
+  if (BlockingCall::find(thread, *registers)) {
+    Call& call = calls_[thread.tid];
+    call.phase = Phase::Disturbed;
+    call.started = activity_.sleep_start(thread.tid);
+  } else if (phase != Phase::Outside) {
+    found->second.phase = Phase::Outside;
+  }
+}
+
+void CallGuard::restart_if_disturbed(Thread& thread) {
+  const auto found = calls_.find(thread.tid);
+  if (found == calls_.end() || found->second.phase != Phase::Disturbed) return;
+  Call& call = found->second;
+  call.phase = Phase::Outside;
+  const auto registers = thread.registers();
+  auto blocked = registers ? BlockingCall::find(thread, *registers) : std::nullopt;
+  if (!blocked || will_run_handler(thread)) return;
+
+  call.original = *registers;
+  call.is_transfer = blocked->is_transfer;
+  call.deadline.reset();
+  if (blocked->timeout) call.deadline = call.started + *blocked->timeout;
+  if (call.deadline && *call.deadline <= now()) {
+    if (!call.is_transfer) call.original.set_call_result(blocked->result_at_timeout);
+    thread.set_registers(call.original);
+    call.phase = Phase::Finished;
+    return;
+  }
+  if (call.is_transfer && (thread.is_to_be_released || (give_up_at_ && *give_up_at_ <= now()))) {
+    notes_.add("a transfer that was still blocked at detach returned a short count");
+    call.phase = Phase::Finished;
+    return;
+  }
+  if (!hand_over(thread, call, *blocked)) {
+    call.phase = Phase::Restarting;
+    if (call.deadline) timer_.call_by(*call.deadline);
+    if (thread.stop == StopKind::Signal) watch(thread);
+  }
+  blocked->restart.set_call_result(kRestartUnlessHandled);
+  thread.set_registers(blocked->restart);
+}
+
+// Returns whether the wait goes on without us.
+bool CallGuard::hand_over(Thread& thread, const Call& call, BlockingCall& blocked) {
+  if ((!give_up_at_ && !thread.is_to_be_released) || call.is_transfer) return false;
+  if (!call.deadline) return true;
+  if (!thread.is_to_be_released && *call.deadline <= now() + std::chrono::milliseconds(50)) {
+    return false;
+  }
+  if (blocked.shorten(thread, std::max(nanoseconds(0), *call.deadline - now()))) return true;
+  if (!thread.is_to_be_released && *call.deadline <= *give_up_at_) return false;
+  notes_.add("a wait that was still going on at detach began its timeout again");
+  return true;
+}
+
+void CallGuard::end_expired_waits() {
+  std::vector<pid_t> expired;
+  const Instant time = now();
+  for (const auto& [tid, call] : calls_) {
+    if (!depends_on_us(call) || call.phase == Phase::Disturbed) continue;
+    const Instant end =
+        std::min(call.deadline.value_or(Instant::max()), give_up_at_.value_or(Instant::max()));
+    end <= time ? expired.push_back(tid) : timer_.call_by(end);
+  }
+  for (const pid_t tid : expired) interrupt_(tid);
+}
+
+void CallGuard::wind_down() {
+  give_up_at_ = now() + kLongestLinger;
+  std::vector<pid_t> waiting;
+  for (auto& [tid, call] : calls_) {
+    call.is_watched = false;
+    if (depends_on_us(call) && !call.is_transfer) waiting.push_back(tid);
+  }
+  for (const pid_t tid : waiting) interrupt_(tid);
+}
+
+bool CallGuard::is_idle() const {
+  return std::none_of(calls_.begin(), calls_.end(),
+                      [](const auto& entry) { return depends_on_us(entry.second); });
+}
+
+}  // namespace sprof

@@ -1,0 +1,224 @@
+#include "tracer/tracer.hpp"
+
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tracer/procfs.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr std::chrono::milliseconds kTidyDelay(20);
+constexpr std::chrono::seconds kLongestStray(1);
+constexpr std::chrono::seconds kLongestBorrow(5);
+constexpr std::chrono::milliseconds kLongestDetach(1500);
+
+// Without TRACESYSGOOD, our death would turn a system-call stop into a fatal SIGTRAP.
+constexpr long kLoneThreadOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+
+}  // namespace
+
+Tracer::Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_children)
+    : activity_(activity),
+      notes_(notes),
+      follow_children_(follow_children),
+      event_source_(
+          loop, [this] { handle_ready_events(); }, events_.descriptor()),
+      tidy_timer_(loop, [this] { tidy_up(); }),
+      guard_(loop, activity, notes, [this](pid_t tid) {
+        if (Thread* thread = find_thread(tid)) interrupt(*thread);
+      }) {}
+
+Tracer::~Tracer() = default;
+
+// Even unfollowed children are caught at birth, since they inherit our changes.
+long Tracer::trace_options() const {
+  return kLoneThreadOptions | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+         PTRACE_O_TRACEVFORKDONE;
+}
+
+int Tracer::seize_process(pid_t pid, bool is_being_launched) {
+  if (processes_.contains(pid)) return 0;
+  const auto live = live_thread_of(pid);
+  if (!live) return ESRCH;
+  Process& process = add_process(pid, nullptr, Abi::X86_64);
+  process.is_being_launched = is_being_launched;
+  std::vector<Thread*> seized;
+  const int error = seize_new_threads(process, seized);
+  if (seized.empty()) {
+    processes_.erase(pid);
+    return error != 0 ? error : ESRCH;
+  }
+  // Only now can no exec slip by unseen.
+  process.space = std::make_shared<AddressSpace>(seized.front()->tid);
+  process.abi = read_abi(seized.front()->tid).value_or(Abi::X86_64);
+  if (!is_being_launched) notify(&TraceObserver::on_attach, process);
+  for (Thread* thread : seized) notify(&TraceObserver::on_thread_start, *thread);
+  tidy_timer_.call_in(kTidyDelay);
+  return error;
+}
+
+int Tracer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
+  for (size_t before = SIZE_MAX; before != seized.size();) {
+    before = seized.size();
+    for (const pid_t tid : list_threads(process.pid)) {
+      if (threads_.contains(tid)) continue;
+      if (ptrace(PTRACE_SEIZE, tid, nullptr, trace_options()) == 0) {
+        seized.push_back(&add_thread(process, tid));
+        continue;
+      }
+      // A thread that has exited refuses, as does one that we inherited from its creator.
+      const int error = errno;
+      const auto status = read_status(tid);
+      if (error != ESRCH && status && !status->is_dead() && status->tracer != gettid())
+        return error;
+    }
+  }
+  return 0;
+}
+
+// A thread whose creator was inside clone when it was seized is born untraced.
+void Tracer::catch_up(Process& process) {
+  if (!process.is_whole || process.threads.empty()) return;
+  std::vector<Thread*> seized;
+  seize_new_threads(process, seized);
+  for (Thread* thread : seized) notify(&TraceObserver::on_thread_start, *thread);
+}
+
+void Tracer::tidy_up() {
+  for (Process* process : processes()) catch_up(*process);
+  // A creator that is killed at the wrong moment never reports its child.
+  std::erase_if(strays_, [](const auto& entry) {
+    if (now() - entry.second.since < kLongestStray) return false;
+    ptrace(PTRACE_DETACH, entry.first, nullptr, 0);
+    return true;
+  });
+  if (!strays_.empty()) tidy_timer_.call_in(kLongestStray);
+}
+
+int Tracer::seize_thread(pid_t pid, pid_t tid) {
+  if (threads_.contains(tid)) return 0;
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, kLoneThreadOptions) != 0) return errno;
+  if (!processes_.contains(pid)) {
+    add_process(pid, std::make_shared<AddressSpace>(tid), read_abi(tid).value_or(Abi::X86_64))
+        .is_whole = false;
+  }
+  notify(&TraceObserver::on_thread_start, add_thread(*processes_.at(pid), tid));
+  return 0;
+}
+
+Thread* Tracer::find_thread(pid_t tid) {
+  const auto found = threads_.find(tid);
+  return found == threads_.end() ? nullptr : found->second.get();
+}
+
+std::vector<Process*> Tracer::processes() {
+  std::vector<Process*> all;
+  all.reserve(processes_.size());
+  for (const auto& [pid, process] : processes_) all.push_back(process.get());
+  return all;
+}
+
+Process& Tracer::add_process(pid_t pid, std::shared_ptr<AddressSpace> space, Abi abi) {
+  return *(processes_[pid] = std::make_unique<Process>(Process{pid, abi, std::move(space)}));
+}
+
+Thread& Tracer::add_thread(Process& process, pid_t tid) {
+  Thread& thread = *(threads_[tid] = std::make_unique<Thread>(Thread{tid, &process}));
+  process.threads.push_back(&thread);
+  activity_.add(process.pid, tid);
+  return thread;
+}
+
+void Tracer::remove_thread(Thread& thread) {
+  if (thread.state == RunState::Gone) return;
+  Process& process = *thread.process;
+  thread.state = RunState::Gone;
+  std::erase(process.threads, &thread);
+  ended_.emplace_back(std::move(threads_.extract(thread.tid).mapped()));
+  guard_.forget_thread(thread.tid);
+  notify(&TraceObserver::on_thread_end, thread);
+  activity_.remove(thread.tid);
+  if (!process.threads.empty()) return;
+  adopt_strays_of(process);
+  guard_.forget_process(process.pid);
+  ended_.emplace_back(std::move(processes_.extract(process.pid).mapped()));
+  notify(&TraceObserver::on_process_end, process);
+}
+
+void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>& job) {
+  const auto disturbance = [&](const Thread* thread) {
+    if (thread->state == RunState::Stopped) return thread->stop == StopKind::Spawn ? 4 : 0;
+    if (thread->state == RunState::InVfork || (thread->tid == process.pid && thread->has_exited()))
+      return 4;
+    const WatchedThread* seen = activity_.find(thread->tid);
+    if (seen->is_running) return 1;
+    return stop_would_disturb(decode_call(process.abi, seen->sleep.call_number,
+                                          seen->sleep.arguments, thread->memory()))
+               ? 3
+               : 2;
+  };
+  bool is_done = false;
+  const auto attempt = [&](Thread& thread) {
+    if (is_done || thread.stop == StopKind::Spawn) return;
+    is_done = true;
+    job(thread);
+  };
+  for (const Thread* thread : process.threads) activity_.look_at(thread->tid);
+  for (const Instant end = now() + kLongestBorrow;
+       !is_done && !process.threads.empty() && now() < end;) {
+    Thread& thread = **std::min_element(process.threads.begin(), process.threads.end(),
+                                        [&](const Thread* one, const Thread* other) {
+                                          return disturbance(one) < disturbance(other);
+                                        });
+    if (thread.state == RunState::Stopped && thread.stop != StopKind::Spawn) return job(thread);
+    const pid_t tid = thread.tid;
+    jobs_[tid] = attempt;
+    interrupt(thread);
+    run_until([&] { return !jobs_.contains(tid) || thread.state == RunState::Gone; }, kTidyDelay);
+    jobs_.erase(tid);
+  }
+}
+
+void Tracer::release(Thread& thread) {
+  if (is_settled(thread.stop)) guard_.restart_if_disturbed(thread);
+  // A thread that has been killed refuses, and stays ours until we have reaped it.
+  ptrace(PTRACE_DETACH, thread.tid, nullptr, long{thread.signal_to_deliver});
+  remove_thread(thread);
+}
+
+void Tracer::undo_changes(Process& process) {
+  for (TraceObserver* observer : observers_) {
+    if (!process.is_whole || process.threads.empty()) return;
+    try {
+      observer->before_release(process);
+    } catch (const std::exception& error) {
+      notes_.add(error.what());  // One failure must not leave the other changes in place.
+    }
+  }
+}
+
+void Tracer::detach() {
+  if (std::exchange(is_detaching_, true)) return;
+  std::vector<Thread*> abandoned;  // By a callback that threw.
+  for (const auto& [tid, thread] : threads_) abandoned.push_back(thread.get());
+  std::erase_if(abandoned, [](Thread* thread) { return thread->state != RunState::Stopped; });
+  for (Process* process : processes()) undo_changes(*process);
+  for (Thread* thread : abandoned) finish_stop(*thread);
+  guard_.wind_down();
+  const auto is_on_its_way_to_a_stop = [](const auto& entry) {
+    const Thread& thread = *entry.second;
+    return thread.interrupt_pending && thread.state == RunState::Running && !thread.has_exited();
+  };
+  run_until(
+      [&] {
+        guard_.end_expired_waits();
+        return guard_.is_idle() &&
+               std::none_of(threads_.begin(), threads_.end(), is_on_its_way_to_a_stop);
+      },
+      kLongestDetach);
+}
+
+}  // namespace sprof
