@@ -105,6 +105,16 @@ void apply(const CfiExpression::Operation& operation, const CfiExpression::Machi
 
 }  // namespace
 
+CfiExpression CfiExpression::register_plus(unsigned number, int64_t offset) {
+  return {{{DW_OP_bregx, number, static_cast<uint64_t>(offset)}}};
+}
+
+CfiExpression CfiExpression::dereferenced() const {
+  CfiExpression longer = *this;
+  longer.operations.push_back({DW_OP_deref});
+  return longer;
+}
+
 std::optional<uint64_t> CfiExpression::evaluate(const Machine& machine) const {
   ExpressionStack stack(machine.word_size);
   auto next = operations.begin();

@@ -25,6 +25,9 @@ struct CfiExpression {
     std::function<std::optional<uint64_t>(uint64_t address)> read_word;
   };
 
+  static CfiExpression register_plus(unsigned number, int64_t offset);
+  CfiExpression dereferenced() const;
+
   std::optional<uint64_t> evaluate(const Machine& machine) const;
 
   std::vector<Operation> operations;

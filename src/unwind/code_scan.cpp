@@ -1,14 +1,14 @@
 #include "unwind/code_scan.hpp"
 
-#include <Zydis/Zydis.h>
-
 #include <deque>
 #include <map>
 #include <unordered_set>
 #include <utility>
 
 #include "arch/x86/dwarf_registers.hpp"
+#include "arch/x86/zydis_registers.hpp"
 #include "unwind/code_patterns.hpp"
+#include "unwind/rule.hpp"
 
 namespace sprof {
 namespace {
@@ -17,14 +17,20 @@ constexpr size_t kMostScannedInstructions = 4000;
 
 // A value in terms of the registers where the scan began.
 struct Symbolic {
-  enum class Kind : uint8_t { Unknown, Sum, Loaded };  // base + offset, or the word stored there.
+  enum class Kind : uint8_t { Unknown, Sum, Loaded };
+  static constexpr unsigned kAlignedStack = DwarfRegisters::kCount;  // A base in no register.
+
   Kind kind = Kind::Unknown;
   unsigned base = 0;
-  int64_t offset = 0;
+  int64_t offset = 0;  // Sum: base + offset.
+  int64_t addend = 0;  // Loaded: the word at base + offset, plus this.
 
   Symbolic plus(int64_t bytes) const {
+    if (kind == Kind::Loaded) return {kind, base, offset, addend + bytes};
     return kind == Kind::Sum ? Symbolic{kind, base, offset + bytes} : Symbolic();
   }
+  bool is_known() const { return kind != Kind::Unknown && base != kAlignedStack; }
+  CfiExpression sum() const { return CfiExpression::register_plus(base, offset); }
   auto operator<=>(const Symbolic&) const = default;
 };
 
@@ -49,15 +55,11 @@ class CodeScan {
         abi_(abi_of_word_size(binary.word_size())),
         word_(binary.word_size()),
         sp_(DwarfRegisters::sp_number(abi_)),
-        fp_(DwarfRegisters::fp_number(abi_)) {
-    const bool is_64_bit = abi_ == Abi::X86_64;
-    ZydisDecoderInit(&decoder_,
-                     is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
-                     is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-  }
+        fp_(DwarfRegisters::fp_number(abi_)),
+        decoder_(zydis_decoder_for(abi_)) {}
 
   // A call may never return, so the paths with the fewest calls are tried first.
-  std::optional<Rule> run(ElfAddress start) {
+  std::optional<CfiRow> run(ElfAddress start) {
     ScanPath& first = paths_.emplace_back(ScanPath{start});
     for (unsigned number = 0; number < DwarfRegisters::kCount; ++number) {
       first.registers[number] = {Symbolic::Kind::Sum, number};
@@ -85,7 +87,7 @@ class CodeScan {
     const bool is_direct = operands_[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     const ElfAddress target = path.next + (is_direct ? operands_[0].imm.value.u : 0);
     switch (instruction_.meta.category) {
-      case ZYDIS_CATEGORY_RET: at_return_ = rule_at_exit(path); return false;
+      case ZYDIS_CATEGORY_RET: at_return_ = row_at_exit(path); return false;
       case ZYDIS_CATEGORY_UNCOND_BR: return jump(path, is_direct, target);
       case ZYDIS_CATEGORY_COND_BR: paths_.emplace_front(path).next = target; break;
       case ZYDIS_CATEGORY_CALL:
@@ -109,8 +111,8 @@ class CodeScan {
     }
     const bool is_through_slot = operands_[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                                  operands_[0].mem.index == ZYDIS_REGISTER_NONE;
-    std::optional<Rule>& result = is_direct || is_through_slot ? at_return_ : at_computed_jump_;
-    if (!result) result = rule_at_exit(path);
+    std::optional<CfiRow>& result = is_direct || is_through_slot ? at_return_ : at_computed_jump_;
+    if (!result) result = row_at_exit(path);
     return false;
   }
 
@@ -134,6 +136,13 @@ class CodeScan {
         path.registers[sp_] = path.registers[fp_];
         path.registers[fp_] = pop(path);
         break;
+      case ZYDIS_MNEMONIC_AND: {
+        const bool aligns = target.type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                            dwarf_number_of(abi_, target.reg.value) == sp_;
+        write(path, target,
+              aligns ? Symbolic{Symbolic::Kind::Sum, Symbolic::kAlignedStack} : Symbolic());
+        break;
+      }
       case ZYDIS_MNEMONIC_ADD:
       case ZYDIS_MNEMONIC_SUB: {
         const int64_t sign = instruction_.mnemonic == ZYDIS_MNEMONIC_ADD ? 1 : -1;
@@ -149,16 +158,8 @@ class CodeScan {
     return true;
   }
 
-  std::optional<unsigned> number_of(ZydisRegister name) const {
-    constexpr std::array<unsigned, 8> kDwarfOrder64 = {0, 2, 1, 3, 7, 6, 4, 5};
-    const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15) return std::nullopt;
-    const auto id = static_cast<unsigned>(whole - ZYDIS_REGISTER_RAX);
-    return abi_ == Abi::X86_64 && id < kDwarfOrder64.size() ? kDwarfOrder64[id] : id;
-  }
-
   Symbolic address_of(const ScanPath& path, const ZydisDecodedOperand& operand) const {
-    const std::optional<unsigned> base = number_of(operand.mem.base);
+    const std::optional<unsigned> base = dwarf_number_of(abi_, operand.mem.base);
     if (!base || operand.mem.index != ZYDIS_REGISTER_NONE) return {};
     return path.registers[*base].plus(operand.mem.disp.value);
   }
@@ -167,7 +168,7 @@ class CodeScan {
     if (operand.size != word_ * 8) return {};
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) return path.load(address_of(path, operand));
     if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) return {};
-    const std::optional<unsigned> number = number_of(operand.reg.value);
+    const std::optional<unsigned> number = dwarf_number_of(abi_, operand.reg.value);
     return number ? path.registers[*number] : Symbolic();
   }
 
@@ -176,7 +177,8 @@ class CodeScan {
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
       if (value.kind == Symbolic::Kind::Sum) path.stores[address_of(path, operand)] = value;
     } else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      if (const auto number = number_of(operand.reg.value)) path.registers[*number] = value;
+      if (const auto number = dwarf_number_of(abi_, operand.reg.value))
+        path.registers[*number] = value;
     }
   }
 
@@ -189,24 +191,27 @@ class CodeScan {
     return path.load(std::exchange(path.registers[sp_], path.registers[sp_].plus(word_)));
   }
 
-  std::optional<Rule> rule_at_exit(const ScanPath& path) const {
+  std::optional<CfiRow> row_at_exit(const ScanPath& path) const {
+    using Recovery = CfiRow::Recovery::Kind;
     const Symbolic cfa = path.registers[sp_].plus(word_);
-    const bool is_below_stack = cfa.base == sp_ && cfa.offset < word_;
-    if (cfa.kind != Symbolic::Kind::Sum || is_below_stack || !std::in_range<int32_t>(cfa.offset)) {
-      return std::nullopt;
-    }
-    Rule rule{Rule::Kind::Offsets};
-    rule.is_inferred = true;
-    rule.cfa_register = static_cast<uint8_t>(cfa.base);
-    rule.cfa_offset = static_cast<int32_t>(cfa.offset);
+    const bool is_sum = cfa.kind == Symbolic::Kind::Sum;
+    if (!cfa.is_known() || (is_sum && cfa.base == sp_ && cfa.offset < word_)) return std::nullopt;
+    CfiRow row{cfa.base, is_sum ? cfa.offset : cfa.addend};
+    if (!is_sum) row.cfa_expression = cfa.sum().dereferenced();
+    row.return_register = DwarfRegisters::pc_number(abi_);
+    row.registers[row.return_register] = {Recovery::AtCfaOffset, -word_};
     for (unsigned number = 0; number < DwarfRegisters::kCount; ++number) {
       const Symbolic value = path.registers[number];
-      if (is_callee_saved(abi_, number) && value.kind == Symbolic::Kind::Loaded &&
-          value.base == cfa.base) {
-        rule.add_saved(number, value.offset - cfa.offset);
+      if (!is_callee_saved(abi_, number) || !value.is_known()) continue;
+      if (value.kind == Symbolic::Kind::Sum) {
+        if (value.base != number) row.registers[number] = {Recovery::IsExpression, 0, value.sum()};
+      } else if (is_sum && value.base == cfa.base) {
+        row.registers[number] = {Recovery::AtCfaOffset, value.offset - cfa.offset};
+      } else {
+        row.registers[number] = {Recovery::AtExpression, 0, value.sum()};
       }
     }
-    return rule;
+    return row;
   }
 
   Binary& binary_;
@@ -214,18 +219,18 @@ class CodeScan {
   int64_t word_;
   unsigned sp_;
   unsigned fp_;
-  ZydisDecoder decoder_{};
+  ZydisDecoder decoder_;
   ZydisDecodedInstruction instruction_{};
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands_{};
   std::deque<ScanPath> paths_;
   std::unordered_set<ElfAddress> seen_;
-  std::optional<Rule> at_return_;
-  std::optional<Rule> at_computed_jump_;
+  std::optional<CfiRow> at_return_;
+  std::optional<CfiRow> at_computed_jump_;
 };
 
 }  // namespace
 
-std::optional<Rule> infer_rule(Binary& binary, ElfAddress address) {
+std::optional<CfiRow> infer_row(Binary& binary, ElfAddress address) {
   if (binary.was_overwritten()) return std::nullopt;
   return CodeScan(binary).run(address);
 }

@@ -3,12 +3,11 @@
 #include <optional>
 
 #include "symbols/binary.hpp"
-#include "unwind/rule.hpp"
 
 namespace sprof {
 
 // For code without unwind data: follows the instructions from `address` to a return, keeping
 // track of the stack pointer and of what is restored on the way.
-std::optional<Rule> infer_rule(Binary& binary, ElfAddress address);
+std::optional<CfiRow> infer_row(Binary& binary, ElfAddress address);
 
 }  // namespace sprof

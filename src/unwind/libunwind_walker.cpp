@@ -131,15 +131,15 @@ class LibunwindWalker : public Unwinder {
   WalkEnd step_to_end(LibunwindTarget& target, std::vector<Frame>& frames) {
     unw_cursor_t cursor;
     if (unw_init_remote(&cursor, space_.get(), &target) != 0) return target.failure;
-    for (bool is_return_address = false; frames.size() < kMostFrames;) {
+    for (RuleUse use = RuleUse::Interrupted; frames.size() < kMostFrames;) {
       RuntimeAddress pc;
       unw_get_reg(&cursor, UNW_REG_IP, &pc.value);
-      const CodeMapping* mapping = target.code.find(is_return_address ? pc - 1 : pc);
+      const CodeMapping* mapping = target.code.find(use == RuleUse::Returned ? pc - 1 : pc);
       if (mapping == nullptr) return WalkEnd::UnknownCode;
-      const Rule& rule = rules_.find(*mapping, mapping->bias.to_elf(pc), is_return_address);
+      const Rule& rule = rules_.find(*mapping, mapping->bias.to_elf(pc), use);
       frames.push_back(frame_at(mapping, pc, rule.follows_call));
       if (rule.kind == Rule::Kind::Outermost) return WalkEnd::Complete;
-      is_return_address = !rule.interrupts;
+      use = rule.interrupts ? RuleUse::Interrupted : RuleUse::Returned;
       if (unw_step(&cursor) <= 0) return target.failure;
     }
     return WalkEnd::TooDeep;

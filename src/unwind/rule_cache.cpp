@@ -48,6 +48,14 @@ Rule rule_of_row(CfiRow row, Abi abi, std::deque<CfiRow>& rows) {
   return rule;
 }
 
+Rule rule_of_instructions(Binary& binary, ElfAddress address, std::deque<CfiRow>& rows) {
+  std::optional<CfiRow> row = infer_row(binary, address);
+  if (!row) return {Rule::Kind::FramePointer};
+  Rule rule = rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
+  rule.is_inferred = true;
+  return rule;
+}
+
 // The rule that holds at `inside`, for a frame that goes on at `address`.
 Rule rule_at(Binary& binary, ElfAddress inside, ElfAddress address, std::deque<CfiRow>& rows) {
   if (binary.is_in_plt(inside)) return {Rule::Kind::Stub};
@@ -55,7 +63,7 @@ Rule rule_at(Binary& binary, ElfAddress inside, ElfAddress address, std::deque<C
   if (is_first_frame(binary, inside, row.has_value())) return {Rule::Kind::Outermost};
   if (row) return rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
   if (is_signal_trampoline(binary, address)) return {.kind = Rule::Kind::SignalContext};
-  Rule rule = infer_rule(binary, address).value_or(Rule());
+  Rule rule = rule_of_instructions(binary, address, rows);
   rule.follows_syscall = follows_syscall(binary, address);
   return rule;
 }
@@ -97,7 +105,7 @@ Rule rule_of_return_address(Binary& binary, ElfAddress address, std::deque<CfiRo
 
 }  // namespace
 
-const Rule& RuleCache::compile(Binary& binary, Key key, bool is_return_address) {
+const Rule& RuleCache::compile(Binary& binary, Key key, RuleUse use) {
   if (++used_ * 2 > entries_.size()) {
     const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(entries_.size() * 2));
     for (const Entry& entry : old) {
@@ -107,8 +115,12 @@ const Rule& RuleCache::compile(Binary& binary, Key key, bool is_return_address) 
   binary.preserve_names();
   const ElfAddress address(key.address);
   Entry& entry = slot_for(key);
-  entry = {key, is_return_address ? rule_of_return_address(binary, address, rows_)
-                                  : rule_at(binary, address, address, rows_)};
+  entry.key = key;
+  switch (use) {
+    case RuleUse::Interrupted: entry.rule = rule_at(binary, address, address, rows_); break;
+    case RuleUse::Returned: entry.rule = rule_of_return_address(binary, address, rows_); break;
+    case RuleUse::SecondOpinion: entry.rule = rule_of_instructions(binary, address, rows_); break;
+  }
   if (entry.rule.kind == Rule::Kind::SignalContext) entry.rule.interrupts = true;
   return entry.rule;
 }

@@ -8,16 +8,21 @@
 
 namespace sprof {
 
+enum class RuleUse : uint8_t {
+  Interrupted = 1,  // At a leaf, or where a signal came.
+  Returned,         // At a return address.
+  SecondOpinion,    // From the instructions alone, where the unwind data led nowhere.
+};
+
 // One rule for each address that a walk has met, shared by every process that maps the module.
 class RuleCache {
  public:
-  // `is_return_address` is false for a leaf or an interrupted frame. The result is valid until the
-  // next call.
-  const Rule& find(const CodeMapping& mapping, ElfAddress address, bool is_return_address) {
-    if (!mapping.binary) return generated_code_[is_return_address ? 1 : 0];
-    const Key key{address.value, uint64_t{mapping.module} << 2 | (is_return_address ? 3U : 1U)};
+  // The result is valid until the next call.
+  const Rule& find(const CodeMapping& mapping, ElfAddress address, RuleUse use) {
+    if (!mapping.binary) return generated_code_[use == RuleUse::Returned ? 1 : 0];
+    const Key key{address.value, uint64_t{mapping.module} << 2 | static_cast<uint64_t>(use)};
     Entry& entry = slot_for(key);
-    return entry.key == key ? entry.rule : compile(*mapping.binary, key, is_return_address);
+    return entry.key == key ? entry.rule : compile(*mapping.binary, key, use);
   }
 
  private:
@@ -38,7 +43,7 @@ class RuleCache {
       if (entry.key == key || entry.key.module_and_role == 0) return entry;
     }
   }
-  const Rule& compile(Binary& binary, Key key, bool is_return_address);
+  const Rule& compile(Binary& binary, Key key, RuleUse use);
 
   std::vector<Entry> entries_{256};  // Open addressing; a power of two, at most half full.
   size_t used_ = 0;

@@ -47,7 +47,9 @@ class StackWalker {
     while (frames_.size() < most_frames) {
       const Rule* rule = record_frame();
       if (rule == nullptr) return WalkEnd::UnknownCode;
-      if (const Stop stop = step(*rule)) return *stop;
+      const bool is_usual =
+          rule->kind == Rule::Kind::Offsets && !rule->is_inferred && !is_interrupted_;
+      if (const Stop stop = is_usual ? step_by_offsets(*rule) : step_with_care(*rule)) return *stop;
     }
     return WalkEnd::TooDeep;
   }
@@ -64,7 +66,7 @@ class StackWalker {
       const Stop stop = last_rule.interrupts ? step(last_rule) : step_by_frame_pointer();
       if (!stop) continue;
       const size_t chained = frames_.size();
-      if (chained > 1 && !step(last_rule) &&
+      if (chained > 1 && !step_with_care(last_rule) &&
           follow_rules(chained + kStartUpFrames) == WalkEnd::Complete) {
         return WalkEnd::Complete;
       }
@@ -75,33 +77,51 @@ class StackWalker {
   }
 
   // Null for an address that is not code.
-  const Rule* find_rule(uint64_t address, bool is_return_address) {
-    const RuntimeAddress inside(is_return_address ? address - 1 : address);
+  const Rule* find_rule(uint64_t address, RuleUse use) {
+    const RuntimeAddress inside(use == RuleUse::Returned ? address - 1 : address);
     if (mapping_ == nullptr || !mapping_->range.contains(inside)) mapping_ = code_.find(inside);
     if (mapping_ == nullptr) return nullptr;
-    return &rules_.find(*mapping_, mapping_->bias.to_elf(RuntimeAddress(address)),
-                        is_return_address);
+    return &rules_.find(*mapping_, mapping_->bias.to_elf(RuntimeAddress(address)), use);
   }
 
   const Rule* record_frame() {
-    const Rule* rule = find_rule(pc(), !is_interrupted_);
+    const Rule* rule = find_rule(pc(), is_interrupted_ ? RuleUse::Interrupted : RuleUse::Returned);
     if (rule != nullptr)
       frames_.push_back(frame_at(mapping_, RuntimeAddress(pc()), rule->follows_call));
     return rule;
   }
 
   bool is_return_site(uint64_t address) {
-    const Rule* rule = find_rule(address, true);
+    const Rule* rule = find_rule(address, RuleUse::Returned);
     return rule != nullptr && rule->is_return_site;
   }
 
-  Stop step(const Rule& rule) {
-    if (rule.follows_syscall && registers_.has(0) && registers_.values[0] == 0) {
+  // Takes a copy, as checking the result looks up another rule. Hand-written unwind data often
+  // misses a push or two in the middle of a function, so there the instructions get a say.
+  Stop step_with_care(Rule rule) {
+    if (rule.follows_syscall && registers_.has(0) && registers_.values[0] == 0)
       return WalkEnd::Complete;
-    }
+    const bool is_described = rule.kind == Rule::Kind::Offsets || rule.kind == Rule::Kind::General;
+    if (!is_described || rule.interrupts || !(rule.is_inferred || is_interrupted_))
+      return step(rule);
+
+    const DwarfRegisters before = registers_;
+    const Stop stop = step(rule);
+    if (stop == WalkEnd::StackMissing || stop == WalkEnd::RegisterMissing) return stop;
+    if (!stop && is_return_site(pc())) return std::nullopt;
+    const DwarfRegisters described = std::exchange(registers_, before);
+    if (rule.is_inferred) return step_by_frame_pointer();
+    is_interrupted_ = true;
+    const Rule inferred = *find_rule(pc(), RuleUse::SecondOpinion);
+    if (inferred.is_inferred && !step(inferred) && is_return_site(pc())) return std::nullopt;
+    registers_ = described;
+    is_interrupted_ = false;
+    return stop;
+  }
+
+  Stop step(const Rule& rule) {
     switch (rule.kind) {
-      case Rule::Kind::Offsets:
-        return rule.is_inferred ? step_by_inference(rule) : step_by_offsets(rule);
+      case Rule::Kind::Offsets: return step_by_offsets(rule);
       case Rule::Kind::General: return step_by_row(*rule.row);
       case Rule::Kind::Stub: return step_out_of_stub();
       case Rule::Kind::SignalContext: return step_by_signal_context();
@@ -145,18 +165,6 @@ class StackWalker {
       if (slot >= sp()) recover(rule.saved_numbers[index], read(slot));
     }
     return enter_caller(*return_address, cfa);
-  }
-
-  // Takes a copy, as checking the result looks up another rule.
-  Stop step_by_inference(Rule rule) {
-    const DwarfRegisters before = registers_;
-    const bool was_interrupted = is_interrupted_;
-    const Stop stop = step_by_offsets(rule);
-    if (stop == WalkEnd::StackMissing || stop == WalkEnd::RegisterMissing) return stop;
-    if (!stop && is_return_site(pc())) return std::nullopt;
-    registers_ = before;
-    is_interrupted_ = was_interrupted;
-    return step_by_frame_pointer();
   }
 
   Stop step_by_frame_pointer() {
