@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "cmd/coverage_report.hpp"
 #include "cmd/profile_loader.hpp"
 #include "cmd/report_commands.hpp"
 #include "cmd/view_options.hpp"
@@ -134,6 +135,10 @@ int run_report(ReportOptions& options) {
   options.files.insert(options.files.end(), paths.begin(), paths.end());
   options.view.validate(options.files);
   check_report_options(options);
+  if (names_coverage(paths)) {
+    report_coverage(paths, options.view, options.annotate, options.source_map);
+    return 0;
+  }
 
   Profile profile = loader.load_sum(paths);
   loader.binaries().check_all_matched();

@@ -6,6 +6,7 @@
 #include "symbols/call_frames.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/function_table.hpp"
+#include "symbols/line_table_reader.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
@@ -263,6 +264,11 @@ bool Binary::has_symbol_table() {
 
 bool Binary::has_line_table() {
   return parts_->dwarf_holder() != nullptr;
+}
+
+LineTable Binary::line_table(const SourceFilter& is_wanted) {
+  DebugInfo* info = parts_->debug_info();
+  return info != nullptr ? read_line_table(*info, *this, is_wanted) : LineTable();
 }
 
 std::vector<std::string> Binary::debug_file_candidates() const {

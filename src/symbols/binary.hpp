@@ -9,6 +9,7 @@
 #include "base/address.hpp"
 #include "base/file_descriptor.hpp"
 #include "symbols/cfi_row.hpp"
+#include "symbols/line_table.hpp"
 
 namespace sprof {
 
@@ -82,6 +83,7 @@ class Binary {
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
   bool has_symbol_table();
   bool has_line_table();
+  LineTable line_table(const SourceFilter& is_wanted);
   std::vector<std::string> debug_file_candidates() const;  // For a message when there is none.
 
   std::optional<CfiRow> cfi_row_at(ElfAddress address);  // From .eh_frame, else .debug_frame.

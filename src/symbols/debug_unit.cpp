@@ -207,6 +207,16 @@ const SourceFrame& DebugUnit::names_of(Scope& scope) {
   return names;
 }
 
+ElfAddress DebugUnit::entry_of(Scope& scope) const {
+  ElfAddress entry;
+  if (dwarf_entrypc(&scope.entry, &entry.value) == 0) return entry;
+  return live_ranges(scope.entry, code_).at(0).start;
+}
+
+std::string DebugUnit::compiler() {
+  return text_of(root_, DW_AT_producer);
+}
+
 std::vector<SourceFrame> DebugUnit::describe(ElfAddress address) {
   std::string file;
   uint32_t line = 0;

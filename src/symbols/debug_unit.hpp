@@ -39,6 +39,10 @@ class DebugUnit {
 
   // With the position of the function's declaration.
   const SourceFrame& names_of(Scope& scope);
+  ElfAddress entry_of(Scope& scope) const;
+
+  std::string file_numbered(uint64_t number) const;
+  std::string compiler();
 
  private:
   enum class Search { Namespaces, Everywhere };
@@ -48,7 +52,6 @@ class DebugUnit {
   void add_scope(Dwarf_Die& entry, RangeIndex<Scope*>& index);
   Scope* function_at(ElfAddress address);
   std::string qualified_name(Dwarf_Die entry);
-  std::string file_numbered(uint64_t number) const;
   std::string declaring_file(Dwarf_Die& entry) const;
 
   Dwarf_Die root_;

@@ -27,12 +27,24 @@ def gmon_seeds():
                + bins + struct.pack(f"<2I2{word}I", 1, 1, 0, 0x100, 7))
 
 
+def gcov_seeds():
+    Path("tiny.c").write_text("int main(int n) { for (; n < 9;) if (n++ & 1)\nn += 2; return 0; }")
+    for compiler in (["gcc"], ["clang"], ["clang", "-Xclang", "-coverage-version=B11*"]):
+        Path("tiny.gcda").unlink(missing_ok=True)
+        subprocess.run([*compiler, "-w", "--coverage", "-c", "tiny.c"], check=True)
+        subprocess.run([compiler[0], "--coverage", "tiny.o", "-o", "tiny"], check=True)
+        subprocess.run(["./tiny"], check=True)
+        notes = Path("tiny.gcno").read_bytes()
+        yield struct.pack("<H", len(notes)) + notes + Path("tiny.gcda").read_bytes()
+
+
 pprof = [profile.encode() for profile in (format_one_profile(), hostile_profile(),
                                           service_profile(), service_profile(comments=[]))]
 folded = [b"main;a::b<c>(d) const;parse 10\r\n\r\n# comment\nmain;main;[unknown] 2.5\n"]
 gmon = list(gmon_seeds())
 detect = [*pprof, *folded, *gmon, gzip.compress(pprof[0])]
-for name, seeds in dict(pprof=pprof, folded=folded, gmon=gmon, detect=detect).items():
+corpora = dict(pprof=pprof, folded=folded, gmon=gmon, detect=detect, gcov=gcov_seeds())
+for name, seeds in corpora.items():
     Path("corpus", name).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
         Path("corpus", name, f"seed{number}").write_bytes(seed)

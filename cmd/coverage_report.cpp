@@ -1,0 +1,91 @@
+#include "cmd/coverage_report.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "formats/gcov_files.hpp"
+#include "report/coverage_view.hpp"
+#include "symbols/names.hpp"
+
+namespace sprof {
+namespace {
+
+bool is_coverage_directory(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_gcov_file_name(const std::string& path) {
+  return path.ends_with(".gcda") || path.ends_with(".gcno");
+}
+
+std::set<std::string> gcov_stems_of(const std::vector<std::string>& paths) {
+  std::set<std::string> stems;
+  for (const std::string& path : paths) {
+    if (is_coverage_directory(path)) {
+      const std::vector<std::string> found = find_gcov_stems(path, GcovSearch::Below);
+      if (found.empty()) {
+        throw Error(
+            "{} is a directory without gcda files; name a profile, or record coverage with "
+            "'sprof run --coverage'",
+            path);
+      }
+      stems.insert(found.begin(), found.end());
+    } else if (!is_gcov_file_name(path)) {
+      throw UsageError("{} is no coverage, and profiles cannot be reported together with it", path);
+    } else if (!read_gcov_file(path)) {
+      throw Error("cannot read {}: {}", path, errno_text(ENOENT));
+    } else {
+      stems.insert(path.substr(0, path.rfind('.')));
+    }
+  }
+  return stems;
+}
+
+std::chrono::system_clock::time_point last_written(const std::set<std::string>& stems) {
+  time_t latest = 0;
+  for (const std::string& stem : stems) {
+    for (const char* extension : {".gcno", ".gcda"}) {
+      struct stat status {};
+      if (stat((stem + extension).c_str(), &status) == 0)
+        latest = std::max(latest, status.st_mtime);
+    }
+  }
+  return std::chrono::system_clock::from_time_t(latest + 1);
+}
+
+}  // namespace
+
+bool names_coverage(const std::vector<std::string>& paths) {
+  return std::any_of(paths.begin(), paths.end(), [](const std::string& path) {
+    return is_gcov_file_name(path) || is_coverage_directory(path);
+  });
+}
+
+void report_coverage(const std::vector<std::string>& paths, const ViewOptions& view,
+                     const std::vector<std::string>& annotate,
+                     const std::vector<std::string>& source_map) {
+  if (view.format() != "text" && view.format() != "json") {
+    throw UsageError(
+        "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
+  }
+  const std::set<std::string> stems = gcov_stems_of(paths);
+  Coverage coverage;
+  for (const std::string& stem : stems) {
+    for (const auto& [path, source] : load_gcov_pair(stem)) coverage[path].add(source);
+  }
+  if (coverage.empty()) throw Error("{} covers no line of code", paths[0]);
+  for (auto& source : coverage) {
+    for (auto& function : source.second.functions)
+      function.second.name = readable_name(function.second.name);
+  }
+
+  if (view.format() == "json") return view.write(coverage_json(coverage));
+  if (annotate.empty()) return view.write(coverage_tables(coverage, view.style(), view.is_brief()));
+  SourceFiles sources(source_map, {.start = last_written(stems)});
+  view.write(annotated_coverage(coverage, annotate, sources, view.style()));
+}
+
+}  // namespace sprof

@@ -1,0 +1,61 @@
+#include "formats/lcov.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace sprof {
+namespace {
+
+// lcov tells functions apart by name alone, and ends a name at a comma.
+void write_functions(const SourceCoverage& source, std::string& text) {
+  std::set<std::string> names;
+  std::string calls;
+  for (const auto& [line, function] : source.functions) {
+    std::string name = printable(function.name);
+    std::replace(name.begin(), name.end(), ',', ';');
+    if (!names.insert(name).second) name += fmt::format(":{}", line);
+    text += fmt::format("FN:{},{}\n", line, name);
+    calls += fmt::format("FNDA:{},{}\n", function.calls, name);
+  }
+  text += calls;
+}
+
+void write_branches(const SourceCoverage& source, std::string& text) {
+  for (const auto& [number, line] : source.lines) {
+    for (size_t index = 0; index < line.branches.size(); ++index) {
+      const uint64_t count = line.branches[index];
+      const bool was_reached = line.count > 0 || count > 0;
+      text += fmt::format("BRDA:{},0,{},{}\n", number, index,
+                          was_reached ? std::to_string(count) : "-");
+    }
+  }
+}
+
+}  // namespace
+
+std::string write_lcov(const Coverage& coverage) {
+  std::string text;
+  const auto out = std::back_inserter(text);
+  for (const auto& [path, source] : coverage) {
+    CoverageTotals totals;
+    totals.add(source);
+    fmt::format_to(out, "TN:\nSF:{}\n", printable(path));
+    write_functions(source, text);
+    fmt::format_to(out, "FNF:{}\nFNH:{}\n", totals.functions.all, totals.functions.hit);
+    write_branches(source, text);
+    if (totals.branches.all > 0) {
+      fmt::format_to(out, "BRF:{}\nBRH:{}\n", totals.branches.all, totals.branches.hit);
+    }
+    for (const auto& [number, line] : source.lines)
+      fmt::format_to(out, "DA:{},{}\n", number, line.count);
+    fmt::format_to(out, "LF:{}\nLH:{}\nend_of_record\n", totals.lines.all, totals.lines.hit);
+  }
+  return text;
+}
+
+}  // namespace sprof

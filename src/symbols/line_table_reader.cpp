@@ -1,0 +1,129 @@
+#include "symbols/line_table_reader.hpp"
+
+#include <dwarf.h>
+
+#include <unordered_set>
+
+#include "symbols/names.hpp"
+
+namespace sprof {
+namespace {
+
+class LineTableReader {
+ public:
+  LineTableReader(Binary& binary, const SourceFilter& is_wanted)
+      : binary_(binary), is_wanted_(is_wanted) {}
+
+  void add(DebugUnit& unit) {
+    unit_ = &unit;
+    functions_.clear();
+    unit_files_.clear();
+    for (const LineSequence& sequence : unit.lines().sequences) {
+      // Every unit that uses an inline function may describe the one copy that was kept.
+      if (sequences_.insert(sequence.range.start).second) add(sequence);
+    }
+  }
+
+  LineTable finish() {
+    std::stable_sort(table_.statements.begin(), table_.statements.end(),
+                     [](const auto& a, const auto& b) { return a.range.start < b.range.start; });
+    return std::move(table_);
+  }
+
+ private:
+  using Index = std::optional<uint32_t>;  // Nothing for what is left out.
+
+  Index file_named(const std::string& path) {
+    const auto [entry, is_new] = files_.try_emplace(path);
+    if (is_new && !path.empty() && !path.ends_with('>') && is_wanted_(path)) {
+      entry->second = table_.files.size();
+      table_.files.push_back(path);
+      table_.compilers.push_back(unit_->compiler());
+    }
+    return entry->second;
+  }
+
+  Index file_numbered(uint32_t number) {
+    const auto [entry, is_new] = unit_files_.try_emplace(number);
+    if (is_new) entry->second = file_named(unit_->file_numbered(number));
+    return entry->second;
+  }
+
+  // A row that begins no statement still belongs to the one before, if that is on the same line.
+  void add(const LineSequence& sequence) {
+    const LineRow* statement = nullptr;
+    for (const LineRow& row : sequence.rows) {
+      if (row.is_statement != 0) statement = &row;
+      if (statement == nullptr || row.line != statement->line || row.file != statement->file)
+        continue;
+      if (row.line == 0 || !sequence.range.contains(row.address)) continue;
+      const ElfAddress end = &row == &sequence.rows.back() ? sequence.range.end : (&row)[1].address;
+      if (const Index file = file_numbered(row.file)) add({{row.address, end}, *file, row.line});
+    }
+  }
+
+  void add(LineTable::Statement statement) {
+    const std::vector<DebugUnit::Scope*> scopes = unit_->scopes_at(statement.range.start);
+    if (!scopes.empty() && is_compilers_own(*scopes.back())) return;
+    for (size_t depth = scopes.size(); depth-- > 0;) {
+      const auto [known, is_new] = functions_.try_emplace(scopes[depth]);
+      if (is_new) known->second = add_function(scopes, depth, statement);
+      if (!known->second) continue;
+      LineTable::Function& function = table_.functions[*known->second];
+      if (function.file != statement.file || function.start_line > statement.line) continue;
+      function.end_line = std::max(function.end_line, statement.line);
+      // gcov puts the prologue on the line of the function's name, not of its brace.
+      if (is_new && !function.is_inlined && statement.range.start == function.entry) {
+        statement.line = function.start_line;
+      }
+      break;
+    }
+    table_.statements.push_back(statement);
+  }
+
+  // gcc calls the body of a lambda artificial too.
+  bool is_compilers_own(DebugUnit::Scope& scope) {
+    if (dwarf_hasattr_integrate(&scope.entry, DW_AT_artificial) == 0) return false;
+    const char* name = dwarf_diename(&scope.entry);
+    return name == nullptr || !std::string_view(name).starts_with("operator()");
+  }
+
+  Index add_function(const std::vector<DebugUnit::Scope*>& scopes, size_t depth,
+                     const LineTable::Statement& first) {
+    DebugUnit::Scope& scope = *scopes[depth];
+    const SourceFrame& names = unit_->names_of(scope);
+    const Index file = names.file.empty() ? Index(first.file) : file_named(names.file);
+    if (!file || names.name.empty() || is_compilers_own(scope)) return std::nullopt;
+    const uint32_t line = names.start_line != 0 ? names.start_line : first.line;
+    LineTable::Function function{names.system_name,      *file,    line, line,
+                                 unit_->entry_of(scope), depth > 0};
+    if (function.is_inlined) {
+      // gcc splits a function in two, and may then inline the second half into the first.
+      if (unit_->names_of(*scopes[depth - 1]).system_name == function.name) function.entry = {};
+    } else if (const FunctionSymbol* symbol = binary_.function_at(function.entry)) {
+      if (!symbol->is_unnamed) function.name = without_clone_suffix(symbol->name);
+      if (symbol->name.find(".part.") != std::string::npos) function.entry = {};
+    }
+    table_.functions.push_back(std::move(function));
+    return table_.functions.size() - 1;
+  }
+
+  Binary& binary_;
+  const SourceFilter& is_wanted_;
+  LineTable table_;
+  std::unordered_map<std::string, Index> files_;
+  std::unordered_set<ElfAddress> sequences_;
+  DebugUnit* unit_ = nullptr;
+  std::unordered_map<uint32_t, Index> unit_files_;
+  std::unordered_map<const DebugUnit::Scope*, Index> functions_;
+};
+
+}  // namespace
+
+LineTable read_line_table(DebugInfo& info, Binary& binary, const SourceFilter& is_wanted) {
+  LineTableReader reader(binary, is_wanted);
+  info.for_each_unit([&](DebugUnit& unit) { reader.add(unit); });
+  return reader.finish();
+}
+
+}  // namespace sprof
