@@ -1,11 +1,11 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "cmd/record_commands.hpp"
 #include "cmd/report_commands.hpp"
 
@@ -53,7 +53,7 @@ void declare(CLI::App& app, const Option& option) {
 }
 
 int fail(const std::string& message, int status) {
-  std::fputs(fmt::format("sprof: {}\n", printable(message)).c_str(), stderr);
+  std::fputs(fmt::format("sprof: {}\n", displayable(message)).c_str(), stderr);
   return status;
 }
 

@@ -6,8 +6,13 @@
 
 namespace sprof {
 
+Command run_command();
+Command attach_command();
+Command ctl_command();
+Command doctor_command();
+
 inline std::vector<Command> record_commands() {
-  return {};
+  return {run_command(), attach_command(), ctl_command(), doctor_command()};
 }
 
 }  // namespace sprof

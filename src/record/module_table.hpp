@@ -16,7 +16,12 @@ struct RecordedModule {
   std::string path;
   std::shared_ptr<Binary> binary;  // Null for generated code and for a file that is out of reach.
   ElfRange code;                   // Without a binary: file offsets, or run-time addresses.
-  std::vector<std::string> symbol_maps;  // Where the perf-PID.map of generated code may be.
+
+  // For generated code: the name of its perf-PID.map, and its /tmp if that is not ours.
+  std::string symbol_map;
+  std::shared_ptr<FileDescriptor> symbol_map_directory;
+
+  bool matches(const std::string& glob) const;  // Its file name or soname.
 };
 
 // Every file that any process of a recording has mapped as code, each opened once. A ModuleId

@@ -75,6 +75,15 @@ std::optional<SchedulerTimes> WatchedThread::read_times() {
                         next_number(text)};
 }
 
+std::optional<Sleep> WatchedThread::read_sleep() {
+  if (const char* text = syscall_file.read()) {
+    return text[0] == 'r' ? std::nullopt : std::optional(parse_sleep(text));
+  }
+  // The file is closed to us while a process is not dumpable.
+  return read_status(tid).value_or(TaskStatus{}).state == 'R' ? std::nullopt
+                                                              : std::optional(Sleep{});
+}
+
 Activity::Activity(EventLoop& loop)
     : timer_(loop, [this] { tick(); }), period_(kLongestTick), random_(std::random_device()()) {}
 
@@ -156,12 +165,9 @@ void Activity::look(Entry& entry) {
   unexplained_ -= times.running - thread.times.running;
   thread.times = times;
   if (thread.has_run) {
-    const char* text = thread.syscall_file.read();
-    // The file is closed to us while a process is not dumpable.
-    thread.is_running = text != nullptr
-                            ? text[0] == 'r'
-                            : read_status(thread.tid).value_or(TaskStatus{}).state == 'R';
-    thread.sleep = text == nullptr || thread.is_running ? Sleep{} : parse_sleep(text);
+    const auto sleep = thread.read_sleep();
+    thread.is_running = !sleep;
+    thread.sleep = sleep.value_or(Sleep{});
     thread.last_active = now();
     thread.sleeps_when_quiet.reset();
     active_.insert(thread.tid);

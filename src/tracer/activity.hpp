@@ -46,6 +46,7 @@ class PolledFile {
 struct WatchedThread {
   WatchedThread(pid_t process, pid_t thread);
   std::optional<SchedulerTimes> read_times();
+  std::optional<Sleep> read_sleep();  // Nothing while it runs; all zero once it has ended.
 
   pid_t pid;
   pid_t tid;

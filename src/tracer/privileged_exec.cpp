@@ -31,17 +31,21 @@ bool still_names_program(const Thread& thread, RuntimeAddress path_address) {
 
 }  // namespace
 
-bool tracing_withholds_privilege(const std::string& program, pid_t tid) {
-  static const bool is_privileged =
-      read_status(getpid()).value_or(TaskStatus{}).has_capability(CAP_SYS_PTRACE);
+bool exec_grants_privilege(const std::string& program, pid_t tid) {
   struct stat file {};
-  if (is_privileged || stat(program.c_str(), &file) != 0) return false;
+  if (stat(program.c_str(), &file) != 0) return false;
   const bool grants = ((file.st_mode & S_ISUID) != 0 && file.st_uid != geteuid()) ||
                       ((file.st_mode & S_ISGID) != 0 && file.st_gid != getegid()) ||
                       getxattr(program.c_str(), "security.capability", nullptr, 0) > 0;
   struct statvfs mount {};
   return grants && statvfs(program.c_str(), &mount) == 0 && (mount.f_flag & ST_NOSUID) == 0 &&
          !read_status(tid).value_or(TaskStatus{}).no_new_privileges;
+}
+
+bool tracing_withholds_privilege(const std::string& program, pid_t tid) {
+  static const bool is_privileged =
+      read_status(getpid()).value_or(TaskStatus{}).has_capability(CAP_SYS_PTRACE);
+  return !is_privileged && exec_grants_privilege(program, tid);
 }
 
 void exec_again(Tracer& tracer, Thread& thread) {

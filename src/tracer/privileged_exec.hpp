@@ -10,6 +10,8 @@ namespace sprof {
 
 class Tracer;
 
+bool exec_grants_privilege(const std::string& program, pid_t tid);
+
 // Under an unprivileged tracer, exec silently ignores set-uid bits and file capabilities.
 bool tracing_withholds_privilege(const std::string& program, pid_t tid);
 

@@ -158,6 +158,10 @@ std::vector<Mapping> read_mappings(pid_t tid) {
   return mappings;
 }
 
+std::string mapped_file_link(pid_t tid, RuntimeRange mapping) {
+  return fmt::format("/proc/{}/map_files/{:x}-{:x}", tid, mapping.start.value, mapping.end.value);
+}
+
 std::optional<Abi> read_abi(pid_t tid) {
   const FileDescriptor program = FileDescriptor::open(proc_path(tid, "exe"), O_RDONLY);
   uint8_t elf_class = 0;

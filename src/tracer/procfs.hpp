@@ -14,7 +14,6 @@
 // What /proc says. A task that has vanished gives an empty answer, never an error.
 namespace sprof {
 
-// /proc/TID/task/TID/ENTRY would do as well, but lacks some entries; any thread's id works here.
 std::string proc_path(pid_t tid, std::string_view entry);
 std::string task_path(pid_t tid, std::string_view entry);  // For the figures of one thread.
 std::string read_link(const std::string& path);
@@ -76,6 +75,7 @@ struct Mapping {
 };
 
 std::vector<Mapping> read_mappings(pid_t tid);
+std::string mapped_file_link(pid_t tid, RuntimeRange mapping);  // Only root may follow it.
 std::optional<Abi> read_abi(pid_t tid);
 std::optional<uint64_t> read_auxiliary_value(pid_t tid, Abi abi, uint64_t type);
 

@@ -1,5 +1,6 @@
 #include "tracer/remote_calls.hpp"
 
+#include <linux/capability.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -14,6 +15,18 @@ namespace sprof {
 namespace {
 
 constexpr uint64_t kRedZone = 128;
+
+constexpr const char* kSeccompObstacle =
+    "its seccomp filter might kill it for a system call made on our behalf, and only CAP_SYS_ADMIN "
+    "can suspend that";
+
+// A filter that we run under too, such as a container's, is taken to allow ordinary calls.
+bool has_own_seccomp_filter(pid_t tid) {
+  constexpr unsigned kStrictMode = 1;
+  static const unsigned our_filters = read_status(getpid()).value_or(TaskStatus{}).seccomp_filters;
+  const TaskStatus status = read_status(tid).value_or(TaskStatus{});
+  return status.seccomp_mode == kStrictMode || status.seccomp_filters > our_filters;
+}
 
 RuntimeAddress find_syscall_instruction(const Thread& thread) {
   constexpr uint64_t kLargestSearch = 4 << 20;
@@ -81,17 +94,18 @@ RemoteCalls::~RemoteCalls() {
     ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, tracer_.trace_options());
 }
 
-// A filter that we run under ourselves, such as a container's, has already let these calls pass.
 void RemoteCalls::check_seccomp() {
-  constexpr unsigned kStrictMode = 1;
-  static const unsigned own_filters = read_status(getpid()).value_or(TaskStatus{}).seccomp_filters;
-  const TaskStatus status = read_status(thread_.tid).value_or(TaskStatus{});
-  if (status.seccomp_mode != kStrictMode && status.seccomp_filters <= own_filters) return;
+  if (!has_own_seccomp_filter(thread_.tid)) return;
   seccomp_is_suspended_ = ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr,
                                  tracer_.trace_options() | PTRACE_O_SUSPEND_SECCOMP) == 0;
-  if (!seccomp_is_suspended_) {
-    obstacle_ = "its seccomp filter might kill it for a system call made on our behalf";
-  }
+  if (!seccomp_is_suspended_) obstacle_ = kSeccompObstacle;
+}
+
+std::optional<std::string> foresee_remote_call_obstacle(pid_t tid) {
+  const TaskStatus own = read_status(getpid()).value_or(TaskStatus{});
+  const bool can_suspend = own.has_capability(CAP_SYS_ADMIN) && own.seccomp_mode == 0;
+  if (can_suspend || !has_own_seccomp_filter(tid)) return std::nullopt;
+  return kSeccompObstacle;
 }
 
 bool RemoteCalls::settle() {

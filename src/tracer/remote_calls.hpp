@@ -50,4 +50,7 @@ class RemoteCalls {
   std::vector<uint8_t> saved_stack_;  // From scratch_ upwards.
 };
 
+// The obstacle that RemoteCalls would meet, told without stopping the thread.
+std::optional<std::string> foresee_remote_call_obstacle(pid_t tid);
+
 }  // namespace sprof

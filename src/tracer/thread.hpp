@@ -33,7 +33,10 @@ struct Process {
   std::vector<Thread*> threads;  // Empty once the process has ended or been released.
   bool is_whole = true;          // False when only some of its threads are traced.
   bool is_followed = true;       // False for a child that is traced only until it can be released.
+  bool is_named_target = false;  // On the command line, as opposed to a descendant of one.
   bool is_being_launched = false;  // Until observers have accepted its first exec.
+
+  bool is_measured() const { return is_followed && !is_being_launched; }
 };
 
 enum class RunState {

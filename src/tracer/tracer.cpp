@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "tracer/diagnosis.hpp"
 #include "tracer/procfs.hpp"
 
 namespace sprof {
@@ -39,25 +40,35 @@ long Tracer::trace_options() const {
          PTRACE_O_TRACEVFORKDONE;
 }
 
-int Tracer::seize_process(pid_t pid, bool is_being_launched) {
-  if (processes_.contains(pid)) return 0;
+std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
+  if (processes_.contains(pid)) return std::nullopt;
   const auto live = live_thread_of(pid);
-  if (!live) return ESRCH;
+  if (!live) return "";
+  const bool is_launched = role == Role::Launched;
+  if (auto reason = is_launched ? std::nullopt : reason_to_release(*live)) return reason;
   Process& process = add_process(pid, nullptr, Abi::X86_64);
-  process.is_being_launched = is_being_launched;
+  process.is_being_launched = is_launched;
+  process.is_named_target = role != Role::Descendant;
   std::vector<Thread*> seized;
   const int error = seize_new_threads(process, seized);
+  const auto refusal = [&] { return explain_ptrace_failure(is_launched ? 0 : pid, error); };
   if (seized.empty()) {
     processes_.erase(pid);
-    return error != 0 ? error : ESRCH;
+    return error == 0 ? "" : refusal();
   }
   // Only now can no exec slip by unseen.
   process.space = std::make_shared<AddressSpace>(seized.front()->tid);
   process.abi = read_abi(seized.front()->tid).value_or(Abi::X86_64);
-  if (!is_being_launched) notify(&TraceObserver::on_attach, process);
-  for (Thread* thread : seized) notify(&TraceObserver::on_thread_start, *thread);
+  if (error != 0) {
+    process.is_whole = false;
+    return refusal();
+  }
+  if (!is_launched) notify(&TraceObserver::on_attach, process);
+  for (Thread* thread : seized) {
+    if (thread->state != RunState::Gone) notify(&TraceObserver::on_thread_start, *thread);
+  }
   tidy_timer_.call_in(kTidyDelay);
-  return error;
+  return std::nullopt;
 }
 
 int Tracer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
@@ -98,15 +109,28 @@ void Tracer::tidy_up() {
   if (!strays_.empty()) tidy_timer_.call_in(kLongestStray);
 }
 
-int Tracer::seize_thread(pid_t pid, pid_t tid) {
-  if (threads_.contains(tid)) return 0;
-  if (ptrace(PTRACE_SEIZE, tid, nullptr, kLoneThreadOptions) != 0) return errno;
+std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
+  if (Thread* thread = find_thread(tid)) {
+    if (!thread->process->is_whole) thread->is_to_be_released = false;
+    return std::nullopt;
+  }
+  // A thread of a process that is traced whole will be reported by its creator.
+  if (processes_.contains(pid) && processes_.at(pid)->is_whole) return "";
+  if (auto reason = reason_to_release(tid)) return reason;
+  if (ptrace(PTRACE_SEIZE, tid, nullptr, kLoneThreadOptions) != 0) {
+    const int error = errno;
+    return Thread{tid}.has_exited() ? "" : explain_ptrace_failure(pid, error);
+  }
   if (!processes_.contains(pid)) {
     add_process(pid, std::make_shared<AddressSpace>(tid), read_abi(tid).value_or(Abi::X86_64))
         .is_whole = false;
   }
   notify(&TraceObserver::on_thread_start, add_thread(*processes_.at(pid), tid));
-  return 0;
+  return std::nullopt;
+}
+
+void Tracer::release_if_alone(Thread& thread) {
+  if (!thread.process->is_whole) thread.is_to_be_released = true;
 }
 
 Thread* Tracer::find_thread(pid_t tid) {

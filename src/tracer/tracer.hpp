@@ -29,12 +29,13 @@ class Tracer {
   // Hears of every process that ends as our child or tracee, traced or not, before it is reaped.
   std::function<void(pid_t, const siginfo_t&)> on_exit;
 
-  // Asked at each exec: why the new program must run untraced, if it must.
+  // Why the program of this thread must run untraced, if it must.
   std::function<std::optional<std::string>(pid_t)> reason_to_release;
 
-  // These return 0 or an errno, and stop nothing.
-  int seize_process(pid_t pid, bool is_being_launched = false);
-  int seize_thread(pid_t pid, pid_t tid);  // That thread alone, until it ends or execs.
+  // These stop nothing. They give the reason for a refusal, which is empty if the task has ended.
+  enum class Role { Launched, Named, Descendant };
+  std::optional<std::string> seize_process(pid_t pid, Role role);
+  std::optional<std::string> seize_thread(pid_t pid, pid_t tid);  // Until it ends or execs.
 
   Thread* find_thread(pid_t tid);
   std::vector<Process*> processes();
@@ -47,8 +48,8 @@ class Tracer {
   // Runs `job` on one stopped thread of the process, chosen so as to disturb the least.
   void borrow_thread(Process& process, const std::function<void(Thread&)>& job);
 
-  // For a thread seized alone: lets it go at the end of the current stop.
-  void release_after_callback(Thread& thread) { thread.is_to_be_released = true; }
+  // Lets a thread that was seized alone go at its next stop; leaves any other as it is.
+  void release_if_alone(Thread& thread);
 
   // Has observers undo their changes, and leaves no thread stopped by us.
   void detach();

@@ -95,7 +95,7 @@ bool Tracer::handle_next_event(pid_t only) {
 
 void Tracer::handle_exit(const ChildEvent& event) {
   Thread* thread = find_thread(event.tid());
-  if (on_exit && (thread == nullptr || thread->tid == thread->process->pid)) {
+  if (thread == nullptr || thread->tid == thread->process->pid) {
     on_exit(event.tid(), event.info);
   }
   if (thread != nullptr) remove_thread(*thread);
@@ -253,7 +253,7 @@ void Tracer::handle_exec(Thread& thread, pid_t former_tid) {
   process.abi = thread.registers().value_or(Registers{}).abi();
   const bool lost_privilege = tracing_withholds_privilege(proc_path(thread.tid, "exe"), thread.tid);
   if (process.is_whole && process.is_followed) {
-    auto reason = reason_to_release ? reason_to_release(thread.tid) : std::nullopt;
+    auto reason = reason_to_release(thread.tid);
     if (lost_privilege) reason = "it is set-uid or has capabilities, which tracing would withhold";
     if (reason) {
       const std::string program = read_link(proc_path(thread.tid, "exe"));

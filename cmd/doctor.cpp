@@ -1,0 +1,96 @@
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/unicode.hpp"
+#include "cmd/record_commands.hpp"
+#include "cmd/recording_flags.hpp"
+#include "record/program_traits.hpp"
+#include "tracer/clocks/itimer_clock.hpp"
+#include "tracer/clocks/perf_clock.hpp"
+#include "tracer/diagnosis.hpp"
+#include "tracer/remote_calls.hpp"
+
+namespace sprof {
+namespace {
+
+using Obstacle = std::optional<std::string>;
+
+void print_finding(std::string_view subject, const Obstacle& obstacle,
+                   const std::vector<std::string>& limits = {}) {
+  const char* verdict = obstacle ? "no" : limits.empty() ? "yes" : "partly";
+  std::string text = fmt::format("{:<19}{}", subject, verdict);
+  const std::vector<std::string> details = obstacle ? std::vector{*obstacle} : limits;
+  for (const std::string& detail : details) {
+    text += fmt::format("{}{}", &detail == details.data() ? ": " : ". Also, ", displayable(detail));
+  }
+  std::puts(text.c_str());
+}
+
+bool examine_perf(pid_t pid) {
+  const PerfAvailability perf = check_perf(pid, RecordOptions{}.period());
+  std::vector<std::string> limits;
+  if (!perf.sees_system_time) {
+    limits.emplace_back(
+        "system time is counted but not sampled; use --clock ptrace, or set "
+        "kernel.perf_event_paranoid to 1");
+  }
+  if (perf.has_small_buffers)
+    limits.push_back("buffers are small, since " + explain_locked_memory());
+  print_finding("perf clock", perf.obstacle, limits);
+  return !perf.obstacle;
+}
+
+bool examine_tracing(pid_t pid) {
+  const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
+  Obstacle tracing = pid == 0 ? std::nullopt : TracingHazards().find(proc_path(tid, "exe"), tid);
+  if (const int error = tracing ? 0 : try_ptrace(pid)) tracing = explain_ptrace_failure(pid, error);
+  const Obstacle calling = tracing || pid == 0 ? tracing : foresee_remote_call_obstacle(tid);
+  print_finding("ptrace clock", tracing);
+  print_finding("itimer clock", calling || pid == 0 ? calling : ItimerClock::obstacle(pid));
+  print_finding("probes", calling);
+  if (pid == 0 && !tracing) print_finding("tracing on attach", explain_yama(false));
+  return !tracing;
+}
+
+void examine_debug_data(pid_t pid) {
+  ModuleTable modules(false);
+  modules.read_code_map(pid, live_thread_of(pid).value_or(pid));
+  constexpr std::string_view kWhere =
+      "or install its debug package (under /usr/lib/debug), or pass --debuginfod";
+  for (const RecordedModule& module : modules.modules()) {
+    if (!module.binary || !module.binary->is_program()) continue;
+    const auto unless = [&](bool is_there, std::string_view lack) {
+      return is_there ? Obstacle() : fmt::format("{} {}, {}", module.path, lack, kWhere);
+    };
+    print_finding("function names", unless(module.binary->has_symbol_table(),
+                                           "is stripped; use an unstripped build"));
+    print_finding("lines and coverage",
+                  unless(module.binary->has_line_table(), "has no debug data; build it with -g"));
+    return;
+  }
+  print_finding("function names", "its executable cannot be read");
+}
+
+}  // namespace
+
+Command doctor_command() {
+  const auto target = std::make_shared<std::string>();
+  return {.name = "doctor",
+          .description = "Say which clocks and probes work here, and why the others do not",
+          .examples = R"(Examples:
+  sprof doctor                         for commands that sprof starts
+  sprof doctor 1234                    for that process, which is left undisturbed)",
+          .options = {{"PID", "", target.get(), "A running process"}},
+          .action = [target] {
+            const pid_t pid = target->empty() ? 0 : parse_pid(*target);
+            const bool has_perf = examine_perf(pid);
+            const bool has_ptrace = examine_tracing(pid);
+            if (pid != 0) examine_debug_data(pid);
+            std::puts(has_perf     ? "\n--clock auto will use perf."
+                      : has_ptrace ? "\n--clock auto will use ptrace."
+                                   : "\nNo clock works.");
+            return has_perf || has_ptrace ? 0 : 1;
+          }};
+}
+
+}  // namespace sprof

@@ -1,0 +1,121 @@
+#include "cmd/recording_flags.hpp"
+
+#include <charconv>
+#include <map>
+
+#include "base/error.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr long kHighestFrequency = 50'000;
+
+std::optional<nanoseconds> time_option(const char* name, std::optional<double> seconds,
+                                       double least) {
+  constexpr double kMost = 1e9;
+  if (!seconds) return std::nullopt;
+  if (*seconds >= least && *seconds <= kMost) {
+    return std::chrono::duration_cast<nanoseconds>(std::chrono::duration<double>(*seconds));
+  }
+  throw UsageError("{} {} makes no sense; give a number of seconds, at least {}", name, *seconds,
+                   least);
+}
+
+}  // namespace
+
+std::vector<Option> RecordingFlags::options() {
+  std::vector<Option> all{
+      {"-o,--output", "FILE", &output_,
+       "Profile to write (gmon.out); %p pid, %h host, %n dump number"},
+      {"-F,--frequency", "HZ", &frequency_,
+       "Samples per second of CPU time (997); 0 turns sampling off"},
+      {"--clock",
+       "CLOCK",
+       &clock_,
+       "auto (perf if allowed, else ptrace), perf, ptrace or itimer",
+       {"auto", "perf", "ptrace", "itimer"}},
+      {"--wall", "", &wall_, "Measure elapsed time, of sleeping threads too"},
+      {"-d,--duration", "SECONDS", &duration_, "Stop recording after this long"},
+      {"--delay", "SECONDS", &delay_, "Start recording after this long"},
+      {"--paused", "", &paused_, "Start recording at 'sprof ctl PID resume'"},
+      {"--every", "SECONDS", &every_, "Write a numbered profile of each such interval"},
+      {"--no-follow", "", &no_follow_, "Leave child processes alone"},
+      {"--unwind",
+       "METHOD",
+       &unwind_,
+       "cfi (default), fp, libunwind or none",
+       {"cfi", "fp", "libunwind", "none"}},
+      {"--region", "START-END[:SCALE][@MODULE]", &regions_,
+       "Histogram region at link-time addresses; repeatable"},
+      {"--counter-bits",
+       "BITS",
+       &counter_bits_,
+       "Size of a histogram counter: 16 or 32 (default)",
+       {"16", "32"}},
+  };
+  for (Option& option : probes_.options()) all.push_back(std::move(option));
+  all.push_back({"--label", "KEY=VALUE", &labels_, "Tag the profile; repeatable"});
+  all.push_back(
+      {"--debuginfod", "", &debuginfod_, "Fetch missing debug data from $DEBUGINFOD_URLS"});
+  all.push_back({"-q,--quiet", "", &quiet_, "Print no summary"});
+  return all;
+}
+
+Plan RecordingFlags::plan() {
+  const std::map<std::string, ClockKind> clocks{{"auto", ClockKind::Auto},
+                                                {"perf", ClockKind::Perf},
+                                                {"ptrace", ClockKind::Ptrace},
+                                                {"itimer", ClockKind::Itimer}};
+  const std::map<std::string, UnwindMethod> methods{{"cfi", UnwindMethod::Cfi},
+                                                    {"fp", UnwindMethod::FramePointer},
+                                                    {"libunwind", UnwindMethod::Libunwind},
+                                                    {"none", UnwindMethod::None}};
+  if (frequency_ < 0 || frequency_ > kHighestFrequency) {
+    throw UsageError("a frequency of {} Hz makes no sense; give -F 1 to {}, or 0 for no sampling",
+                     frequency_, kHighestFrequency);
+  }
+  if (wall_ && frequency_ == 0) throw UsageError("--wall needs samples; leave out -F 0");
+  if (paused_ && delay_) throw UsageError("--paused and --delay both say when to start; give one");
+  if (output_.empty()) throw UsageError("the output has no name; give -o FILE");
+
+  Plan plan{.output = output_,
+            .delay = time_option("--delay", delay_, 0),
+            .duration = time_option("--duration", duration_, 0.001),
+            .every = time_option("--every", every_, 0.01),
+            .quiet = quiet_};
+  RecordOptions& record = plan.record;
+  record.clock = clocks.at(clock_);
+  record.frequency = static_cast<unsigned>(frequency_);
+  record.wall_time = wall_;
+  record.follow_children = !no_follow_;
+  record.starts_paused = paused_ || delay_.value_or(0) > 0;
+  record.use_debuginfod = debuginfod_;
+  record.unwind = methods.at(unwind_);
+  record.unwind_name = unwind_;
+  record.counter_bits = static_cast<unsigned>(std::stoi(counter_bits_));
+  record.instruments = probes_.factory();
+  for (const std::string& region : regions_)
+    record.regions.push_back(parse_region(region, record.counter_bits));
+  for (const std::string& label : labels_) {
+    const size_t equals = label.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw UsageError("--label '{}' is not KEY=VALUE", label);
+    record.labels[label.substr(0, equals)] = label.substr(equals + 1);
+  }
+  return plan;
+}
+
+pid_t parse_pid(const std::string& text) {
+  pid_t id = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
+  if (error != std::errc() || end != text.data() + text.size() || id <= 0) {
+    throw UsageError("'{0}' is not a process id; 'pgrep {0}' finds one by name", text);
+  }
+  const auto status = read_status(id);
+  if (!status) throw Error("no such process: {}; 'ps -e' lists those that are running", id);
+  if (!live_thread_of(status->pid))
+    throw Error("process {} has ended, and waits to be reaped; name a running one", id);
+  return status->pid;
+}
+
+}  // namespace sprof

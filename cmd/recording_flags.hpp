@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cmd/command.hpp"
+#include "cmd/probe_options.hpp"
+#include "cmd/worker/plan.hpp"
+
+namespace sprof {
+
+// The options that `run` and `attach` share.
+class RecordingFlags {
+ public:
+  std::vector<Option> options();
+  Plan plan();  // Or a UsageError.
+
+ private:
+  std::string output_ = "gmon.out";
+  long frequency_ = RecordOptions{}.frequency;
+  std::string clock_ = "auto";
+  std::string unwind_ = "cfi";
+  std::string counter_bits_ = "32";
+  std::optional<double> duration_;
+  std::optional<double> delay_;
+  std::optional<double> every_;
+  std::vector<std::string> regions_;
+  std::vector<std::string> labels_;
+  bool wall_ = false;
+  bool paused_ = false;
+  bool no_follow_ = false;
+  bool debuginfod_ = false;
+  bool quiet_ = false;
+  ProbeOptions probes_;
+};
+
+// The process that a PID argument names; a thread's id stands for its process. Or an Error.
+pid_t parse_pid(const std::string& text);
+
+}  // namespace sprof

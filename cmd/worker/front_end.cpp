@@ -1,0 +1,98 @@
+#include "cmd/worker/front_end.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "cmd/worker/worker.hpp"
+
+namespace sprof {
+namespace {
+
+// Otherwise a descriptor of ours could be taken for a standard stream that was closed.
+void occupy_closed_standard_streams() {
+  for (int descriptor = 0; descriptor >= 0;) {
+    descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (descriptor > STDERR_FILENO) return void(close(descriptor));
+  }
+}
+
+// The shell learns that its job has stopped only if we stop, by the same signal.
+void stop_as_a_job(int signal) {
+  sigset_t signals;
+  sigpending(&signals);
+  if (sigismember(&signals, SIGCONT) != 0) return;
+  sigemptyset(&signals);
+  sigaddset(&signals, signal);
+  raise(signal);
+  sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
+}  // namespace
+
+WorkerProcess WorkerProcess::start(
+    int failure_status, const std::function<int(const Channel&, const InheritedSignals&)>& work) {
+  occupy_closed_standard_streams();
+  const InheritedSignals signals = InheritedSignals::take_over();
+  auto [ours, theirs] = Channel::pair();
+  const pid_t pid = fork();
+  if (pid < 0) throw Error("cannot start a process: {}", errno_text(errno));
+  if (pid > 0) return {pid, std::move(ours), signals};
+
+  ours.close();
+  try {
+    _exit(work(theirs, signals));
+  } catch (const LaunchError& error) {
+    complain(error.what());
+    _exit(error.status);
+  } catch (const std::exception& error) {
+    complain(error.what());
+    _exit(failure_status);
+  }
+}
+
+int WorkerProcess::finish() const {
+  const int status = wait_for_exit(pid);
+  if (WIFEXITED(status)) return WEXITSTATUS(status);
+  throw Error(
+      "the recording process died ({}); 'sprof report' shows its last checkpoint, if there is one",
+      strsignal(WTERMSIG(status)));
+}
+
+void WorkerProcess::wait_for_message(const std::function<void(int)>& handle) const {
+  sigset_t all;
+  sigfillset(&all);
+  const FileDescriptor arrivals(signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK));
+  std::array<pollfd, 2> ready{{{channel.descriptor(), POLLIN}, {arrivals.get(), POLLIN}}};
+  while (ready[0].revents == 0) {
+    poll(ready.data(), ready.size(), -1);
+    signalfd_siginfo info{};
+    if (ready[0].revents != 0 || read(arrivals.get(), &info, sizeof info) <= 0) continue;
+    const auto signal = static_cast<int>(info.ssi_signo);
+    if (signal == SIGCHLD) continue;
+    handle(signal);
+    if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) stop_as_a_job(signal);
+  }
+}
+
+WorkerProcess start_attach_worker(const Plan& plan, const std::vector<pid_t>& pids) {
+  return WorkerProcess::start(EXIT_FAILURE, [&](const Channel& front_end, const InheritedSignals&) {
+    // Never destroyed: the process ends here, and tearing down takes time.
+    Worker& worker = *new Worker(plan, front_end, pids.front());
+    worker.record([&](Recorder& recorder) { recorder.attach(pids); });
+    return worker.save() ? EXIT_SUCCESS : EXIT_FAILURE;
+  });
+}
+
+void let_go_of_standard_streams() {
+  const FileDescriptor nothing = FileDescriptor::open("/dev/null", O_RDWR);
+  dup2(nothing.get(), STDIN_FILENO);
+  dup2(nothing.get(), STDOUT_FILENO);
+}
+
+}  // namespace sprof

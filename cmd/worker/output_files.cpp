@@ -1,0 +1,79 @@
+#include "cmd/worker/output_files.hpp"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace sprof {
+namespace {
+
+std::optional<int64_t> version_of_file(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+}
+
+}  // namespace
+
+OutputFiles::OutputFiles(std::string pattern, pid_t pid, bool numbers_all)
+    : pattern_(std::move(pattern)), pid_(pid), numbers_all_(numbers_all) {
+  check_output_writable(final_path());
+  version_at_start_ = version_of_file(final_path());
+}
+
+std::string OutputFiles::expand(bool is_numbered) const {
+  utsname system{};
+  uname(&system);
+  std::string path;
+  for (size_t index = 0; index < pattern_.size(); ++index) {
+    const char letter = pattern_[index] == '%' ? pattern_[index + 1] : '\0';
+    switch (letter) {
+      case 'p': path += std::to_string(pid_); break;
+      case 'h': path += system.nodename; break;
+      case 'n': path += std::to_string(number_); break;
+      case '%': path += '%'; break;
+      default: path += pattern_[index]; continue;
+    }
+    is_numbered = is_numbered && letter != 'n';
+    ++index;
+  }
+  return is_numbered ? fmt::format("{}.{}", path, number_) : path;
+}
+
+std::string OutputFiles::final_path() const {
+  return expand(numbers_all_);
+}
+
+std::string OutputFiles::take_numbered_path() {
+  std::string path = expand(true);
+  ++number_;
+  return path;
+}
+
+void OutputFiles::make_way_for_target() {
+  if (!version_at_start_ || std::exchange(previous_is_set_aside_, true)) return;
+  set_aside_previous(final_path());
+}
+
+std::optional<std::string> OutputFiles::keep_file_of_target() {
+  const std::string path = final_path();
+  const auto version = version_of_file(path);
+  if (!version || version == version_at_start_ || numbers_all_ || written_by_sprof(path))
+    return std::nullopt;
+  const std::string kept = path + ".target";
+  if (std::rename(path.c_str(), kept.c_str()) != 0) {
+    throw Error("cannot keep the target's own {} as {}: {}", path, kept, errno_text(errno));
+  }
+  return fmt::format("the target wrote {} itself; that file is kept as {}", path, kept);
+}
+
+SavedFiles OutputFiles::save_final(const Profile& profile) {
+  return save_profile(profile, final_path(),
+                      {.keep_previous_as_old = !std::exchange(previous_is_set_aside_, true)});
+}
+
+}  // namespace sprof

@@ -1,0 +1,258 @@
+#include "cmd/worker/worker.hpp"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "base/unicode.hpp"
+#include "formats/pprof.hpp"
+#include "report/summary.hpp"
+#include "tracer/scheduling.hpp"
+
+namespace sprof {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr nanoseconds kFirstCheckpoint = 1s;
+constexpr nanoseconds kCheckpointPeriod = 3s;
+constexpr nanoseconds kFirstProgress = 1s;
+constexpr nanoseconds kProgressPeriod = 250ms;
+constexpr size_t kLongestBacklog = 8;
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+FileDescriptor requests_to_end() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  return FileDescriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+void allow_all_descriptors() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+
+void complain(std::string_view message) {
+  write_all(STDERR_FILENO, fmt::format("sprof: {}\n", displayable(message)));
+}
+
+Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
+    : plan_(std::move(plan)),
+      front_end_(front_end),
+      front_end_pid_(getppid()),
+      front_end_group_(getpgrp()),
+      writer_(loop_) {
+  // Signals for the job, SIGKILL above all, must not reach the one process that can clean up.
+  setpgid(0, 0);
+  prctl(PR_SET_NAME, "sprof-worker");
+  allow_all_descriptors();
+  // Binaries are mapped, and one that is truncated meanwhile raises this; src/symbols handles it.
+  sigset_t faults;
+  sigemptyset(&faults);
+  sigaddset(&faults, SIGBUS);
+  sigprocmask(SIG_UNBLOCK, &faults, nullptr);
+  if (!plan_.output.empty()) files_.emplace(plan_.output, first_target, plan_.every.has_value());
+}
+
+void Worker::record(const std::function<void(Recorder&)>& begin) {
+  std::exception_ptr error;
+  // The end of this thread is what lets the targets go.
+  std::thread([&] {
+    try {
+      trace(begin);
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }).join();
+  if (shows_progress_) write_all(STDERR_FILENO, kEraseLine);
+  writer_.finish_all();
+  if (error) std::rethrow_exception(error);
+}
+
+void Worker::trace(const std::function<void(Recorder&)>& begin) {
+  ask_for_prompt_wakeups();
+  recorder_ = std::make_unique<Recorder>(loop_, plan_.record);
+  // Listening first, so that whoever sees the target run can already control the recording.
+  const ControlServer control(
+      loop_, {[this](pid_t pid) {
+                return files_ &&
+                       (pid == getpid() || pid == front_end_pid_ || recorder_->records(pid));
+              },
+              [this](const std::string& action, const ControlServer::Answer& answer) {
+                act(action, answer);
+              }});
+  if (!control.is_listening())
+    recorder_->notes().add(
+        "'sprof ctl' could not reach this recording: no local socket was to be had");
+  try {
+    begin(*recorder_);
+    has_begun_ = true;
+    run_loop();
+  } catch (const std::exception& error) {
+    // A refusal ends a program that has not begun, and leaves no profile.
+    if (recorder_->abandon_launch() || !has_begun_) {
+      recorder_->detach();
+      throw;
+    }
+    failure_ = error.what();
+  }
+  recorder_->detach();
+}
+
+void Worker::run_loop() {
+  using Source = EventLoop::Source;
+  const auto finish = [this] { is_finished_ = true; };
+  const FileDescriptor signals = requests_to_end();
+  Source ending(loop_, finish, signals.get());
+  Source lifeline(
+      loop_, [this] { serve_front_end(); }, front_end_.descriptor());
+  Source starting(loop_, [this] { recorder_->resume(); });
+  Source checkpoints(loop_, [&] {
+    checkpoint();
+    checkpoints.call_in(kCheckpointPeriod);
+  });
+  Source progress(loop_, [&] {
+    show_progress();
+    progress.call_in(kProgressPeriod);
+  });
+  const Instant start = now() + plan_.delay.value_or(0s);
+  const Instant end = plan_.duration ? start + *plan_.duration : Instant::max();
+  Instant next_dump = start;
+  const auto schedule_dump = [&](Source& timer) {
+    while (next_dump <= std::max(start, now())) next_dump += *plan_.every;
+    if (next_dump < end) timer.call_at(next_dump);
+  };
+  Source dumps(loop_, [&] {
+    // When the disk cannot keep up, intervals grow longer instead of piling up in memory.
+    if (writer_.backlog() < kLongestBacklog) dump(true, [](const ControlReply&) {});
+    schedule_dump(dumps);
+  });
+
+  ending.call_at(end);
+  if (plan_.delay) starting.call_at(start);
+  if (plan_.every) schedule_dump(dumps);
+  if (files_) checkpoints.call_in(kFirstCheckpoint);
+  if (files_ && !plan_.quiet && !recorder_->is_launch() && isatty(STDERR_FILENO) != 0)
+    progress.call_in(kFirstProgress);
+  while (!is_finished_ && !recorder_->targets_have_ended()) loop_.run_once();
+}
+
+void Worker::serve_front_end() {
+  const auto request = front_end_.receive();
+  if (!request) {
+    is_finished_ = front_end_has_gone_ = true;
+    return;
+  }
+  Profile profile = recorder_->snapshot();
+  recorder_->clear();
+  writer_.add(
+      {[this, profile = std::move(profile)]() mutable {
+         recorder_->name(profile, NameDetail::SymbolsOnly);
+         write_all(plan_.live_output, write_pprof(profile));
+       },
+       [this](const std::string& error) { front_end_.send(error.empty() ? "+" : "-" + error); }});
+}
+
+void Worker::act(const std::string& action, const ControlServer::Answer& answer) {
+  if (action == "dump") return dump(plan_.every.has_value(), answer);
+  if (action == "pause") {
+    recorder_->pause();
+  } else if (action == "resume") {
+    recorder_->resume();
+  } else if (action == "clear") {
+    recorder_->clear();
+  } else {
+    return answer({false, fmt::format("this recording cannot {}", action)});
+  }
+  answer({});
+}
+
+void Worker::dump(bool then_clear, const ControlServer::Answer& answer) {
+  const std::string path = files_->take_numbered_path();
+  Profile profile = recorder_->snapshot();
+  try {
+    recorder_->flush_instruments(false);
+  } catch (const Error& error) {
+    failure_ = error.what();
+  }
+  if (then_clear) recorder_->clear();
+  writer_.add({[this, profile = std::move(profile), path]() mutable {
+                 recorder_->name(profile, NameDetail::LinesAndInlines);
+                 save_profile(profile, path, {.keep_previous_as_old = true});
+               },
+               [this, path, answer](const std::string& error) {
+                 if (!error.empty()) failure_ = error;
+                 answer({error.empty(), error.empty() ? path : error});
+               }});
+}
+
+void Worker::checkpoint() {
+  if (writer_.backlog() > 0) return;
+  const auto note_failure = [this](const std::string& error) {
+    if (!error.empty()) recorder_->notes().add("a checkpoint failed: " + error);
+  };
+  try {
+    recorder_->flush_instruments(true);
+  } catch (const Error& error) {
+    note_failure(error.what());
+  }
+  writer_.add({[this, profile = recorder_->snapshot(), path = files_->final_path()]() mutable {
+                 profile.recording.is_checkpoint = true;
+                 recorder_->name(profile, NameDetail::SymbolsOnly);
+                 save_checkpoint(profile, path);
+               },
+               note_failure});
+}
+
+void Worker::show_progress() {
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  if (foreground >= 0 && foreground != front_end_group_) return;
+  const double seconds = std::chrono::duration<double>(recorder_->recorded_time()).count();
+  write_all(STDERR_FILENO, fmt::format("{}sprof: {} {:.0f} s, {} samples; Ctrl-C ends", kEraseLine,
+                                       recorder_->is_paused() ? "paused at" : "recording,", seconds,
+                                       recorder_->sample_count()));
+  shows_progress_ = true;
+}
+
+bool Worker::save() {
+  if (files_) {
+    try {
+      if (const auto note = files_->keep_file_of_target()) recorder_->notes().add(*note);
+      recorder_->flush_instruments(false);
+    } catch (const Error& error) {
+      failure_ = error.what();
+    }
+    try {
+      profile_ = recorder_->snapshot();
+      recorder_->name(*profile_, NameDetail::LinesAndInlines);
+      const SavedFiles saved = files_->save_final(*profile_);
+      if (!plan_.quiet) {
+        write_all(STDERR_FILENO,
+                  recording_summary(*profile_, {saved.gmon, saved.companion, saved.main_executable},
+                                    text_style_for(STDERR_FILENO)));
+      }
+    } catch (const Error& error) {
+      failure_ = error.what();
+    }
+  }
+  if (failure_) complain(*failure_);
+  return !failure_;
+}
+
+void Worker::save_again_if_overwritten() {
+  if (!profile_) return;
+  const auto note = files_->keep_file_of_target();
+  if (!note) return;
+  files_->save_final(*profile_);
+  if (!plan_.quiet) complain(*note);
+}
+
+}  // namespace sprof

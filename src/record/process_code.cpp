@@ -1,0 +1,99 @@
+#include "record/process_code.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace sprof {
+namespace {
+
+// An address that is in no mapping may be mere garbage, so rereading is rationed by what it costs.
+constexpr int kRestPerRefresh = 20;
+
+// A file that is replaced under the same path and address shows only in a full reading.
+constexpr std::chrono::milliseconds kOldestLiveMap(500);
+
+bool can_be_unloaded(const RecordedModule& module) {
+  if (!module.binary) return module.symbol_map.empty();
+  const std::string_view name = file_name(module.path);
+  return !module.binary->is_program() && name != "[vdso]" && !name.starts_with("libc.so") &&
+         !name.starts_with("ld-linux");
+}
+
+}  // namespace
+
+const CodeMap& ProcessCode::map_for(const RawSample& sample, ModuleTable& modules) {
+  if (!sample.is_live) return streamed_;
+  if (!live_since_) read_live(sample.task, modules);
+  return live_;
+}
+
+void ProcessCode::read_live(TaskId task, ModuleTable& modules) {
+  CodeMap code = modules.read_code_map(task.pid, task.tid);
+  if (!code.mappings().empty()) live_ = std::move(code);
+  live_since_ = now();
+}
+
+void ProcessCode::inherit(const ProcessCode& parent) {
+  streamed_ = parent.streamed_;
+}
+
+void ProcessCode::start_program() {
+  *this = {};
+}
+
+void ProcessCode::catch_up(TaskId task, ModuleTable& modules) {
+  const CodeMap code = modules.read_code_map(task.pid, task.tid);
+  for (const CodeMapping& mapping : code.mappings()) streamed_.add(mapping);
+}
+
+bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
+                                    const ModuleTable& modules) {
+  std::vector<ModuleId> checked;
+  for (const Frame& frame : frames) {
+    if (frame.module == kNoModule ||
+        std::find(checked.begin(), checked.end(), frame.module) != checked.end())
+      continue;
+    checked.push_back(frame.module);
+    const RecordedModule& module = modules.modules()[frame.module];
+    if (!can_be_unloaded(module)) continue;
+    if (now() - *live_since_ > kOldestLiveMap) return true;
+    for (const CodeMapping& mapping : live_.mappings()) {
+      if (mapping.module != frame.module ||
+          !mapping.range.contains(mapping.bias.to_runtime(frame.address)))
+        continue;
+      const std::string path = read_link(mapped_file_link(tid, mapping.range));
+      if (path != module.path && path != module.path + " (deleted)") return true;
+    }
+  }
+  return false;
+}
+
+bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
+                                   std::span<const Frame> frames, ModuleTable& modules) {
+  const bool is_lost = walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule;
+  const Instant start = now();
+  if (is_lost && start >= next_blind_refresh_) {
+    const size_t known = map_for(sample, modules).mappings().size();
+    sample.is_live ? read_live(sample.task, modules) : fill_holes(sample.task, modules);
+    if (map_for(sample, modules).mappings().size() == known)
+      next_blind_refresh_ = now() + (now() - start) * kRestPerRefresh;
+    return true;
+  }
+  if (!sample.is_live || !has_been_replaced(sample.task.tid, frames, modules)) return false;
+  read_live(sample.task, modules);
+  return true;
+}
+
+// /proc is ahead of the ring, so it may add to what the events have told, but not overrule it.
+void ProcessCode::fill_holes(TaskId task, ModuleTable& modules) {
+  const CodeMap code = modules.read_code_map(task.pid, task.tid);
+  for (const CodeMapping& mapping : code.mappings()) {
+    if (streamed_.find(mapping.range.start) == nullptr &&
+        streamed_.find(mapping.range.end - 1) == nullptr) {
+      streamed_.add(mapping);
+    }
+  }
+}
+
+}  // namespace sprof

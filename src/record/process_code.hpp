@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <unordered_map>
+
+#include "record/module_table.hpp"
+#include "tracer/clocks/clock.hpp"
+#include "unwind/unwinder.hpp"
+
+namespace sprof {
+
+// What code a process had where, kept in two ways. Samples from a ring are milliseconds old, and
+// go by the mapping events before them. Samples of the moment have no such events, and go by /proc.
+class ProcessCode {
+ public:
+  const CodeMap& map_for(const RawSample& sample, ModuleTable& modules);
+
+  // After a walk: rereads /proc if there is reason to, and returns whether to walk again.
+  bool refresh_if_stale(const RawSample& sample, const Walk& walk, std::span<const Frame> frames,
+                        ModuleTable& modules);
+
+  void add(CodeMapping mapping) { streamed_.add(std::move(mapping)); }
+  void inherit(const ProcessCode& parent);
+  void start_program();
+  void catch_up(TaskId task, ModuleTable& modules);  // Events have been missed.
+
+ private:
+  bool has_been_replaced(pid_t tid, std::span<const Frame> frames, const ModuleTable& modules);
+  void fill_holes(TaskId task, ModuleTable& modules);
+  void read_live(TaskId task, ModuleTable& modules);
+
+  CodeMap streamed_;
+  CodeMap live_;
+  std::optional<Instant> live_since_;
+  Instant next_blind_refresh_;
+};
+
+}  // namespace sprof

@@ -1,0 +1,50 @@
+#include "record/program_traits.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "tracer/procfs.hpp"
+
+namespace sprof {
+namespace {
+
+bool has_leak_checker(Binary& program) {
+  const std::vector<std::string> libraries = program.needed_libraries();
+  const auto is_runtime = [](const std::string& name) {
+    return name.starts_with("libasan.") || name.starts_with("liblsan.") ||
+           name.starts_with("libclang_rt.asan");
+  };
+  return std::any_of(libraries.begin(), libraries.end(), is_runtime) ||
+         program.find_symbol("__lsan_do_leak_check");
+}
+
+}  // namespace
+
+std::shared_ptr<Binary> open_program(const std::string& path) {
+  FileDescriptor file = FileDescriptor::open(path, O_RDONLY);
+  return file ? Binary::open(std::move(file), path) : nullptr;
+}
+
+bool profiles_itself(Binary& program) {
+  return program.imports_symbol("__monstartup") || program.imports_symbol("monstartup") ||
+         (program.needed_libraries().empty() && program.find_symbol("__monstartup"));
+}
+
+std::optional<std::string> TracingHazards::find(const std::string& program, pid_t pid) {
+  struct stat file {};
+  if (stat(program.c_str(), &file) != 0) return std::nullopt;
+  const auto [entry, is_new] = checks_leaks_.try_emplace({file.st_dev, file.st_ino, file.st_mtime});
+  if (is_new) {
+    const auto binary = open_program(program);
+    entry->second = binary && has_leak_checker(*binary);
+  }
+  if (!entry->second || read_file(proc_path(pid, "environ")).value_or("").find("detect_leaks=0") !=
+                            std::string::npos) {
+    return std::nullopt;
+  }
+  return "its LeakSanitizer fails under ptrace, unless run with LSAN_OPTIONS=detect_leaks=0";
+}
+
+}  // namespace sprof

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "symbols/binary.hpp"
+
+namespace sprof {
+
+std::shared_ptr<Binary> open_program(const std::string& path);  // Null for a script.
+
+// Built with -pg: it uses ITIMER_PROF, and writes a gmon.out of its own.
+bool profiles_itself(Binary& program);
+
+// Finds the programs that tracing would harm, reading each file once.
+class TracingHazards {
+ public:
+  // `pid` supplies the environment in which the program runs, or will.
+  std::optional<std::string> find(const std::string& program, pid_t pid);
+
+ private:
+  std::map<std::tuple<dev_t, ino_t, time_t>, bool> checks_leaks_;
+};
+
+}  // namespace sprof

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "profile/profile.hpp"
+#include "record/instrument.hpp"
+#include "unwind/unwinder.hpp"
+
+namespace sprof {
+
+enum class ClockKind { Auto, Perf, Ptrace, Itimer };
+
+struct RecordOptions {
+  ClockKind clock = ClockKind::Auto;
+  unsigned frequency = 997;  // Zero: no sampling.
+  bool wall_time = false;
+  bool follow_children = true;
+  bool starts_paused = false;
+  bool use_debuginfod = false;
+  UnwindMethod unwind = UnwindMethod::Cfi;
+  std::string unwind_name = "cfi";
+  std::vector<RegionRequest> regions;  // Empty: one for each executable segment.
+  unsigned counter_bits = 32;
+  Labels labels;
+  InstrumentFactory instruments;
+
+  nanoseconds period() const { return nanoseconds(std::nano::den / std::max(frequency, 1U)); }
+};
+
+}  // namespace sprof

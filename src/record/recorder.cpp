@@ -1,0 +1,297 @@
+#include "record/recorder.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "record/naming.hpp"
+#include "tracer/clocks/itimer_clock.hpp"
+#include "tracer/privileged_exec.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr std::chrono::milliseconds kRootCheckPeriod(25);
+
+std::string command_line_of(pid_t pid) {
+  std::string words =
+      read_file(proc_path(live_thread_of(pid).value_or(pid), "cmdline")).value_or("");
+  words.erase(words.find_last_not_of('\0') + 1);
+  std::replace(words.begin(), words.end(), '\0', ' ');
+  return words;
+}
+
+// Parents come first. sprof itself is left out, in case it was started by one of them.
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& roots) {
+  std::set<pid_t> seen(roots.begin(), roots.end());
+  seen.insert({getpid(), getppid()});
+  std::vector<pid_t> family = roots;
+  for (size_t index = 0; index < family.size(); ++index) {
+    for (const pid_t child : list_children(family[index])) {
+      if (seen.insert(child).second) family.push_back(child);
+    }
+  }
+  return {family.begin() + static_cast<ptrdiff_t>(roots.size()), family.end()};
+}
+
+}  // namespace
+
+Recorder::Recorder(EventLoop& loop, RecordOptions options)
+    : options_(std::move(options)),
+      modules_(options_.use_debuginfod),
+      ledger_(options_.follow_children),
+      store_(options_, modules_),
+      activity_(loop),
+      tracer_(loop, activity_, notes_, options_.follow_children),
+      collector_(options_, modules_, store_, ledger_, instruments_),
+      traced_tasks_(collector_),
+      context_{loop, activity_, tracer_, collector_, notes_, options_.period()},
+      root_timer_(loop, [this] { check_roots(); }),
+      start_(std::chrono::system_clock::now()) {
+  tracer_.on_exit = [this](pid_t pid, const siginfo_t& exit) { on_exit(pid, exit); };
+  tracer_.reason_to_release = [this](pid_t tid) {
+    return hazards_.find(proc_path(tid, "exe"), tid);
+  };
+}
+
+void Recorder::add_root(pid_t pid) {
+  roots_.insert(pid);
+  live_roots_.insert(pid);
+  ledger_.add(pid, true);
+  root_timer_.call_in(kRootCheckPeriod);
+}
+
+void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) {
+  const ClockKind kind = options_.clock;
+  if (options_.frequency != 0 && (kind == ClockKind::Auto || kind == ClockKind::Perf)) {
+    try {
+      auto perf = std::make_unique<PerfClock>(
+          context_, PerfSettings{options_.follow_children, options_.unwind != UnwindMethod::None});
+      open_events(*perf);
+      perf_ = perf.get();
+      clock_ = std::move(perf);
+      clock_name_ = "perf";
+    } catch (const Error& error) {
+      if (kind == ClockKind::Perf)
+        throw Error("cannot use the perf clock: {}; or use --clock ptrace", error.what());
+      perf_obstacle_ = error.what();
+      notes_.add(fmt::format("the ptrace clock took the place of perf: {}", error.what()));
+    }
+  }
+  if (perf_ == nullptr) tracer_.add_observer(traced_tasks_);
+  if (options_.frequency == 0) return;
+  // First among the observers, since those that sample let the thread go on.
+  if (options_.wall_time)
+    sleep_sampler_ = std::make_unique<SleepSampler>(context_, perf_ == nullptr);
+  if (perf_ != nullptr) {
+    perf_->deep_stacks().start_observing();
+    if (options_.wall_time) collector_.report_threads_to(&activity_);
+  } else if (kind == ClockKind::Itimer) {
+    clock_ = std::make_unique<ItimerClock>(context_);
+    clock_name_ = "itimer";
+  } else {
+    auto sampler = std::make_unique<StopSampler>(context_, [](const Thread&) { return true; });
+    tracer_.add_observer(*sampler);
+    activity_.add_listener(*sampler);
+    activity_.set_sampling_period(context_.period);
+    clock_ = std::move(sampler);
+    clock_name_ = "ptrace";
+  }
+}
+
+void Recorder::add_instruments() {
+  if (options_.instruments) instruments_ = options_.instruments({context_.loop, tracer_, modules_});
+  for (const auto& instrument : instruments_) tracer_.add_observer(*instrument);
+}
+
+void Recorder::refuse_tracing(const std::string& target, const std::string& reason) const {
+  if (reason.empty()) throw Error("cannot trace {}: it has ended", target);
+  if (perf_obstacle_ == reason) throw Error("cannot profile {}: {}", target, reason);
+  if (perf_obstacle_)
+    throw Error("cannot trace {}: {}. Nor can perf be used: {}", target, reason, *perf_obstacle_);
+  const bool perf_would_do =
+      instruments_.empty() &&
+      !check_perf(launched_ != 0 ? 0 : *roots_.begin(), context_.period).obstacle;
+  throw Error("cannot trace {}: {}{}", target, reason,
+              perf_would_do ? "; --clock perf needs no tracing" : "");
+}
+
+void Recorder::prepare(const Launch& launch, const std::string& command) {
+  command_ = command;
+  add_root(launched_ = launch.pid());
+  choose_clock([&](PerfClock& perf) { perf.add_launched(launched_, !options_.starts_paused); });
+  add_instruments();
+
+  const std::string& path = launch.program();
+  if (traces_everything()) {
+    if (const auto program = open_program(path)) {
+      if (options_.clock == ClockKind::Itimer && profiles_itself(*program)) {
+        throw Error(
+            "cannot use the itimer clock on {}: it was built with -pg, and uses ITIMER_PROF "
+            "itself; "
+            "use --clock perf or --clock ptrace",
+            path);
+      }
+      for (const auto& instrument : instruments_) instrument->check(*program, nullptr);
+    }
+    if (tracing_withholds_privilege(path, launched_)) {
+      throw Error(
+          "cannot trace {}: it is set-uid or has capabilities, which tracing would withhold; run "
+          "sprof as root",
+          path);
+    }
+    auto refusal = hazards_.find(path, launched_);
+    if (!refusal) refusal = tracer_.seize_process(launched_, Tracer::Role::Launched);
+    if (refusal) refuse_tracing(path, *refusal);
+  } else if (exec_grants_privilege(path, launched_)) {
+    notes_.add(
+        fmt::format("{} is set-uid or has capabilities, so the kernel lets perf sample none of it; "
+                    "as root, use --clock ptrace",
+                    path));
+  }
+  if (!options_.starts_paused) resume();
+}
+
+void Recorder::attach(const std::vector<pid_t>& pids) {
+  for (const pid_t pid : pids) {
+    command_ += (command_.empty() ? "" : ", ") + command_line_of(pid);
+    add_root(pid);
+  }
+  const std::vector<pid_t> descendants =
+      options_.follow_children ? descendants_of(pids) : std::vector<pid_t>();
+  const auto leave_out = [&](pid_t pid, std::string_view reason) {
+    if (!reason.empty()) notes_.add(fmt::format("child process {} was left out: {}", pid, reason));
+  };
+  choose_clock([&](PerfClock& perf) {
+    for (const pid_t pid : pids) perf.add_running(pid);
+    for (const pid_t pid : descendants) {
+      if (const auto obstacle = perf_access_obstacle(pid)) {
+        leave_out(pid, *obstacle);
+      } else {
+        perf.add_running(pid);
+      }
+    }
+  });
+  add_instruments();
+
+  // Everything that can be refused beforehand is, before any target is touched.
+  for (const pid_t pid : pids) {
+    if (clock_name_ == "itimer") ItimerClock::check(pid);
+    const pid_t tid = live_thread_of(pid).value_or(pid);
+    const CodeMap code = modules_.read_code_map(pid, tid);
+    const auto program = instruments_.empty() ? nullptr : open_program(proc_path(tid, "exe"));
+    for (const auto& instrument : instruments_) {
+      if (program) instrument->check(*program, &code);
+    }
+  }
+  if (traces_everything()) {
+    for (const pid_t pid : pids) {
+      if (const auto refusal = tracer_.seize_process(pid, Tracer::Role::Named)) {
+        refuse_tracing(fmt::format("process {}", pid), *refusal);
+      }
+    }
+    for (const pid_t pid : descendants)
+      leave_out(pid, tracer_.seize_process(pid, Tracer::Role::Descendant).value_or(""));
+  }
+  if (!options_.starts_paused) resume();
+}
+
+bool Recorder::abandon_launch() {
+  const Thread* thread = tracer_.find_thread(launched_);
+  return thread != nullptr && thread->process->is_being_launched && kill(launched_, SIGKILL) == 0;
+}
+
+void Recorder::on_exit(pid_t pid, const siginfo_t& exit) {
+  if (live_roots_.erase(pid) == 0) return;
+  if (const auto usage = final_usage(pid)) ledger_.settle_root(pid, *usage);
+  if (pid == launched_) launch_status_ = wait_status_of(exit);
+}
+
+// Only a parent or a tracer is told of an exit.
+void Recorder::check_roots() {
+  ledger_.read_roots();
+  std::erase_if(live_roots_, [&](pid_t pid) {
+    return pid != launched_ && tracer_.find_thread(pid) == nullptr && !live_thread_of(pid);
+  });
+  root_timer_.call_in(launched_ != 0 ? 20 * kRootCheckPeriod : kRootCheckPeriod);
+}
+
+void Recorder::resume() {
+  if (resumed_at_) return;
+  if (earlier_intervals_.count() == 0) start_ = std::chrono::system_clock::now();
+  resumed_at_ = now();
+  ledger_.resume();
+  if (clock_) clock_->resume();
+  if (sleep_sampler_) sleep_sampler_->resume();
+  for (const auto& instrument : instruments_) instrument->resume();
+}
+
+void Recorder::pause() {
+  if (!resumed_at_) return;
+  earlier_intervals_ = recorded_time();
+  resumed_at_.reset();
+  for (const auto& instrument : instruments_) instrument->pause();
+  if (clock_) clock_->pause();
+  if (sleep_sampler_) sleep_sampler_->pause();
+  ledger_.pause();
+}
+
+void Recorder::clear() {
+  if (clock_) clock_->flush();
+  if (sleep_sampler_) sleep_sampler_->flush();
+  collector_.clear();
+  ledger_.clear();
+  if (sleep_sampler_) sleep_sampler_->forget_waits();
+  for (const auto& instrument : instruments_) instrument->clear();
+  start_ = std::chrono::system_clock::now();
+  earlier_intervals_ = {};
+  if (resumed_at_) resumed_at_ = now();
+}
+
+void Recorder::detach() {
+  try {
+    pause();
+  } catch (const std::exception& error) {
+    notes_.add(error.what());  // Letting go matters more.
+  }
+  if (launch_status_ && collector_.has_live_process()) {
+    notes_.add("child processes outlived the command, and were recorded only until it ended");
+  }
+  tracer_.detach();
+  if (perf_ != nullptr) perf_->close();
+}
+
+nanoseconds Recorder::recorded_time() const {
+  return earlier_intervals_ + (resumed_at_ ? now() - *resumed_at_ : nanoseconds(0));
+}
+
+Profile Recorder::snapshot() {
+  if (clock_) clock_->flush();
+  if (sleep_sampler_) sleep_sampler_->flush();
+  ProfileBuilder builder =
+      store_.reconciled(ledger_.used(), perf_ == nullptr || perf_->sees_system_time());
+  Recording& recording = builder.profile().recording;
+  recording.command = command_;
+  recording.clock = clock_name_;
+  recording.unwinder = options_.unwind_name;
+  recording.frequency = options_.frequency;
+  recording.is_wall_time = options_.wall_time;
+  recording.start = start_;
+  recording.duration = recorded_time();
+  recording.labels = options_.labels;
+  recording.notes.insert(recording.notes.begin(), notes_.lines().begin(), notes_.lines().end());
+  for (const auto& instrument : instruments_)
+    instrument->contribute(builder, tracer_.is_detaching());
+  return std::move(builder.profile());
+}
+
+void Recorder::name(Profile& profile, NameDetail detail) const {
+  name_profile(profile, modules_, detail);
+}
+
+void Recorder::flush_instruments(bool is_checkpoint) {
+  for (const auto& instrument : instruments_) instrument->flush(is_checkpoint);
+}
+
+}  // namespace sprof

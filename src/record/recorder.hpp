@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "record/program_traits.hpp"
+#include "record/sample_collector.hpp"
+#include "tracer/clocks/perf_clock.hpp"
+#include "tracer/clocks/sleep_sampler.hpp"
+#include "tracer/clocks/traced_tasks.hpp"
+#include "tracer/launch.hpp"
+
+namespace sprof {
+
+// One recording: chooses a clock, takes on the targets, and gives a profile of them on request.
+// Everything but name() and flush_instruments() belongs to the tracer's thread.
+class Recorder {
+ public:
+  Recorder(EventLoop& loop, RecordOptions options);
+
+  // These throw an Error, having changed nothing that detach() does not undo.
+  void prepare(const Launch& launch, const std::string& command);
+  void attach(const std::vector<pid_t>& pids);
+
+  void resume();
+  void pause();
+  void clear();
+  void detach();
+
+  bool is_paused() const { return !resumed_at_; }
+  bool records(pid_t pid) const { return roots_.contains(pid) || collector_.records(pid); }
+  bool targets_have_ended() const { return live_roots_.empty(); }
+  bool is_launch() const { return launched_ != 0; }
+  bool abandon_launch();  // Kills the command if it has not yet run an instruction.
+  std::optional<int> launch_status() const { return launch_status_; }
+  uint64_t sample_count() const { return store_.sample_count(); }
+  nanoseconds recorded_time() const;
+  Notes& notes() { return notes_; }
+
+  // Quick, and without names: those can be added in another process.
+  Profile snapshot();
+  void name(Profile& profile, NameDetail detail) const;
+  void flush_instruments(bool is_checkpoint);
+
+ private:
+  void add_root(pid_t pid);
+  void choose_clock(const std::function<void(PerfClock&)>& open_events);
+  void add_instruments();
+  bool traces_everything() const { return perf_ == nullptr || !instruments_.empty(); }
+  [[noreturn]] void refuse_tracing(const std::string& target, const std::string& reason) const;
+  void on_exit(pid_t pid, const siginfo_t& exit);
+  void check_roots();
+
+  RecordOptions options_;
+  Notes notes_;
+  ModuleTable modules_;
+  CpuLedger ledger_;
+  SampleStore store_;
+  TracingHazards hazards_;
+  Activity activity_;
+  Tracer tracer_;
+  SampleCollector::Instruments instruments_;
+  SampleCollector collector_;
+  TracedTasks traced_tasks_;
+  ClockContext context_;
+  std::unique_ptr<Clock> clock_;
+  PerfClock* perf_ = nullptr;
+  std::unique_ptr<SleepSampler> sleep_sampler_;
+  std::optional<std::string> perf_obstacle_;
+  EventLoop::Source root_timer_;
+
+  std::set<pid_t> roots_;
+  std::set<pid_t> live_roots_;
+  pid_t launched_ = 0;
+  std::optional<int> launch_status_;
+  std::string command_;
+  std::string clock_name_;
+  std::chrono::system_clock::time_point start_;
+  std::optional<Instant> resumed_at_;
+  nanoseconds earlier_intervals_{};
+};
+
+}  // namespace sprof

@@ -1,0 +1,211 @@
+#include "record/sample_collector.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "record/frame_pointer_search.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr uint64_t kSamplesPerNameCheck = 256;
+
+SampleOutcome outcome_of(const Walk& walk) {
+  return {.is_whole = walk.end == WalkEnd::Complete,
+          .lacked_stack = walk.end == WalkEnd::StackMissing,
+          .lacked_registers = walk.end == WalkEnd::RegisterMissing,
+          .stack_top = walk.stack_top};
+}
+
+std::string name_now(pid_t tid) {
+  std::string name = read_file(task_path(tid, "comm")).value_or("");
+  if (name.ends_with('\n')) name.pop_back();
+  return name;
+}
+
+// During exec and exit, the kernel works for a thread that has no user code or stack.
+bool has_no_user_side(const RawSample& sample, const Frame& leaf) {
+  const DwarfRegisters& registers = sample.snapshot.registers;
+  const bool is_in_system_call = static_cast<int32_t>(registers.values[0]) == -ENOSYS;
+  return sample.in_kernel &&
+         (leaf.module == kNoModule || (sample.snapshot.stack.empty() && is_in_system_call));
+}
+
+}  // namespace
+
+SampleCollector::SampleCollector(const RecordOptions& options, ModuleTable& modules,
+                                 SampleStore& store, CpuLedger& ledger,
+                                 const Instruments& instruments)
+    : modules_(modules),
+      store_(store),
+      ledger_(ledger),
+      instruments_(instruments),
+      unwinder_(Unwinder::create(options.unwind)) {}
+
+void SampleCollector::report_threads_to(Activity* activity) {
+  activity_ = activity;
+  for (const auto& [pid, process] : processes_) {
+    for (const auto& [tid, thread] : process.threads) activity_->add(pid, tid);
+  }
+}
+
+bool SampleCollector::has_live_process() const {
+  return std::any_of(processes_.begin(), processes_.end(),
+                     [](const auto& entry) { return live_thread_of(entry.first); });
+}
+
+void SampleCollector::clear() {
+  for (auto& [pid, process] : processes_) {
+    for (auto& [tid, thread] : process.threads) thread.id.reset();
+  }
+  store_.clear();
+}
+
+SampleCollector::KnownThread& SampleCollector::thread_of(TaskId task) {
+  const auto [process, is_new_process] = processes_.try_emplace(task.pid);
+  if (is_new_process) {
+    process->second.has_missed_events = true;
+    ledger_.add(task.pid, false);
+  }
+  const auto [thread, is_new] = process->second.threads.try_emplace(task.tid);
+  if (is_new && activity_ != nullptr) activity_->add(task.pid, task.tid);
+  return thread->second;
+}
+
+void SampleCollector::on_task_start(TaskId task, pid_t parent_pid) {
+  KnownThread& thread = thread_of(task);
+  KnownProcess& process = processes_.at(task.pid);
+  const auto parent = processes_.find(parent_pid);
+  if (parent == processes_.end()) return;
+  if (parent_pid != task.pid) {
+    process.name = parent->second.name;
+    process.code.inherit(parent->second.code);
+    process.has_missed_events = parent->second.has_missed_events;
+  }
+  thread.name = process.name;
+}
+
+void SampleCollector::forget_thread(KnownProcess& process, pid_t tid) {
+  if (activity_ != nullptr) activity_->remove(tid);
+  process.threads.erase(tid);
+}
+
+void SampleCollector::on_task_end(TaskId task) {
+  const auto process = processes_.find(task.pid);
+  if (process == processes_.end() || !process->second.threads.contains(task.tid)) return;
+  forget_thread(process->second, task.tid);
+  if (!process->second.threads.empty()) return;
+  ledger_.settle(task.pid);
+  processes_.erase(process);
+}
+
+void SampleCollector::on_exec(pid_t pid) {
+  thread_of({pid, pid});
+  KnownProcess& process = processes_.at(pid);
+  std::vector<pid_t> others;
+  for (const auto& [tid, thread] : process.threads) others.push_back(tid);
+  std::erase(others, pid);
+  for (const pid_t tid : others) forget_thread(process, tid);
+  process.threads[pid] = {};
+  process.name.clear();
+  process.code.start_program();
+  process.has_missed_events = false;
+}
+
+void SampleCollector::on_name(TaskId task, std::string name) {
+  KnownThread& thread = thread_of(task);
+  KnownProcess& process = processes_.at(task.pid);
+  if (task.tid == task.pid) process.name = name;
+  thread.name = std::move(name);
+  if (thread.id) store_.thread(*thread.id).name = thread.name;
+}
+
+void SampleCollector::read_name(TaskId task) {
+  if (std::string name = name_now(task.tid); !name.empty()) on_name(task, std::move(name));
+}
+
+void SampleCollector::on_mapping(TaskId task, const Mapping& mapping) {
+  thread_of(task);
+  processes_.at(task.pid).code.add(modules_.resolve(task.pid, task.tid, mapping));
+}
+
+void SampleCollector::on_events_missed() {
+  std::vector<TaskId> ended;
+  std::vector<TaskId> started;
+  for (auto& [pid, process] : processes_) {
+    process.has_missed_events = true;
+    if (activity_ == nullptr) continue;
+    const std::vector<pid_t> now_there = list_threads(pid);
+    const std::set<pid_t> alive(now_there.begin(), now_there.end());
+    for (const pid_t tid : alive) started.push_back({pid, tid});
+    for (const auto& [tid, thread] : process.threads) {
+      if (!alive.contains(tid)) ended.push_back({pid, tid});
+    }
+  }
+  for (const TaskId task : started) thread_of(task);
+  for (const TaskId task : ended) on_task_end(task);
+}
+
+ThreadId SampleCollector::id_of(TaskId task) {
+  KnownThread& thread = thread_of(task);
+  if (thread.id) return *thread.id;
+  KnownProcess& process = processes_.at(task.pid);
+  if (thread.name.empty()) read_name(task);
+  if (process.name.empty()) process.name = name_now(task.pid);
+  thread.id = store_.add_thread({task.pid, task.tid, thread.name, process.name});
+  return *thread.id;
+}
+
+Walk SampleCollector::walk_once(const RawSample& sample, const CodeMap& code) {
+  const Walk walk = unwinder_->walk(sample.snapshot, code, frames_);
+  if (walk.end != WalkEnd::RegisterMissing) return walk;
+  return search_frame_pointer(*unwinder_, sample.snapshot, code, walk, frames_);
+}
+
+Walk SampleCollector::walk(RawSample& sample) {
+  KnownThread& thread = thread_of(sample.task);
+  KnownProcess& process = processes_.at(sample.task.pid);
+  // Only perf tells of a new name.
+  ++thread.samples;
+  if (sample.is_live &&
+      (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0)) {
+    read_name(sample.task);
+  }
+  if (!sample.is_live && std::exchange(process.has_missed_events, false)) {
+    process.code.catch_up(sample.task, modules_);
+  }
+  for (const auto& instrument : instruments_)
+    instrument->translate(sample.task.pid, sample.snapshot);
+  Walk walk = walk_once(sample, process.code.map_for(sample, modules_));
+  if (!has_no_user_side(sample, frames_.front()) &&
+      process.code.refresh_if_stale(sample, walk, frames_, modules_)) {
+    walk = walk_once(sample, process.code.map_for(sample, modules_));
+  }
+  for (const auto& instrument : instruments_) instrument->translate(sample.task.pid, frames_);
+  return walk;
+}
+
+SampleOutcome SampleCollector::on_sample(RawSample& sample) {
+  Walk walked = walk(sample);
+  const ThreadState state = sample.in_kernel ? ThreadState::InKernel : ThreadState::Running;
+  if (has_no_user_side(sample, frames_.front())) {
+    frames_.clear();
+    walked = {};
+  }
+  store_.add_running(id_of(sample.task), frames_, walked.end, state, sample.cpu);
+  return outcome_of(walked);
+}
+
+std::pair<WaitId, SampleOutcome> SampleCollector::on_sleep(RawSample& sample,
+                                                           std::string_view call) {
+  const Walk walked = walk(sample);
+  return {store_.add_sleep(id_of(sample.task), frames_, walked.end, call), outcome_of(walked)};
+}
+
+void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds runnable) {
+  const auto process = processes_.find(task.pid);
+  if (process == processes_.end() || !process->second.threads.contains(task.tid)) return;
+  if (elapsed.count() > 0) store_.add_elapsed(id_of(task), elapsed, runnable);
+}
+
+}  // namespace sprof

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <unordered_map>
+
+#include "record/cpu_ledger.hpp"
+#include "record/instrument.hpp"
+#include "record/process_code.hpp"
+#include "record/record_options.hpp"
+#include "record/sample_store.hpp"
+
+namespace sprof {
+
+// Follows the clocks' events, and turns each raw sample into a stack of module-relative frames.
+class SampleCollector : public SampleSink {
+ public:
+  using Instruments = std::vector<std::unique_ptr<Instrument>>;
+
+  SampleCollector(const RecordOptions& options, ModuleTable& modules, SampleStore& store,
+                  CpuLedger& ledger, const Instruments& instruments);
+
+  // For wall time on a clock that traces nothing: tells `activity` of each thread.
+  void report_threads_to(Activity* activity);
+  bool records(pid_t pid) const { return processes_.contains(pid); }
+  bool has_live_process() const;
+  void clear();
+
+  void on_task_start(TaskId task, pid_t parent_pid) override;
+  void on_task_end(TaskId task) override;
+  void on_exec(pid_t pid) override;
+  void on_name(TaskId task, std::string name) override;
+  void on_mapping(TaskId task, const Mapping& mapping) override;
+  void on_events_missed() override;
+  void on_samples_lost(uint64_t count, nanoseconds cpu) override { store_.add_lost(count, cpu); }
+  SampleOutcome on_sample(RawSample& sample) override;
+  std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) override;
+  void on_waited(WaitId wait, nanoseconds time) override { store_.add_waiting(wait, time); }
+  void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds runnable) override;
+
+ private:
+  struct KnownThread {
+    std::string name;
+    std::optional<ThreadId> id;  // Given at its first sample.
+    uint64_t samples = 0;
+  };
+  struct KnownProcess {
+    std::string name;
+    ProcessCode code;
+    std::unordered_map<pid_t, KnownThread> threads;
+    bool has_missed_events = false;
+  };
+
+  KnownThread& thread_of(TaskId task);
+  void forget_thread(KnownProcess& process, pid_t tid);
+  ThreadId id_of(TaskId task);
+  void read_name(TaskId task);
+  Walk walk(RawSample& sample);
+  Walk walk_once(const RawSample& sample, const CodeMap& code);
+
+  ModuleTable& modules_;
+  SampleStore& store_;
+  CpuLedger& ledger_;
+  const Instruments& instruments_;
+  Activity* activity_ = nullptr;
+  std::unique_ptr<Unwinder> unwinder_;
+  std::unordered_map<pid_t, KnownProcess> processes_;
+  std::vector<Frame> frames_;
+};
+
+}  // namespace sprof

@@ -1,0 +1,262 @@
+#include "tracer/clocks/itimer_clock.hpp"
+
+#include <sys/time.h>
+
+#include <thread>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "tracer/remote_calls.hpp"
+
+namespace sprof {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::microseconds;
+
+constexpr uint64_t kProfBit = signal_bit(SIGPROF);
+constexpr const char* kUsesSignal = "it uses SIGPROF itself";
+constexpr const char* kUsesTimer = "it uses ITIMER_PROF itself";
+constexpr const char* kBlocksSignal = "it blocks SIGPROF";
+
+// CPU time of one thread without a signal, beyond the period, that makes us suspect, then give up.
+constexpr nanoseconds kSuspiciousSilence = 20ms;
+constexpr nanoseconds kHopelessSilence = 200ms;
+
+std::optional<RuntimeAddress> push_words(RemoteCalls& calls, Abi abi,
+                                         std::initializer_list<uint64_t> words) {
+  ByteWriter writer;
+  for (const uint64_t word : words) writer.write_word(word, word_size(abi));
+  const std::string bytes = writer.take();
+  return calls.push({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
+}
+
+bool set_timer(RemoteCalls& calls, Abi abi, microseconds interval) {
+  const auto seconds = static_cast<uint64_t>(interval / 1s);
+  const auto fraction = static_cast<uint64_t>((interval % 1s).count());
+  const auto value = push_words(calls, abi, {seconds, fraction, seconds, fraction});
+  return value && calls.call("setitimer", {ITIMER_PROF, value->value, 0}) == 0;
+}
+
+struct TimerValue {
+  microseconds interval;
+  bool is_running;
+};
+
+std::optional<TimerValue> get_timer(RemoteCalls& calls, const Thread& thread) {
+  const unsigned word = word_size(thread.process->abi);
+  const auto value = push_words(calls, thread.process->abi, {0, 0, 0, 0});
+  if (!value || calls.call("getitimer", {ITIMER_PROF, value->value}) != 0) return std::nullopt;
+  const auto field = [&](unsigned index) {
+    return thread.memory().read_word(*value + index * word, word).value_or(0);
+  };
+  return TimerValue{std::chrono::seconds(field(0)) + microseconds(field(1)),
+                    (field(2) | field(3)) != 0};
+}
+
+bool set_ignored(RemoteCalls& calls, Abi abi, bool is_ignored) {
+  const auto action = push_words(calls, abi, {is_ignored ? 1U : 0U, 0, 0, 0, 0});
+  return action && calls.call("rt_sigaction", {SIGPROF, action->value, 0, sizeof(uint64_t)}) == 0;
+}
+
+// sigwait and signalfd would hand our signal to the program, with no stop for us to see.
+bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
+  const bool is_descriptor = call.name.starts_with("signalfd");
+  if (!is_descriptor && !call.name.starts_with("rt_sigtimedwait")) return false;
+  const RuntimeAddress set(call.arguments[is_descriptor ? 1 : 0]);
+  return (memory.read_word(set, 4).value_or(0) & kProfBit) != 0;
+}
+
+[[noreturn]] void refuse(pid_t pid, const std::string& obstacle) {
+  throw Error("cannot use the itimer clock on process {}: {}; use --clock perf or --clock ptrace",
+              pid, obstacle);
+}
+
+}  // namespace
+
+ItimerClock::ItimerClock(const ClockContext& context)
+    : context_(context),
+      sampler_(context, [this](const Thread& thread) { return !is_armed(thread.process->pid); }),
+      // No program is likely to choose this interval, so it tells our timer from the target's.
+      interval_(std::chrono::duration_cast<microseconds>(context.period) / 10 * 10 + 7us) {
+  context.tracer.add_observer(*this);
+  context.tracer.add_observer(sampler_);
+  context.activity.add_listener(*this);
+  context.activity.add_listener(sampler_);
+}
+
+std::optional<std::string> ItimerClock::obstacle(pid_t pid) {
+  for (const pid_t tid : list_threads(pid)) {
+    const auto blocks_signal = [&] {
+      return (read_status(tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0;
+    };
+    const auto status = read_status(tid);
+    if (!status || status->is_dead()) continue;
+    if ((status->caught_signals & kProfBit) != 0) return kUsesSignal;
+    // The C library blocks everything for a moment around clone.
+    int looks = 0;
+    for (; looks < 10 && blocks_signal(); ++looks) std::this_thread::sleep_for(5ms);
+    if (looks == 10) return kBlocksSignal;
+    const Sleep sleep = WatchedThread(pid, tid).read_sleep().value_or(Sleep{});
+    const TargetMemory memory(tid);
+    const Abi abi = read_abi(tid).value_or(Abi::X86_64);
+    if (waits_for_signal(decode_call(abi, sleep.call_number, sleep.arguments, memory), memory))
+      return kUsesSignal;
+  }
+  return std::nullopt;
+}
+
+void ItimerClock::check(pid_t pid) {
+  if (const auto problem = obstacle(pid)) refuse(pid, *problem);
+}
+
+bool ItimerClock::is_armed(pid_t pid) const {
+  const auto timer = timers_.find(pid);
+  return timer != timers_.end() && timer->second.is_armed;
+}
+
+std::optional<std::string> ItimerClock::arm(Thread& thread) {
+  const Abi abi = thread.process->abi;
+  const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{});
+  if ((status.caught_signals & kProfBit) != 0) return kUsesSignal;
+  RemoteCalls calls(context_.tracer, thread);
+  if (calls.obstacle()) return calls.obstacle();
+  const auto before = get_timer(calls, thread);
+  if (before && before->is_running) return kUsesTimer;
+  Timer& timer = timers_[thread.process->pid];
+  const bool was_ignored = (status.ignored_signals & kProfBit) != 0;
+  if (before && !was_ignored) timer.we_ignore_signal = set_ignored(calls, abi, true);
+  timer.is_armed =
+      before && (was_ignored || timer.we_ignore_signal) && set_timer(calls, abi, interval_);
+  if (!timer.is_armed && thread.state == RunState::Stopped) return "it may not set the timer";
+  return std::nullopt;
+}
+
+// Returns whether the timer was still ours.
+bool ItimerClock::disarm(Thread& thread) {
+  const Abi abi = thread.process->abi;
+  const Timer before = std::exchange(timers_[thread.process->pid], {.disarmed = now()});
+  RemoteCalls calls(context_.tracer, thread);
+  if (calls.obstacle()) {
+    context_.notes.add(fmt::format("the timer of process {} stays armed, with SIGPROF ignored: {}",
+                                   thread.process->pid, *calls.obstacle()));
+    return true;
+  }
+  const auto timer = get_timer(calls, thread);
+  const bool is_ours = timer && timer->interval == interval_;
+  if (is_ours) set_timer(calls, abi, 0us);
+  const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{});
+  const bool is_ignored = (status.ignored_signals & kProfBit) != 0;
+  if ((status.caught_signals & kProfBit) == 0 && (is_ours || is_ignored)) {
+    set_ignored(calls, abi, true);  // Discards a signal of ours that is still pending.
+    if (before.we_ignore_signal || !is_ignored) set_ignored(calls, abi, false);
+  }
+  return is_ours;
+}
+
+bool ItimerClock::withdraw(Thread& thread, std::string_view reason) {
+  fall_back(thread.process->pid, reason);
+  return disarm(thread);
+}
+
+void ItimerClock::fall_back(pid_t pid, std::string_view reason) {
+  context_.activity.set_sampling_period(context_.period);
+  context_.notes.add(fmt::format("{} went on with the ptrace clock, since {}",
+                                 read_status(pid).value_or(TaskStatus{}).name, reason));
+}
+
+void ItimerClock::on_attach(Process& process) {
+  auto problem = obstacle(process.pid);
+  if (!problem)
+    context_.tracer.borrow_thread(process, [&](Thread& thread) { problem = arm(thread); });
+  if (problem && process.is_named_target) refuse(process.pid, *problem);
+  if (problem) fall_back(process.pid, *problem);
+}
+
+// A child inherits the ignored signal but not the timer.
+void ItimerClock::on_fork(Thread& child, Process& parent) {
+  if (!is_armed(parent.pid)) return;
+  const bool we_ignore_signal = timers_[parent.pid].we_ignore_signal;
+  timers_[child.tid].we_ignore_signal = we_ignore_signal;
+  if (!child.process->is_followed) return;
+  if (const auto problem = arm(child)) withdraw(child, *problem);
+  context_.tracer.watch_system_calls(child);
+}
+
+// Both survive an exec.
+void ItimerClock::on_exec(Thread& thread, pid_t /*former_tid*/) {
+  const Process& process = *thread.process;
+  if (!process.is_followed) return;
+  if (!is_armed(process.pid)) {
+    const bool is_blocked = (thread.signal_mask().value_or(0) & kProfBit) != 0;
+    const auto problem = is_blocked ? std::optional<std::string>(kBlocksSignal) : arm(thread);
+    if (problem && process.is_being_launched) refuse(process.pid, *problem);
+    if (problem) fall_back(process.pid, *problem);
+  }
+  // Programs set up their signals as they start; there we can give way before it takes effect.
+  context_.tracer.watch_system_calls(thread);
+}
+
+void ItimerClock::on_system_call(Thread& thread, const Registers& registers) {
+  if (!is_armed(thread.process->pid)) return;
+  const DecodedCall call = decode_call(registers, thread.memory());
+  const auto subject = static_cast<int>(call.arguments[0]);
+  if (call.name.ends_with("etitimer") && subject == ITIMER_PROF) {
+    withdraw(thread, kUsesTimer);
+  } else if ((call.name.ends_with("sigaction") && subject == SIGPROF && call.arguments[1] != 0) ||
+             waits_for_signal(call, thread.memory())) {
+    withdraw(thread, kUsesSignal);
+  }
+}
+
+SignalFate ItimerClock::on_signal(Thread& thread, const siginfo_t& info) {
+  const auto timer = timers_.find(thread.process->pid);
+  if (info.si_signo != SIGPROF || timer == timers_.end()) return SignalFate::Deliver;
+  const bool is_from_timer = info.si_code == SI_KERNEL;
+  const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{});
+  if (!timer->second.is_armed) {
+    // Another thread may have been taking our last signal while we disarmed.
+    const bool is_straggler =
+        is_from_timer && (status.caught_signals & kProfBit) == 0 &&
+        (context_.tracer.is_detaching() || now() - timer->second.disarmed < 50ms);
+    return is_straggler ? SignalFate::Suppress : SignalFate::Deliver;
+  }
+  if (!is_from_timer || (status.ignored_signals & kProfBit) == 0) {
+    const bool was_our_timer = withdraw(thread, kUsesSignal);
+    return was_our_timer && is_from_timer ? SignalFate::Suppress : SignalFate::Deliver;
+  }
+  sampler_.sample_in_this_stop(thread);
+  return SignalFate::Suppress;
+}
+
+void ItimerClock::on_look(WatchedThread& seen) {
+  if (!seen.is_running || !is_armed(seen.pid)) return;
+  const nanoseconds silence = sampler_.unsampled_time(seen) - 4 * context_.period;
+  Instant& last_checked = timers_[seen.pid].last_checked;
+  if (silence < kSuspiciousSilence || now() - last_checked < kSuspiciousSilence) return;
+  last_checked = now();
+  if ((read_status(seen.tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0) {
+    to_withdraw_.emplace_back(seen.tid, kBlocksSignal);
+  } else if (silence > kHopelessSilence) {
+    to_withdraw_.emplace_back(seen.tid, "the timer's signal no longer reaches it");
+  }
+}
+
+void ItimerClock::after_tick() {
+  for (const auto& entry : std::exchange(to_withdraw_, {})) {
+    const Thread* silent = context_.tracer.find_thread(entry.first);
+    if (silent == nullptr) continue;
+    context_.tracer.borrow_thread(*silent->process, [&](Thread& thread) {
+      if (is_armed(thread.process->pid)) withdraw(thread, entry.second);
+    });
+  }
+}
+
+void ItimerClock::before_release(Process& process) {
+  const auto timer = timers_.find(process.pid);
+  if (timer == timers_.end() || (!timer->second.is_armed && !timer->second.we_ignore_signal))
+    return;
+  context_.tracer.borrow_thread(process, [&](Thread& thread) { disarm(thread); });
+}
+
+}  // namespace sprof

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <set>
+
+#include "tracer/clocks/clock.hpp"
+#include "tracer/clocks/deep_stacks.hpp"
+#include "tracer/clocks/perf_ring.hpp"
+
+namespace sprof {
+
+struct PerfSettings {
+  bool follow_children = true;
+  bool wants_stacks = true;
+};
+
+// Samples on the kernel's task clock. Registers and stack come through a ring, and nothing stops.
+// Setting up touches no process, and fails with an Error that names the cause.
+class PerfClock : public Clock {
+ public:
+  PerfClock(const ClockContext& context, PerfSettings settings);
+
+  void add_launched(pid_t pid, bool starts_at_exec);
+  void add_running(pid_t pid);
+
+  bool sees_system_time() const { return attributes_.exclude_kernel == 0; }
+  DeepStacks& deep_stacks() { return deep_stacks_; }
+
+  void resume() override;
+  void pause() override;
+  void flush() override;
+  void close();  // Leaves no event in the targets.
+
+ private:
+  void create_rings();
+  bool open_events(pid_t tid, pid_t pid_to_blame);
+  void handle(std::string_view record);
+  void handle_sample(std::string_view record, int cpu);
+  void count_late_losses();
+  void report_losses_up_to(uint64_t total);
+  void forget_events_of(pid_t tid);
+  bool is_wanted(pid_t pid) const { return settings_.follow_children || roots_.contains(pid); }
+
+  ClockContext context_;
+  PerfSettings settings_;
+  perf_event_attr attributes_;
+  DeepStacks deep_stacks_;
+  std::vector<std::unique_ptr<PerfRing>> rings_;
+  std::list<EventLoop::Source> ring_sources_;
+  EventLoop::Source timer_;
+  std::vector<FileDescriptor> events_;
+  std::set<pid_t> roots_;
+  std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
+  uint64_t lost_records_ = 0;
+  uint64_t reported_losses_ = 0;
+  bool is_paused_ = true;
+  bool starts_by_itself_ = false;
+};
+
+// Whether the perf clock can sample this process (0: a child of ours); if not, why.
+struct PerfAvailability {
+  std::optional<std::string> obstacle;
+  bool sees_system_time = false;
+  bool has_small_buffers = false;
+};
+std::optional<std::string> perf_access_obstacle(pid_t pid);
+PerfAvailability check_perf(pid_t pid, nanoseconds period);
+
+}  // namespace sprof
