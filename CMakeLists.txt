@@ -35,6 +35,9 @@ foreach(folder src/base arch/x86 src/symbols src/histogram src/profile src/unwin
 endforeach()
 include(cmake/SyscallNames.cmake)
 
+include(cmake/Install.cmake OPTIONAL)
+include(cmake/Package.cmake OPTIONAL)
+
 if(SPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)
