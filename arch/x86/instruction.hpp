@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "arch/x86/abi.hpp"
+#include "base/address.hpp"
+
+namespace sprof {
+
+constexpr uint8_t kInt3 = 0xcc;
+constexpr uint8_t kJumpOpcode = 0xe9;
+constexpr uint8_t kShortJumpOpcode = 0xeb;
+constexpr unsigned kJumpSize = 5;
+constexpr unsigned kShortJumpSize = 2;
+
+// Where control goes after an instruction.
+enum class Flow : uint8_t {
+  Next,
+  Branch,  // Conditional.
+  Jump,
+  IndirectJump,
+  Call,
+  IndirectCall,
+  Return,
+  SystemCall,
+  Stop,  // ud2 and hlt.
+};
+
+// What planning and relocation need to know of one instruction.
+struct Instruction {
+  ElfAddress address;
+  ElfAddress target;  // Of a direct transfer, or of a RIP-relative operand.
+  uint32_t displacement = 0;
+  uint32_t immediate = 0;
+  uint8_t length = 0;
+  uint8_t opcode = 0;
+  uint8_t rip_offset = 0;  // Where a RIP-relative displacement starts; 0 if there is none.
+  Flow flow = Flow::Next;
+  bool is_movable : 1 = true;  // It can be made to work at another address.
+  bool is_filler : 1 = false;  // What assemblers and linkers pad with.
+  bool is_lea : 1 = false;
+  bool is_add : 1 = false;
+  bool reads_flags : 1 = false;
+  bool sets_all_flags : 1 = false;
+
+  ElfAddress end() const { return address + length; }
+  bool is_call() const { return flow == Flow::Call || flow == Flow::IndirectCall; }
+  bool is_direct_jump() const { return flow == Flow::Branch || flow == Flow::Jump; }
+  bool has_direct_target() const { return is_direct_jump() || flow == Flow::Call; }
+
+  // The next instruction's address outlives this one, on the stack or in the kernel.
+  bool leaves_return_address() const { return is_call() || flow == Flow::SystemCall; }
+  bool continues() const {
+    return flow == Flow::Next || flow == Flow::Branch || leaves_return_address();
+  }
+};
+
+std::optional<Instruction> decode_instruction(Abi abi, ElfAddress address,
+                                              std::span<const uint8_t> bytes);
+
+// An indirect jump or call, made into another instruction with the same operand.
+struct Reencoded {
+  std::vector<uint8_t> bytes;
+  uint8_t rip_offset = 0;
+};
+
+enum class OperandUse { JumpThere, LoadIntoDx };
+
+// `pushed` is how far the stack pointer has moved down since the original would have run.
+std::optional<Reencoded> reencode_operand(Abi abi, std::span<const uint8_t> bytes, OperandUse use,
+                                          unsigned pushed);
+
+// The register that i386's `mov reg, [esp]; ret` loads, if these bytes are that function.
+std::optional<uint8_t> pc_thunk_register(Abi abi, std::span<const uint8_t> bytes);
+
+// Whether a function starts by setting up a frame pointer, as unoptimised code does.
+bool starts_with_frame_setup(Abi abi, std::span<const uint8_t> bytes);
+
+}  // namespace sprof

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "arch/x86/stub_offsets.h"
+
+// The memory that stubs work on. Pointers are the target's, 64 bits wide for both ABIs.
+namespace sprof {
+
+// Numbers a probed function, from 1.
+using ProbeId = uint32_t;
+
+// Private to one address space, so that a fork can part ways with its parent. Only we write it.
+struct StubControl {
+  uint64_t arc_table = 0;
+  uint64_t lifeline = 0;  // A robust futex: it holds a thread id for as long as we live.
+  uint32_t salt = 0;      // Keeps forked processes, whose stacks are alike, off each other's slots.
+  alignas(STUB_HEADER_SIZE) std::array<uint64_t, 1U << CONTROL_THREAD_BITS> threads{};
+
+  static size_t bucket_of(uint64_t thread_pointer) {
+    return static_cast<uint32_t>(thread_pointer * STUB_HASH) >> (32 - CONTROL_THREAD_BITS);
+  }
+};
+
+// Followed by a power of two of slots, and ARC_SEARCH_LENGTH more so that no search wraps.
+struct alignas(STUB_HEADER_SIZE) ArcTableHeader {
+  uint32_t offset_mask;
+};
+
+// One arc may have several: each thread tends to get its own, and so keeps its cache line.
+struct alignas(STUB_RECORD_SIZE) ArcSlot {
+  uint64_t return_address;
+  uint64_t calls;
+  ProbeId function;  // Zero while the slot is free.
+};
+
+// A link in one of StubControl's hash chains.
+struct ThreadEntry {
+  uint64_t thread_pointer;
+  uint64_t next;
+  uint64_t log;
+};
+
+// Followed by events. Both figures are in bytes.
+struct alignas(STUB_HEADER_SIZE) LogHeader {
+  uint32_t used;
+  uint32_t capacity;
+};
+
+enum class EventKind : uint8_t {
+  Enter,         // `word` is the return address.
+  Exit,          // Likewise.
+  IndirectJump,  // `word` is where to: an exit if that is outside the function.
+  Unwind,        // `word` is the stack pointer that a catch or a longjmp goes on with.
+  Stall,         // Written by us: the thread does none of its own work until its next event.
+  Breakpoint,    // Written by us: likewise, or for `word` cycles if that is not zero.
+};
+
+struct LogEvent {
+  uint64_t time;
+  uint64_t sp;
+  uint64_t word;
+  uint32_t tag;
+
+  static uint32_t tag_of(EventKind kind, ProbeId function) {
+    return function << 3 | static_cast<uint32_t>(kind);
+  }
+  EventKind kind() const { return static_cast<EventKind>(tag & 7); }
+  ProbeId function() const { return tag >> 3; }
+};
+
+static_assert(offsetof(StubControl, arc_table) == CONTROL_ARC_TABLE &&
+              offsetof(StubControl, lifeline) == CONTROL_LIFELINE &&
+              offsetof(StubControl, salt) == CONTROL_SALT &&
+              offsetof(StubControl, threads) == CONTROL_THREADS);
+static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&
+              offsetof(ArcSlot, calls) == ARC_CALLS && offsetof(ArcSlot, function) == ARC_FUNCTION);
+static_assert(offsetof(ThreadEntry, thread_pointer) == THREAD_POINTER &&
+              offsetof(ThreadEntry, next) == THREAD_NEXT &&
+              offsetof(ThreadEntry, log) == THREAD_LOG);
+static_assert(offsetof(LogHeader, used) == LOG_USED &&
+              offsetof(LogHeader, capacity) == LOG_CAPACITY);
+static_assert(offsetof(LogEvent, time) == EVENT_TIME && offsetof(LogEvent, sp) == EVENT_SP &&
+              offsetof(LogEvent, word) == EVENT_WORD && offsetof(LogEvent, tag) == EVENT_TAG &&
+              sizeof(LogEvent) == STUB_RECORD_SIZE);
+
+}  // namespace sprof

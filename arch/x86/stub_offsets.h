@@ -1,0 +1,37 @@
+// The numbers that stub_templates.S and stub_data.hpp must agree on.
+#pragma once
+
+#define STUB_RED_ZONE 128
+#define STUB_SAVED_REGISTERS 5
+
+#define CONTROL_ARC_TABLE 0
+#define CONTROL_LIFELINE 8
+#define CONTROL_SALT 16
+#define CONTROL_THREADS 64
+#define CONTROL_THREAD_BITS 8
+
+#define STUB_HASH 0x9e3779b1
+#define STUB_HEADER_SIZE 64
+#define STUB_RECORD_SIZE 32
+
+#define ARC_TABLE_MASK 0
+#define ARC_SEARCH_LENGTH 16
+#define ARC_SITE 0
+#define ARC_CALLS 8
+#define ARC_FUNCTION 16
+
+#define THREAD_POINTER 0
+#define THREAD_NEXT 8
+#define THREAD_LOG 16
+
+#define LOG_USED 0
+#define LOG_CAPACITY 4
+#define EVENT_TIME 0
+#define EVENT_SP 8
+#define EVENT_WORD 16
+#define EVENT_TAG 24
+
+// Placeholders, which the assembler finds and replaces.
+#define HOLE_CONTROL 0x7a7a7a01
+#define HOLE_TAG 0x7a7a7a02
+#define HOLE_SEED 0x7a7a7a03

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "arch/x86/abi.hpp"
+
+namespace sprof {
+
+// In the order of stub_templates.S, which says what each does.
+enum class Piece : uint8_t {
+  Save,
+  KeepFlags,
+  Restore,
+  SaveFlagsOnly,
+  RestoreFlagsOnly,
+  LoadReturnAddress,
+  LoadCallerSp,
+  LoadJumpBufferSp,
+  CountArc,
+  LogEvent,
+  Notify,
+  NotifyOfSigtrapAction,
+};
+
+struct StubTemplate {
+  struct Hole {
+    uint32_t offset;
+    uint32_t placeholder;
+  };
+  struct StackMove {
+    uint32_t offset;  // Just after the instruction.
+    int pushed;
+  };
+
+  static const StubTemplate& of(Abi abi, Piece piece);
+
+  std::span<const uint8_t> bytes;
+  std::vector<Hole> holes;
+  std::vector<StackMove> stack_moves;
+  uint32_t after_trap = 0;  // Zero when it has no int3.
+};
+
+}  // namespace sprof

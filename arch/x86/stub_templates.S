@@ -1,0 +1,277 @@
+// The pieces that stubs are made of, as data: stub_template.cpp reads them. This file includes
+// itself once for each ABI.
+//
+// A stub is `save`, a piece that loads DX, `keep_flags`, some work, and `restore`. The work may use
+// AX, CX, DX, SI and the flags, and must not jump between a push and its pop.
+
+#ifndef WORD_SIZE
+
+#include "arch/x86/stub_offsets.h"
+
+.intel_syntax noprefix
+.section .rodata
+
+// Each piece is its length in two bytes, then its code.
+.macro PIECE
+  .short 9f - 8f
+8:
+.endm
+.macro END_PIECE
+9:
+.endm
+
+#define WORD_SIZE 8
+#define AX rax
+#define BX rbx
+#define CX rcx
+#define DX rdx
+#define SI rsi
+#define SP rsp
+.globl sprof_stub_pieces_64
+sprof_stub_pieces_64:
+.code64
+#include "arch/x86/stub_templates.S"
+
+#undef WORD_SIZE
+#undef AX
+#undef BX
+#undef CX
+#undef DX
+#undef SI
+#undef SP
+#define WORD_SIZE 4
+#define AX eax
+#define BX ebx
+#define CX ecx
+#define DX edx
+#define SI esi
+#define SP esp
+.globl sprof_stub_pieces_32
+sprof_stub_pieces_32:
+.code32
+#include "arch/x86/stub_templates.S"
+
+.code64
+.section .note.GNU-stack, "", @progbits
+
+#else
+
+#define SAVED (STUB_RED_ZONE + STUB_SAVED_REGISTERS * WORD_SIZE)
+
+.macro LOAD_CONTROL register
+#if WORD_SIZE == 8
+  movabs \register, HOLE_CONTROL
+#else
+  mov \register, HOLE_CONTROL
+#endif
+.endm
+
+// Sets ZF if sprof has died, when nobody would answer a trap.
+.macro TEST_LIFELINE register
+  LOAD_CONTROL \register
+  mov \register, [\register + CONTROL_LIFELINE]
+  test dword ptr [\register], 0x3fffffff
+.endm
+
+// Into CX. It is zero until the C library has set it up, and must not be dereferenced then.
+.macro LOAD_THREAD_POINTER
+#if WORD_SIZE == 8
+  rdfsbase rcx
+#else
+  mov ecx, gs
+  and ecx, 0xfffc
+  jz 7f
+  mov ecx, dword ptr gs:[0]
+7:
+#endif
+.endm
+
+PIECE  // save
+  lea SP, [SP - STUB_RED_ZONE]
+  push AX
+  push BX
+  push CX
+  push DX
+  push SI
+END_PIECE
+
+PIECE  // keep_flags. popf takes several times as long as this whole stub.
+  lahf
+  seto al
+  mov ebx, eax
+END_PIECE
+
+PIECE  // restore
+  mov eax, ebx
+  add al, 127
+  sahf
+  pop SI
+  pop DX
+  pop CX
+  pop BX
+  pop AX
+  lea SP, [SP + STUB_RED_ZONE]
+END_PIECE
+
+PIECE  // save_flags_only
+  lea SP, [SP - STUB_RED_ZONE]
+  push AX
+  lahf
+  seto al
+END_PIECE
+
+PIECE  // restore_flags_only
+  add al, 127
+  sahf
+  pop AX
+  lea SP, [SP + STUB_RED_ZONE]
+END_PIECE
+
+PIECE  // load_return_address
+  mov DX, [SP + SAVED]
+END_PIECE
+
+PIECE  // load_caller_sp
+  lea DX, [SP + SAVED + WORD_SIZE]
+END_PIECE
+
+PIECE  // load_jump_buffer_sp, which glibc keeps scrambled. This one comes after keep_flags.
+#if WORD_SIZE == 8
+  mov rdx, [rdi + 48]
+  ror rdx, 17
+  xor rdx, qword ptr fs:[0x30]
+#else
+  mov edx, [esp + SAVED + 4]
+  mov edx, [edx + 16]
+  ror edx, 9
+  xor edx, dword ptr gs:[0x18]
+#endif
+END_PIECE
+
+PIECE  // count_arc, from the return address in DX. The trap asks us to count this one call.
+  LOAD_CONTROL SI
+  mov CX, SP  // Which stack this is picks one of 32 slots for the arc.
+  shr CX, 17
+  add ecx, [SI + CONTROL_SALT]
+  imul ecx, ecx, STUB_HASH
+  shr ecx, 27
+  imul ecx, ecx, 0x2545f491
+  lea ecx, [CX + DX + HOLE_SEED]
+  imul ecx, ecx, STUB_HASH
+  shr ecx, 5
+  mov SI, [SI + CONTROL_ARC_TABLE]
+  and ecx, [SI + ARC_TABLE_MASK]
+  lea SI, [SI + CX + STUB_HEADER_SIZE]
+  lea CX, [SI + ARC_SEARCH_LENGTH * STUB_RECORD_SIZE]
+1:
+  mov eax, [SI + ARC_FUNCTION]
+  cmp eax, HOLE_TAG
+  jne 2f
+  cmp [SI + ARC_SITE], DX
+  je 5f
+2:
+  test eax, eax
+  jz 4f
+3:
+  add SI, STUB_RECORD_SIZE
+  cmp SI, CX
+  jne 1b
+  TEST_LIFELINE SI
+  jz 6f
+  int3
+  jmp 6f
+4:
+  push CX
+  mov ecx, HOLE_TAG
+  lock cmpxchg [SI + ARC_FUNCTION], ecx
+  pop CX
+  jne 3b
+  mov [SI + ARC_SITE], DX
+5:
+#if WORD_SIZE == 8
+  lock inc qword ptr [rsi + ARC_CALLS]
+#else
+  lock inc dword ptr [esi + ARC_CALLS]
+  jnz 6f
+  lock inc dword ptr [esi + ARC_CALLS + 4]
+#endif
+6:
+END_PIECE
+
+// log_event, with its word in DX. No signal handler can come between these instructions, because
+// we walk a thread out of a stub first. The trap asks for an empty log, with the thread pointer in
+// CX and the time in EDX:EAX. We answer with the log in CX, or with zero.
+PIECE
+1:
+  LOAD_CONTROL SI
+  LOAD_THREAD_POINTER
+  imul eax, ecx, STUB_HASH
+  shr eax, 32 - CONTROL_THREAD_BITS
+  lea SI, [SI + AX * 8 + CONTROL_THREADS - THREAD_NEXT]
+2:
+  mov SI, [SI + THREAD_NEXT]
+  test SI, SI
+  jz 3f
+  cmp [SI + THREAD_POINTER], CX
+  jne 2b
+  mov SI, [SI + THREAD_LOG]
+  mov eax, [SI + LOG_USED]
+  cmp eax, [SI + LOG_CAPACITY]
+  jb 5f
+3:
+  TEST_LIFELINE SI
+  jz 6f
+  mov SI, DX
+  rdtsc
+  int3
+  mov DX, SI
+  test CX, CX
+  jz 6f
+  mov eax, [CX + LOG_CAPACITY]
+4:  // Takes the log's page faults now, while the clock is stopped.
+  cmp [CX + AX], al
+  sub eax, 4096
+  ja 4b
+  jmp 1b
+5:
+  lea ecx, [AX + STUB_RECORD_SIZE]
+  mov [SI + AX + STUB_HEADER_SIZE + EVENT_WORD], DX
+  lea DX, [SP + SAVED]
+  mov [SI + AX + STUB_HEADER_SIZE + EVENT_SP], DX
+  mov dword ptr [SI + AX + STUB_HEADER_SIZE + EVENT_TAG], HOLE_TAG
+  lfence  // Or the clock is read while the function's last instructions are still in flight.
+  rdtsc
+  mov [SI + CX + STUB_HEADER_SIZE - STUB_RECORD_SIZE + EVENT_TIME], eax
+  mov [SI + CX + STUB_HEADER_SIZE - STUB_RECORD_SIZE + EVENT_TIME + 4], edx
+  mov [SI + LOG_USED], ecx
+6:
+END_PIECE
+
+PIECE  // notify
+  TEST_LIFELINE SI
+  jz 1f
+  int3
+1:
+END_PIECE
+
+PIECE  // notify_of_sigtrap_action, at the entry of sigaction, with the new action in DX
+#if WORD_SIZE == 8
+  mov rdx, rsi
+  cmp edi, 5
+#else
+  mov edx, [esp + SAVED + 8]
+  cmp dword ptr [esp + SAVED + 4], 5
+#endif
+  jne 1f
+  TEST_LIFELINE SI
+  jz 1f
+  int3
+1:
+END_PIECE
+
+.purgem LOAD_CONTROL
+.purgem TEST_LIFELINE
+.purgem LOAD_THREAD_POINTER
+#undef SAVED
+
+#endif

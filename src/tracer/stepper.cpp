@@ -1,0 +1,59 @@
+#include "tracer/stepper.hpp"
+
+#include <utility>
+
+#include "tracer/procfs.hpp"
+#include "tracer/tracer.hpp"
+
+namespace sprof {
+namespace {
+
+// The kernel answers a fault whose signal is blocked by removing the program's handler.
+constexpr uint64_t kFaultSignals = signal_bit(SIGTRAP) | signal_bit(SIGSEGV) | signal_bit(SIGBUS) |
+                                   signal_bit(SIGFPE) | signal_bit(SIGILL);
+
+}  // namespace
+
+Stepper::Stepper(Tracer& tracer, Thread& thread)
+    : tracer_(tracer),
+      thread_(thread),
+      saved_mask_(thread.signal_mask()),
+      must_end_interrupted_(thread.stop != StopKind::Signal) {
+  if (saved_mask_) thread.set_signal_mask(~kFaultSignals);
+}
+
+Stepper::~Stepper() {
+  if (!saved_mask_) return;
+  // Only an interrupt's stop tells whether job control wants the thread to stay stopped.
+  while (must_end_interrupted_ && thread_.state == RunState::Stopped &&
+         thread_.stop == StopKind::Signal) {
+    ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+    resume(PTRACE_CONT);
+  }
+  if (thread_.state != RunState::Stopped) return;
+  thread_.set_signal_mask(*saved_mask_);
+  for (const int signal : put_aside_) tgkill(thread_.process->pid, thread_.tid, signal);
+  if (thread_.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+}
+
+bool Stepper::resume(__ptrace_request request) {
+  thread_.state = RunState::Running;
+  ptrace(request, thread_.tid, nullptr, long{std::exchange(thread_.signal_to_deliver, 0)});
+  const auto code = tracer_.await_stop(thread_.tid);
+  if (code) thread_.enter_stop(*code);
+  return code.has_value();
+}
+
+std::optional<siginfo_t> Stepper::run_to_fault(__ptrace_request request) {
+  while (saved_mask_ && thread_.state == RunState::Stopped && resume(request)) {
+    must_end_interrupted_ |= thread_.stop == StopKind::JobControl;
+    if (thread_.stop != StopKind::Signal || thread_.signal_to_deliver == SIGSTOP) continue;
+    const int signal = std::exchange(thread_.signal_to_deliver, 0);
+    const auto info = thread_.signal_info();
+    if (!info || info->si_code > 0) return info;
+    put_aside_.push_back(signal);  // Somebody sent one of the signals that we cannot block.
+  }
+  return std::nullopt;
+}
+
+}  // namespace sprof

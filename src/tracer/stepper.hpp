@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "tracer/thread.hpp"
+
+namespace sprof {
+
+class Tracer;
+
+// Lets a stopped thread run a little, alone and with its signals held back. It must be in a settled
+// stop, and must make no system call. Its registers are left as the run leaves them.
+class Stepper {
+ public:
+  Stepper(Tracer& tracer, Thread& thread);
+  Stepper(const Stepper&) = delete;
+  Stepper& operator=(const Stepper&) = delete;
+  ~Stepper();
+
+  // Each gives the trap or fault that ended it, which is never delivered; nothing if it has died.
+  std::optional<siginfo_t> step() { return run_to_fault(PTRACE_SINGLESTEP); }
+  std::optional<siginfo_t> run() { return run_to_fault(PTRACE_CONT); }
+
+ private:
+  bool resume(__ptrace_request request);
+  std::optional<siginfo_t> run_to_fault(__ptrace_request request);
+
+  Tracer& tracer_;
+  Thread& thread_;
+  std::optional<uint64_t> saved_mask_;
+  bool must_end_interrupted_;
+  std::vector<int> put_aside_;
+};
+
+}  // namespace sprof
