@@ -1,0 +1,322 @@
+#include "probes/code_survey.hpp"
+
+#include <cstring>
+#include <unordered_set>
+
+#include "arch/x86/dwarf_registers.hpp"
+#include "probes/reachability.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr uint64_t kShortJumpReach = 130;
+constexpr uint64_t kFunctionAlignment = 16;
+
+template <typename Value>
+Value value_at(std::span<const uint8_t> bytes, size_t offset) {
+  Value value;
+  std::memcpy(&value, &bytes[offset], sizeof value);
+  return value;
+}
+
+ElfAddress plus_signed(ElfAddress base, uint32_t distance) {
+  return base + static_cast<uint64_t>(static_cast<int32_t>(distance));
+}
+
+std::span<const uint8_t> bytes_in(const Binary& binary, ElfRange range) {
+  const auto bytes = binary.bytes_at(range.start);
+  return bytes.first(std::min<size_t>(bytes.size(), range.size()));
+}
+
+}  // namespace
+
+bool is_frameless_at(Binary& binary, ElfAddress address) {
+  const auto row = binary.cfi_row_at(address);
+  const Abi abi = abi_of_word_size(binary.word_size());
+  return !row || (!row->cfa_expression && row->cfa_register == DwarfRegisters::sp_number(abi) &&
+                  row->cfa_offset == word_size(abi));
+}
+
+bool is_cold_part(Binary& binary, const FunctionSymbol& symbol) {
+  return symbol.is_cold_part() ||
+         (symbol.is_unnamed && !is_frameless_at(binary, symbol.range.start));
+}
+
+std::optional<ElfAddress> computed_base(std::span<const Step> steps, size_t index) {
+  if (!steps[index].is_add || steps[index].immediate == 0) return std::nullopt;
+  for (size_t back = 1; back <= 2 && back <= index; ++back) {
+    const Step& call = steps[index - back];
+    if (call.flow == Flow::Call) return plus_signed(call.end(), steps[index].immediate);
+  }
+  return std::nullopt;
+}
+
+CodeSurvey::CodeSurvey(Binary& binary, std::span<const ElfAddress> wanted)
+    : binary_(binary), abi_(abi_of_word_size(binary.word_size())) {
+  list_units();
+  if (units_.empty()) return;
+  has_fixed_address_ = binary.segments().front().range.start.value != 0;
+
+  // A short jump may have to land in a neighbour.
+  std::vector<bool> is_wanted(units_.size());
+  for (const ElfAddress address : wanted) {
+    for (Unit& unit : units_near(address)) is_wanted[size_t(&unit - units_.data())] = true;
+  }
+  // Whole functions go first, so that they get to claim their fragments.
+  for (const bool takes_fragments : {false, true}) {
+    for (size_t index = 0; index < units_.size(); ++index) {
+      Unit& unit = units_[index];
+      if (!is_wanted[index] || unit.routine != nullptr) continue;
+      if (takes_fragments || !is_fragment(unit)) build_routine(unit);
+    }
+  }
+  for (Routine& routine : routines_) follow_references(routine);
+  follow_references_of_others();
+  follow_stored_addresses();
+  for (Routine& routine : routines_) find_reachable_steps(routine, binary_);
+}
+
+void CodeSurvey::list_units() {
+  for (const FunctionSymbol& symbol : binary_.functions()) {
+    const ElfRange range = symbol.range;
+    if (range.size() == 0 || bytes_in(binary_, range).size() != range.size()) continue;
+    if (!units_.empty() && range.start < units_.back().symbol->range.end) continue;
+    if (!units_.empty()) units_.back().end = range.start;
+    units_.push_back({&symbol, range.end + (-range.end.value % kFunctionAlignment)});
+  }
+  if (!units_.empty()) code_ = {units_.front().symbol->range.start, units_.back().end};
+}
+
+CodeSurvey::Unit* CodeSurvey::unit_at(ElfAddress address) {
+  if (!code_.contains(address)) return nullptr;
+  return &*std::partition_point(units_.begin(), units_.end(),
+                                [&](const Unit& unit) { return unit.end <= address; });
+}
+
+std::span<CodeSurvey::Unit> CodeSurvey::units_near(ElfAddress address) {
+  Unit* first = unit_at(address);
+  if (first == nullptr) return {};
+  const ElfRange own{first->symbol->range.start, first->end};
+  Unit* last = first;
+  while (first != &units_.front() && first[-1].end + kShortJumpReach > own.start) --first;
+  while (last != &units_.back() && last->end < own.end + kShortJumpReach) ++last;
+  return {first, last + 1};
+}
+
+std::vector<Routine*> CodeSurvey::routines_near(ElfAddress address) {
+  std::vector<Routine*> found;
+  for (const Unit& unit : units_near(address)) {
+    if (unit.routine != nullptr) found.push_back(unit.routine);
+  }
+  return found;
+}
+
+Routine* CodeSurvey::routine_at(ElfAddress address) {
+  const Unit* unit = unit_at(address);
+  return unit != nullptr ? unit->routine : nullptr;
+}
+
+Step* CodeSurvey::step_starting(ElfAddress address) {
+  Routine* routine = routine_at(address);
+  return routine != nullptr ? routine->step_starting(address) : nullptr;
+}
+
+bool CodeSurvey::is_fragment(const Unit& unit) {
+  return is_cold_part(binary_, *unit.symbol) ||
+         unit.symbol->name.find(".part.") != std::string::npos;
+}
+
+void CodeSurvey::build_routine(Unit& first) {
+  Routine& routine = routines_.emplace_back();
+  append_unit(routine, first);
+  for (size_t index = 0; index < routine.steps.size(); ++index) {
+    const Step step = routine.steps[index];
+    if (!step.has_direct_target() || first.symbol->range.contains(step.target)) continue;
+    Unit* other = unit_at(step.target);
+    if (other == nullptr || other->routine != nullptr) continue;
+    const bool is_kin = other->symbol->original == first.symbol->original;
+    if ((is_kin || step.is_direct_jump()) && is_fragment(*other) &&
+        (is_kin || is_cold_part(binary_, *other->symbol))) {
+      append_unit(routine, *other);
+    }
+  }
+  if (routine.parts.size() == 1) return;
+  std::sort(routine.steps.begin(), routine.steps.end(),
+            [](const Step& left, const Step& right) { return left.address < right.address; });
+}
+
+void CodeSurvey::append_unit(Routine& routine, Unit& unit) {
+  const ElfRange body = unit.symbol->range;
+  const bool is_entered = routine.parts.empty() || !is_cold_part(binary_, *unit.symbol);
+  unit.routine = &routine;
+  routine.parts.push_back(body);
+  const auto bytes = bytes_in(binary_, {body.start, unit.end});
+  ElfAddress address = body.start;
+  while (const auto next = decode_instruction(abi_, address, bytes.subspan(address - body.start))) {
+    if (address >= body.end && !next->is_filler) break;
+    routine.steps.emplace_back(*next).is_entrance = address == body.start && is_entered;
+    routine.has_indirect_jump |= next->flow == Flow::IndirectJump;
+    address = next->end();
+  }
+  routine.is_undecodable |= address < body.end;
+}
+
+void CodeSurvey::follow_references(Routine& routine) {
+  const auto& functions = binary_.functions();
+  for (const ElfRange part : routine.parts) {
+    auto inner = std::partition_point(functions.begin(), functions.end(),
+                                      [&](const auto& f) { return f.range.start <= part.start; });
+    for (; inner != functions.end() && inner->range.start < part.end; ++inner) {
+      if (Step* step = step_starting(inner->range.start)) step->is_entrance = true;
+    }
+    for (const ElfAddress pad : binary_.landing_pads(part)) {
+      if (Step* step = step_starting(pad)) step->is_entrance = true;
+    }
+  }
+  for (const Step& step : routine.steps) follow_reference(step, &routine);
+  if (routine.has_indirect_jump) follow_tables(routine);
+}
+
+void CodeSurvey::follow_references_of_others() {
+  std::vector<bool> surveyed(code_.size());
+  for (const Unit& unit : units_) {
+    if (unit.routine == nullptr) continue;
+    const ElfAddress start = unit.symbol->range.start;
+    // A function's first byte is an entrance anyway, and its many callers need no decoding.
+    const Step* first = unit.routine->step_at(start);
+    const uint64_t skipped = first != nullptr && first->is_entrance ? 1 : 0;
+    std::fill(surveyed.begin() + ptrdiff_t(start - code_.start + skipped),
+              surveyed.begin() + ptrdiff_t(unit.end - code_.start), true);
+  }
+  for (Unit& unit : units_) {
+    ElfRange range{unit.symbol->range.start, unit.end};
+    if (unit.routine != nullptr) {
+      // Only what no symbol covers is left.
+      while (const Step* step = unit.routine->step_at(range.start)) range.start = step->end();
+      if (range.start >= range.end) continue;
+    }
+    const auto near = units_near(range.start);
+    if (std::none_of(near.begin(), near.end(), [](const Unit& u) { return u.routine; }) &&
+        !may_refer_to_routines(range, surveyed)) {
+      continue;
+    }
+    const auto bytes = bytes_in(binary_, range);
+    for (size_t offset = 0; offset < bytes.size();) {
+      const auto found = decode_instruction(abi_, range.start + offset, bytes.subspan(offset));
+      if (found) follow_reference(*found, nullptr);
+      offset += found ? found->length : 1U;
+    }
+  }
+}
+
+// Far quicker than decoding: do any four bytes, taken as a displacement or an address, lead there?
+bool CodeSurvey::may_refer_to_routines(ElfRange range, const std::vector<bool>& surveyed) const {
+  const auto is_surveyed = [&](ElfAddress address) {
+    return address - code_.start < surveyed.size() && surveyed[address - code_.start];
+  };
+  const auto bytes = bytes_in(binary_, range);
+  for (size_t end = 4; end <= bytes.size(); ++end) {
+    const auto value = value_at<uint32_t>(bytes, end - 4);
+    if (is_surveyed(plus_signed(range.start + end, value))) return true;
+    if (has_fixed_address_ && is_surveyed(ElfAddress(value))) return true;
+  }
+  return false;
+}
+
+void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner) {
+  if (from.rip_offset != 0) {
+    note_address_taken(from.target, true);
+    // With both data and computed jumps in a function, nothing tells its code from its data.
+    Routine* read = from.is_lea ? nullptr : routine_at(from.target);
+    if (read != nullptr && read->has_indirect_jump && read->contains(from.target))
+      read->is_undecodable = true;
+  }
+  if (has_fixed_address_) {
+    note_address_taken(ElfAddress(from.immediate), false);
+    note_address_taken(ElfAddress(from.displacement), false);
+  }
+  Routine* routine = from.has_direct_target() ? routine_at(from.target) : nullptr;
+  Step* step = routine != nullptr ? routine->step_at(from.target) : nullptr;
+  if (step == nullptr) return;
+  if (step->address != from.target) {
+    step->is_split = true;
+    // Hopping over a lock prefix is an idiom. Anything else means that we have lost the thread.
+    routine->is_opaque |= from.target - step->address != 1;
+  } else if (routine == owner && from.is_direct_jump() && from.is_movable) {
+    step->is_branch_target = true;
+  } else {
+    step->is_entrance = true;
+  }
+}
+
+// An address inside a function may be that of data, or a base for computing others.
+void CodeSurvey::note_address_taken(ElfAddress address, bool is_certain) {
+  const Unit* unit = unit_at(address);
+  if (unit == nullptr || unit->routine == nullptr) return;
+  Step* step = unit->routine->step_starting(address);
+  if (address == unit->symbol->range.start || !unit->routine->contains(address)) {
+    if (step != nullptr) step->is_entrance = true;
+  } else if (step != nullptr || is_certain) {
+    unit->routine->is_opaque = true;
+  }
+}
+
+// Every address that the routine forms is tried as a table of offsets. Wrong guesses cost nothing
+// but room for jumps.
+void CodeSurvey::follow_tables(Routine& routine) {
+  std::unordered_set<ElfAddress> bases;
+  for (size_t index = 0; index < routine.steps.size(); ++index) {
+    const Step& step = routine.steps[index];
+    if (step.is_lea && step.rip_offset != 0) bases.insert(step.target);
+    const auto base = abi_ == Abi::I386 ? computed_base(routine.steps, index) : std::nullopt;
+    if (base) bases.insert(*base);
+  }
+  for (const ElfAddress base : bases) {
+    follow_relative_table(routine, base, base);
+    if (abi_ != Abi::I386) continue;
+    for (const Step& step : routine.steps) {
+      const uint32_t constant = step.displacement != 0 ? step.displacement : step.immediate;
+      const ElfAddress address = plus_signed(base, constant);
+      follow_relative_table(routine, address, base);
+      if (step.is_lea && routine.contains(address)) note_address_taken(address, false);
+    }
+  }
+}
+
+void CodeSurvey::follow_relative_table(Routine& routine, ElfAddress table, ElfAddress base) {
+  // Nothing says where a table ends, and some of its cases may lie in a cold part.
+  constexpr int kMostStrayCases = 64;
+  const auto bytes = binary_.bytes_at(table);
+  int strays = 0;
+  ElfAddress previous;
+  for (size_t offset = 0; offset + 4 <= bytes.size() && strays < kMostStrayCases; offset += 4) {
+    const ElfAddress target = plus_signed(base, value_at<uint32_t>(bytes, offset));
+    if (!code_.contains(target)) return;
+    if (std::exchange(previous, target) == target) continue;
+    if (Step* step = step_starting(target)) step->is_entrance = true;
+    strays = routine.contains(target) ? 0 : strays + 1;
+  }
+}
+
+// Absolute jump tables and tables of labels. Where the loader fills them in, the relocations hold
+// the addresses instead, and those are loaded too.
+void CodeSurvey::follow_stored_addresses() {
+  if (std::none_of(routines_.begin(), routines_.end(),
+                   [](const Routine& routine) { return routine.has_indirect_jump; })) {
+    return;
+  }
+  const unsigned word = word_size(abi_);
+  for (const Segment& segment : binary_.segments()) {
+    const auto bytes = binary_.bytes_at(segment.range.start);
+    for (size_t offset = -segment.range.start.value % word; offset + word <= bytes.size();
+         offset += word) {
+      const ElfAddress address(word == 8 ? value_at<uint64_t>(bytes, offset)
+                                         : value_at<uint32_t>(bytes, offset));
+      Routine* routine = routine_at(address);
+      if (routine == nullptr || !routine->has_indirect_jump) continue;
+      if (Step* step = routine->step_starting(address)) step->is_entrance = true;
+    }
+  }
+}
+
+}  // namespace sprof

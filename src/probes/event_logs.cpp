@@ -1,0 +1,190 @@
+#include "probes/event_logs.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <queue>
+
+namespace sprof {
+namespace {
+
+// A log doubles whenever it fills, so that only busy threads hold much memory.
+constexpr size_t kSmallestLog = 8 << 10;
+constexpr size_t kLargestLog = 1 << 20;
+constexpr size_t kGenerousPool = 64 << 20;
+constexpr size_t kEntryBlock = 64;
+
+size_t capacity_of(const LogPool::Block& block) {
+  return (block.size() - sizeof(LogHeader)) / sizeof(LogEvent);
+}
+
+size_t events_in(const LogPool::Block& block) {
+  const uint32_t used =
+      std::atomic_ref(block.at<LogHeader>()->used).load(std::memory_order_acquire);
+  return std::min(used / sizeof(LogEvent), capacity_of(block));
+}
+
+void append_event(const LogPool::Block& block, const LogEvent& event) {
+  const size_t count = events_in(block);
+  if (count == capacity_of(block)) return;
+  block.at<LogEvent>(sizeof(LogHeader))[count] = event;
+  block.at<LogHeader>()->used = static_cast<uint32_t>((count + 1) * sizeof(LogEvent));
+}
+
+void empty_log(const LogPool::Block& block) {
+  *block.at<LogHeader>() = {0, static_cast<uint32_t>(capacity_of(block) * sizeof(LogEvent))};
+}
+
+}  // namespace
+
+uint64_t read_cycle_counter() {
+  return __builtin_ia32_rdtsc();
+}
+
+EventLogs::EventLogs(const TargetMemory& memory, RuntimeAddress control, LogPool pool,
+                     ProbeCosts costs, ShadowStacks::IsInside is_inside,
+                     std::function<size_t()> function_count)
+    : memory_(memory),
+      control_(control),
+      pool_(std::move(pool)),
+      costs_(costs),
+      function_count_(std::move(function_count)),
+      stacks_(costs, std::move(is_inside)) {}
+
+EventLogs::ThreadLog* EventLogs::find(uint64_t thread_pointer) {
+  for (ThreadLog& log : buckets_[StubControl::bucket_of(thread_pointer)]) {
+    if (log.thread_pointer == thread_pointer) return &log;
+  }
+  return nullptr;
+}
+
+size_t EventLogs::next_size(const ThreadLog& log) const {
+  const size_t size = log.blocks.back().size();
+  return pool_.size() < kGenerousPool ? std::min(2 * size, kLargestLog) : size;
+}
+
+bool EventLogs::wants_memory(uint64_t thread_pointer) {
+  const ThreadLog* log = find(thread_pointer);
+  if (log == nullptr) return !pool_.has_room_for(kSmallestLog) || !pool_.has_room_for(kEntryBlock);
+  return pool_.size() < kGenerousPool && !pool_.has_room_for(next_size(*log));
+}
+
+EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
+  LogPool::Block entry = pool_.take(kEntryBlock);
+  LogPool::Block block = pool_.take(kSmallestLog);
+  if (!entry || !block) return nullptr;
+  empty_log(block);
+  *entry.at<ThreadEntry>() = {thread_pointer, 0, block.remote().value};
+  const size_t bucket = StubControl::bucket_of(thread_pointer);
+  ThreadLog& log = buckets_[bucket].emplace_back(ThreadLog{thread_pointer, tid, std::move(entry)});
+  log.blocks.push_back(std::move(block));
+  log.stack = &stacks_.add_stack();
+  by_tid_.emplace(tid, &log);
+  link_bucket(bucket);
+  return &log;
+}
+
+// Other threads may be walking the chain. At worst one misses its entry, and asks us.
+void EventLogs::link_bucket(size_t bucket) {
+  uint64_t next = 0;
+  const std::list<ThreadLog>& logs = buckets_[bucket];
+  for (auto log = logs.rbegin(); log != logs.rend(); ++log) {
+    std::atomic_ref(log->entry.at<ThreadEntry>()->next).store(next);
+    next = log->entry.remote().value;
+  }
+  memory_.write(control_ + offsetof(StubControl, threads) + bucket * sizeof next, bytes_of(next));
+}
+
+RuntimeAddress EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at) {
+  ThreadLog* log = find(thread_pointer);
+  if (log == nullptr) log = add(tid, thread_pointer);
+  if (log == nullptr) return {};
+  if (events_in(log->blocks.back()) == capacity_of(log->blocks.back())) {
+    if (log->blocks.size() > 1) replay_all();  // We have fallen behind, so the thread must wait.
+    if (LogPool::Block block = pool_.take(next_size(*log))) {
+      log->blocks.push_back(std::move(block));
+    } else {
+      replay_all();
+      log->replayed = 0;
+    }
+    empty_log(log->blocks.back());
+    log->entry.at<ThreadEntry>()->log = log->blocks.back().remote().value;
+  }
+  append_event(log->blocks.back(), {stopped_at, 0, 0, LogEvent::tag_of(EventKind::Stall, 0)});
+  return log->blocks.back().remote();
+}
+
+void EventLogs::note_breakpoint(pid_t tid, bool is_followed_by_event) {
+  const auto found = by_tid_.find(tid);
+  if (found == by_tid_.end()) return;
+  const auto one_way = static_cast<uint64_t>(costs_.breakpoint);
+  append_event(found->second->blocks.back(),
+               {read_cycle_counter() - one_way, 0, is_followed_by_event ? 0 : 2 * one_way,
+                LogEvent::tag_of(EventKind::Breakpoint, 0)});
+}
+
+void EventLogs::start_thread(uint64_t thread_pointer) {
+  if (ThreadLog* log = find(thread_pointer)) remove(*log, true);
+}
+
+void EventLogs::end_thread(pid_t tid, bool frames_exit) {
+  for (auto found = by_tid_.find(tid); found != by_tid_.end(); found = by_tid_.find(tid)) {
+    remove(*found->second, frames_exit);
+  }
+}
+
+void EventLogs::remove(ThreadLog& log, bool frames_exit) {
+  replay_all();
+  stacks_.remove_stack(*log.stack, read_cycle_counter(), frames_exit);
+  auto owned = by_tid_.equal_range(log.tid).first;
+  while (owned->second != &log) ++owned;
+  by_tid_.erase(owned);
+  const size_t bucket = StubControl::bucket_of(log.thread_pointer);
+  buckets_[bucket].remove_if([&](const ThreadLog& each) { return &each == &log; });
+  link_bucket(bucket);
+}
+
+std::span<const LogEvent> EventLogs::unread_events(ThreadLog& log) {
+  if (log.blocks.size() > 1 && log.replayed >= events_in(log.blocks.front())) {
+    log.blocks.pop_front();
+    log.replayed = 0;
+  }
+  const LogPool::Block& block = log.blocks.front();
+  const std::span<const LogEvent> events(block.at<LogEvent>(sizeof(LogHeader)), events_in(block));
+  return events.subspan(std::min(log.replayed, events.size()));
+}
+
+// Merges the logs by time, because a coroutine may enter a function on one thread and leave it on
+// another.
+void EventLogs::replay_all() {
+  struct Cursor {
+    std::span<const LogEvent> events;
+    ThreadLog* log;
+    bool operator<(const Cursor& other) const { return events[0].time > other.events[0].time; }
+  };
+  std::priority_queue<Cursor> cursors;
+  for (const auto& [tid, log] : by_tid_) {
+    if (const auto events = unread_events(*log); !events.empty()) cursors.push({events, log});
+  }
+  const size_t function_count = function_count_();
+  while (!cursors.empty()) {
+    auto [events, log] = cursors.top();
+    cursors.pop();
+    const uint64_t turn_ends = cursors.empty() ? UINT64_MAX : cursors.top().events[0].time;
+    size_t count = 0;
+    do {
+      const LogEvent event = events[count];
+      if (event.function() <= function_count) stacks_.replay(*log->stack, event);
+    } while (++count < events.size() && events[count].time <= turn_ends);
+    log->replayed += count;
+    events = events.subspan(count);
+    if (events.empty() && log->blocks.size() > 1) events = unread_events(*log);
+    if (!events.empty()) cursors.push({events, log});
+  }
+}
+
+ShadowStacks::Tally EventLogs::take(bool is_kept) {
+  replay_all();
+  return stacks_.take(read_cycle_counter(), is_kept);
+}
+
+}  // namespace sprof

@@ -1,0 +1,223 @@
+#include "probes/function_pattern.hpp"
+
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "probes/code_survey.hpp"
+#include "symbols/names.hpp"
+
+namespace sprof {
+namespace {
+
+// "ns::f" for "ns::f(int) const".
+std::string without_parameters(const std::string& name) {
+  int depth = 0;
+  for (size_t at = name.rfind(')'); at < name.size(); --at) {
+    depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
+    if (depth == 0) return name.find("::", name.rfind(')')) == name.npos ? name.substr(0, at) : name;
+  }
+  return name;
+}
+
+// Brackets and stars are common in C++ names, so the glob may also be meant literally.
+bool spelling_matches(const std::string& glob, const std::string& name) {
+  return glob == name || glob_matches(glob, name);
+}
+
+bool symbol_matches(const std::string& glob, const FunctionSymbol& symbol) {
+  if (glob == "*") return true;
+  if (symbol.is_unnamed && glob.find("+0x") == glob.npos) return false;
+  if (spelling_matches(glob, symbol.name)) return true;
+  if (spelling_matches(glob, std::string(without_clone_suffix(symbol.name)))) return true;
+  const std::string readable = readable_name(symbol.name);
+  return readable != symbol.name &&
+         (spelling_matches(glob, readable) || spelling_matches(glob, without_parameters(readable)));
+}
+
+bool is_ever_called(Binary& binary, const FunctionSymbol& symbol) {
+  if (symbol.is_plt_stub || binary.is_in_plt(symbol.range.start)) return false;
+  const auto row = binary.cfi_row_at(symbol.range.start);
+  return !(row && row->is_signal_frame) && !is_cold_part(binary, symbol);
+}
+
+std::vector<Step> decode_function(Binary& binary, ElfRange range) {
+  std::vector<Step> steps;
+  const Abi abi = abi_of_word_size(binary.word_size());
+  for (ElfAddress at = range.start; at < range.end; at = steps.back().end()) {
+    const auto instruction = decode_instruction(abi, at, binary.bytes_at(at));
+    if (!instruction) break;
+    steps.emplace_back(*instruction);
+  }
+  return steps;
+}
+
+// Every function whose address a resolver forms. Only the one that it picks will be called, and
+// this way the target need run nothing for us, nor have been relocated yet.
+void find_implementations(Binary& binary, ElfRange resolver, int depth, std::set<ElfAddress>& found) {
+  const std::vector<Step> steps = decode_function(binary, resolver);
+  const bool has_fixed_address = binary.segments().front().range.start.value != 0;
+  std::optional<ElfAddress> got;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = steps[index];
+    if (!got && binary.word_size() == 4) got = computed_base(steps, index);
+    ElfAddress address = step.target;
+    if (step.is_lea && got) {
+      address = ElfAddress(static_cast<uint32_t>(got->value + step.displacement));
+    } else if (has_fixed_address && step.immediate != 0) {
+      address = ElfAddress(step.immediate);
+    }
+    const FunctionSymbol* function = binary.function_at(address);
+    if (function == nullptr || function->range.start != address || function->is_plt_stub) continue;
+    if (!step.has_direct_target()) {
+      found.insert(address);
+    } else if (depth > 0 && !resolver.contains(address)) {
+      find_implementations(binary, function->range, depth - 1, found);
+    }
+  }
+}
+
+class Selection {
+ public:
+  explicit Selection(Binary& binary) : binary_(binary) {}
+
+  void add(const FunctionSymbol& symbol, bool is_timed) {
+    const ElfAddress start = symbol.range.start;
+    if (!symbol.is_ifunc) return claim({start, symbol.original, is_timed}, symbol.is_unnamed ? 0 : 2);
+    if (symbol.name.ends_with("gettimeofday") || symbol.name == "time") {
+      return claim({start, start, is_timed, "it resolves into the vdso"}, 3);
+    }
+    std::set<ElfAddress> implementations;
+    find_implementations(binary_, symbol.range, 2, implementations);
+    if (implementations.empty()) {
+      claim({start, start, is_timed, "its ifunc resolver picks from a table"}, 3);
+    }
+    for (const ElfAddress entry : implementations) claim({entry, start, is_timed}, 1);
+    resolvers_.insert(start);
+  }
+
+  std::vector<SelectedFunction> finish() const {
+    std::vector<SelectedFunction> functions;
+    for (const auto& [entry, claim] : claims_) {
+      // The resolver's own runs would pass for calls of the function that bears its name.
+      if (resolvers_.contains(entry) && claim.function.refusal == nullptr) continue;
+      functions.push_back(claim.function);
+    }
+    return functions;
+  }
+
+ private:
+  struct Claim {
+    SelectedFunction function;
+    int rank = -1;  // A better name takes the credit.
+  };
+
+  void claim(SelectedFunction function, int rank) {
+    Claim& claim = claims_[function.entry];
+    const bool is_timed = claim.function.is_timed || function.is_timed;
+    if (rank > claim.rank) claim = {function, rank};
+    claim.function.is_timed = is_timed;
+  }
+
+  Binary& binary_;
+  std::map<ElfAddress, Claim> claims_;
+  std::set<ElfAddress> resolvers_;
+};
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t column = 1; column <= to.size(); ++column) {
+      const size_t replaced = diagonal + (tolower(letter) == tolower(to[column - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[column], std::min({replaced, row[column] + 1, row[column - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::vector<std::string> near_names(const std::string& glob, Binary& binary) {
+  constexpr size_t kMostNames = 4;
+  std::string word = glob;
+  std::erase(word, '*');
+  const size_t tolerance = 1 + std::min<size_t>(word.size() / 4, 3);
+  std::set<std::pair<size_t, std::string>> ranked;
+  for (const FunctionSymbol& symbol : binary.functions()) {
+    if (symbol.is_unnamed || symbol.is_plt_stub) continue;
+    const std::string name = without_parameters(readable_name(symbol.name));
+    const size_t compared = glob.ends_with('*') ? word.size() : word.size() + tolerance + 1;
+    const size_t distance = edit_distance(word, std::string_view(name).substr(0, compared));
+    if (distance <= tolerance) {
+      ranked.emplace(distance, name);
+    } else if (word.size() >= 3 && name.find(word) != name.npos) {
+      ranked.emplace(tolerance + name.size(), name);
+    }
+    if (ranked.size() > kMostNames) ranked.erase(std::prev(ranked.end()));
+  }
+  std::vector<std::string> names;
+  names.reserve(ranked.size());
+  for (const auto& [distance, name] : ranked) names.push_back(name);
+  return names;
+}
+
+}  // namespace
+
+FunctionPattern FunctionPattern::parse(const std::string& text, bool is_timed) {
+  const size_t at = text.rfind('@');
+  FunctionPattern pattern{text, text.substr(0, at), at == text.npos ? "" : text.substr(at + 1),
+                          is_timed};
+  if (pattern.function.empty() || (at != text.npos && pattern.module.empty())) {
+    throw UsageError("{} is not of the form GLOB or GLOB@MODULE", pattern.option());
+  }
+  return pattern;
+}
+
+bool FunctionPattern::applies_to(const Binary& binary) const {
+  if (module.empty()) return binary.is_program();
+  return spelling_matches(module, std::string(file_name(binary.path()))) ||
+         spelling_matches(module, binary.soname()) ||
+         (module.find('/') != module.npos && spelling_matches(module, binary.path()));
+}
+
+std::string FunctionPattern::option() const {
+  return fmt::format("{} '{}'", is_timed ? "--time" : "--calls", printable(text));
+}
+
+std::vector<SelectedFunction> select_functions(Binary& binary,
+                                               const std::vector<FunctionPattern>& patterns,
+                                               std::vector<bool>& has_matched) {
+  const Abi abi = abi_of_word_size(binary.word_size());
+  Selection selection(binary);
+  for (size_t index = 0; index < patterns.size(); ++index) {
+    const FunctionPattern& pattern = patterns[index];
+    if (!pattern.applies_to(binary)) continue;
+    for (const FunctionSymbol& symbol : binary.functions()) {
+      if (!symbol_matches(pattern.function, symbol) || !is_ever_called(binary, symbol)) continue;
+      // i386 code calls these to learn its own address. -pg does not count them either.
+      const bool is_thunk = pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&
+                            (symbol.is_unnamed || symbol.name.find("get_pc_thunk") != std::string::npos);
+      if (is_thunk && pattern.function.find("thunk") == std::string::npos) continue;
+      selection.add(symbol, pattern.is_timed);
+      has_matched[index] = true;
+    }
+  }
+  return selection.finish();
+}
+
+std::string advice_for(const FunctionPattern& pattern, Binary& binary) {
+  if (binary.imports_symbol(pattern.function)) {
+    return fmt::format("; it comes from a library, so try '{}@*'", printable(pattern.function));
+  }
+  std::string names;
+  for (const std::string& name : near_names(pattern.function, binary)) {
+    names += (names.empty() ? "" : ", ") + printable(name);
+  }
+  if (!names.empty()) return fmt::format("; did you mean {}?", names);
+  return binary.has_symbol_table() ? "; one that was inlined everywhere cannot be probed"
+                                   : "; it is stripped, so install its debug symbols or use '*'";
+}
+
+}  // namespace sprof

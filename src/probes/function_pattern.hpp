@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "symbols/binary.hpp"
+
+namespace sprof {
+
+// GLOB[@MODULE], as --calls and --time take it.
+struct FunctionPattern {
+  static FunctionPattern parse(const std::string& text, bool is_timed);  // Or a UsageError.
+
+  bool applies_to(const Binary& binary) const;
+  std::string option() const;  // As the user might have typed it.
+
+  std::string text;
+  std::string function;
+  std::string module;  // Empty for the executable.
+  bool is_timed = false;
+};
+
+struct SelectedFunction {
+  ElfAddress entry;
+  ElfAddress credited;  // The original of a clone, or the ifunc that picks this code.
+  bool is_timed = false;
+  const char* refusal = nullptr;
+};
+
+// Sorted by entry, each once. Sets `has_matched[i]` if patterns[i] matches anything.
+std::vector<SelectedFunction> select_functions(Binary& binary,
+                                               const std::vector<FunctionPattern>& patterns,
+                                               std::vector<bool>& has_matched);
+
+// For a pattern that matches nothing in `binary`: "; did you mean ...?", other advice, or "".
+std::string advice_for(const FunctionPattern& pattern, Binary& binary);
+
+}  // namespace sprof

@@ -1,0 +1,23 @@
+#include "probes/lifeline.hpp"
+
+#include <pthread.h>
+
+namespace sprof {
+
+static_assert(sizeof(pthread_mutex_t) <= Lifeline::kSize);
+static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "stubs read the futex word");
+
+Lifeline::Lifeline(std::shared_ptr<SharedRegion> region) : region_(std::move(region)) {
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutex_init(region_->at<pthread_mutex_t>(0), &attributes);
+  pthread_mutexattr_destroy(&attributes);
+  pthread_mutex_lock(region_->at<pthread_mutex_t>(0));
+}
+
+Lifeline::~Lifeline() {
+  pthread_mutex_unlock(region_->at<pthread_mutex_t>(0));
+}
+
+}  // namespace sprof

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "probes/target_mapper.hpp"
+
+namespace sprof {
+
+// A robust mutex that we hold in the target's view. The kernel takes our id out of it if we die,
+// however that happens, and stubs look there before they trap.
+class Lifeline {
+ public:
+  static constexpr size_t kSize = 64;
+
+  explicit Lifeline(std::shared_ptr<SharedRegion> region);  // It takes the region's first bytes.
+  Lifeline(const Lifeline&) = delete;
+  Lifeline& operator=(const Lifeline&) = delete;
+  ~Lifeline();
+
+  RuntimeAddress remote() const { return region_->remote(); }
+
+ private:
+  std::shared_ptr<SharedRegion> region_;
+};
+
+}  // namespace sprof

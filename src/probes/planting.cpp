@@ -1,0 +1,55 @@
+#include "probes/planting.hpp"
+
+#include <cstring>
+
+namespace sprof {
+namespace {
+
+// Unwind rules may need a register that the stub has borrowed: i386 realigns its stack through ECX.
+void restore_saved_registers(Snapshot& snapshot, unsigned pushed) {
+  DwarfRegisters& registers = snapshot.registers;
+  const Abi abi = registers.abi;
+  const unsigned word = word_size(abi);
+  const auto ax_bx_cx_dx_si =
+      abi == Abi::X86_64 ? std::array{0U, 3U, 2U, 1U, 4U} : std::array{0U, 3U, 1U, 2U, 6U};
+  unsigned depth = STUB_RED_ZONE;
+  for (const unsigned number : ax_bx_cx_dx_si) {
+    depth += word;
+    if (depth > pushed || pushed > snapshot.stack.size()) break;
+    uint64_t value = 0;
+    std::memcpy(&value, &snapshot.stack[pushed - depth], word);
+    registers.set(number, value);
+  }
+  registers.set(DwarfRegisters::sp_number(abi), registers.sp().value + pushed);
+  snapshot.stack = snapshot.stack.subspan(std::min<size_t>(pushed, snapshot.stack.size()));
+}
+
+}  // namespace
+
+bool Planting::has_just_trapped(RuntimeAddress pc) const {
+  const ElfAddress address = placement.bias.to_elf(pc - 1);
+  if (const MovedInstruction* moved = breakpoint_at(address)) return moved->owns_next_byte;
+  if (module->patch.one_shot_at(address) == nullptr) return false;
+  const Binary& binary = *module->binary;
+  const auto instruction =
+      decode_instruction(abi_of_word_size(binary.word_size()), address, binary.bytes_at(address));
+  return instruction && instruction->length > 1;
+}
+
+void Planting::translate(Snapshot& snapshot) const {
+  DwarfRegisters& registers = snapshot.registers;
+  const Abi abi = registers.abi;
+  RuntimeAddress pc = registers.pc();
+  if (is_in_stubs(pc)) {
+    const Origin origin = origin_of(pc);
+    pc = placement.bias.to_runtime(origin.address);
+    restore_saved_registers(snapshot, origin.pushed);
+  } else if (const auto door = door_of_island(pc)) {
+    pc = *door;
+  } else if (has_just_trapped(pc)) {
+    pc = pc - 1;
+  }
+  registers.set(DwarfRegisters::pc_number(abi), pc.value);
+}
+
+}  // namespace sprof

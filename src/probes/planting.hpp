@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "arch/x86/snapshot.hpp"
+#include "probes/probe_catalog.hpp"
+#include "probes/target_mapper.hpp"
+
+namespace sprof {
+
+// Shared by the processes that a fork leaves with the same mapping.
+struct CounterBlock {
+  std::shared_ptr<SharedRegion> region;
+  std::vector<uint64_t> taken;  // Stubs may add without a lock, so we cannot reset their counters.
+};
+
+// One module's patch, as it stands in one address space.
+struct Planting {
+  bool is_in_stubs(RuntimeAddress at) const { return stubs.contains(at); }
+  Origin origin_of(RuntimeAddress pc) const {
+    return module->patch.stubs.origin_at(static_cast<uint32_t>(pc - stubs.start));
+  }
+
+  // Whether a thread may be sent to the original of an instruction: no jump lies over it.
+  bool is_resumable(ElfAddress address) const {
+    const ModulePatch::Cover* cover = module->patch.cover_at(address);
+    return cover == nullptr || demoted_doors.contains(cover->door) ||
+           module->patch.doors[cover->door].address == address;
+  }
+
+  // The moved instruction at `address`, if it has an int3 on it.
+  const MovedInstruction* breakpoint_at(ElfAddress address) const {
+    const ModulePatch::Cover* cover = module->patch.cover_at(address);
+    if (cover != nullptr && !demoted_doors.contains(cover->door)) return nullptr;
+    return module->patch.moved_at(address);
+  }
+
+  std::optional<RuntimeAddress> door_of_island(RuntimeAddress pc) const {
+    const ModulePatch::Cover* cover = module->patch.cover_at(placement.bias.to_elf(pc));
+    if (cover == nullptr || demoted_doors.contains(cover->door)) return std::nullopt;
+    const Door& door = module->patch.doors[cover->door];
+    if (door.island != placement.bias.to_elf(pc)) return std::nullopt;
+    return placement.bias.to_runtime(door.address);
+  }
+
+  // Whether a thread can have come to `pc` only by an int3 of ours just before it.
+  bool has_just_trapped(RuntimeAddress pc) const;
+
+  // Makes a sample that was taken in our code, or on the way there, show the target's own.
+  void translate(Snapshot& snapshot) const;
+
+  std::shared_ptr<ProbedModule> module;
+  RuntimeRange code;   // Spans the module's executable segments.
+  RuntimeRange stubs;  // Empty if there are only one-shot breakpoints.
+  RuntimeRange arena;  // The stubs and then the counters.
+  StubPlacement placement;
+  std::shared_ptr<CounterBlock> counters;
+  BytePatches doors;
+  std::set<uint32_t> demoted_doors;
+};
+
+}  // namespace sprof

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "probes/arc_table.hpp"
+#include "probes/event_logs.hpp"
+#include "probes/lifeline.hpp"
+#include "probes/planting.hpp"
+#include "probes/sigtrap_keeper.hpp"
+
+namespace sprof {
+
+using CodeReader = std::function<std::vector<LoadedCode>(pid_t pid, pid_t tid)>;
+
+struct ProbeContext {
+  Tracer& tracer;
+  ProbeCatalog& catalog;
+  SigtrapKeeper& sigtrap;
+  CodeReader read_code;
+  std::function<void()> replay_soon;                    // A full log is waiting.
+  std::function<void(pid_t, const Planting&)> retired;  // Late samples may still point into it.
+};
+
+// The probes of one address space.
+//
+// No signal handler is ever given an address in a stub: the thread is walked out first. So handlers
+// can unwind, logs need no lock against them, and once every thread has been walked out at detach,
+// nothing refers to the stubs and they can be unmapped.
+class ProbedSpace {
+ public:
+  ProbedSpace(ProbeContext& context, std::shared_ptr<AddressSpace> space);
+  ProbedSpace(const ProbedSpace& parent, Thread& forked_child);
+
+  // probed_space.cpp: planting and removing.
+  // Makes the probes follow `code`. Gives the reason if some could not be planted.
+  std::optional<std::string> update(Process& process, std::vector<LoadedCode> code);
+  bool is_untouched() const { return settled_.empty(); }
+  void expect_contention();
+  void rearm_one_shots();
+  void remove(Process& process);
+  const std::list<Planting>& plantings() const { return plantings_; }
+
+  // probed_space_traps.cpp: stopped threads.
+  bool claim_trap(Thread& thread);
+  void prepare_for_signal(Thread& thread, const siginfo_t& info);
+
+  // probed_space_totals.cpp: moving results into the catalog.
+  void harvest();
+  void refresh_callers(Process& process);
+  EventLogs* logs() { return logs_.get(); }
+
+ private:
+  // An instruction that faulted after its probes had run, and that the handler may try again.
+  struct Retry {
+    Registers registers;
+    RuntimeAddress copy;
+  };
+
+  bool is_settled_for(const LoadedCode& code) const;
+  std::optional<std::string> set_up(TargetMapper& mapper, Thread& thread);
+  bool add_arc_table(TargetMapper& mapper, uint32_t slots);
+  void start_logs(LogPool pool, Abi abi);
+  std::optional<std::string> prepare(TargetMapper& mapper, const LoadedCode& code,
+                                     std::list<Planting>& ready);
+  void open_doors(Planting& planting, const std::vector<Thread*>& threads);
+  void drop_unloaded(TargetMapper& mapper, pid_t pid, const std::vector<LoadedCode>& code);
+  void arm_one_shots(const Planting& planting);
+  template <typename Field>
+  void write_control(size_t offset, Field value) {
+    memory().write(control_ + offset, bytes_of(value));
+  }
+
+  Planting* planting_with_stub(RuntimeAddress pc);
+  Planting* planting_with_code(RuntimeAddress pc);
+  bool claim_breakpoint(Thread& thread, Registers& registers);
+  void serve(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze);
+  void grow(Thread& thread, const std::function<bool()>& is_needed,
+            const std::function<bool(TargetMapper&)>& map);
+  bool walk_out(Thread& thread, bool doors_stay);
+  void show_fault_at_original(Thread& thread, Planting& planting, Registers registers);
+  void step_off_island(Thread& thread);
+  void demote(Planting& planting, uint32_t door);
+  void keep_resumable(Planting& planting, const std::vector<Thread*>& threads);
+
+  ArcEnds arc_from(RuntimeAddress return_address, ProbeId callee) const;
+  void add_calls(RuntimeAddress return_address, ProbeId callee, uint64_t calls);
+  bool is_inside(ProbeId function, RuntimeAddress address) const;
+
+  const TargetMemory& memory() const { return space_->memory; }
+
+  ProbeContext& context_;
+  std::shared_ptr<AddressSpace> space_;
+  std::vector<LoadedCode> code_;
+  std::set<std::pair<ModuleId, uint64_t>> settled_;  // With their bias: planted, or given up.
+  std::list<Planting> plantings_;
+  PatchJournal journal_;
+  std::vector<RuntimeRange> mapped_;
+  RuntimeAddress control_;
+  std::shared_ptr<Lifeline> lifeline_;
+  std::vector<std::shared_ptr<ArcTable>> arc_tables_;  // The last is in use.
+  std::unique_ptr<EventLogs> logs_;
+  std::unordered_map<pid_t, Retry> retries_;
+  bool is_contended_ = false;
+  bool can_grow_ = true;
+  bool must_stay_mapped_ = false;
+};
+
+}  // namespace sprof

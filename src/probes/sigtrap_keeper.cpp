@@ -1,0 +1,86 @@
+#include "probes/sigtrap_keeper.hpp"
+
+#include "tracer/procfs.hpp"
+#include "tracer/remote_calls.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr uint64_t kDefaultHandler = 0;
+constexpr uint64_t kIgnoringHandler = 1;
+
+bool has_default_action(pid_t tid) {
+  const TaskStatus status = read_status(tid).value_or(TaskStatus{});
+  return ((status.caught_signals | status.ignored_signals) & signal_bit(SIGTRAP)) == 0;
+}
+
+}  // namespace
+
+std::optional<std::pair<uint64_t, uint64_t>> SigtrapKeeper::access(Thread& thread,
+                                                                   std::optional<uint64_t> set) {
+  constexpr uint64_t kMaskSize = 8;
+  const unsigned word = word_size(thread.process->abi);
+  RemoteCalls calls(tracer_, thread);
+  const auto action = calls.push(std::array<uint8_t, 32>{});
+  if (!action || calls.call("rt_sigaction", {SIGTRAP, 0, action->value, kMaskSize}) != 0) {
+    return std::nullopt;
+  }
+  // The reset spares the action's flags and mask.
+  if (set && thread.memory().write(*action, bytes_of(*set).first(word))) {
+    calls.call("rt_sigaction", {SIGTRAP, action->value, 0, kMaskSize});
+  }
+  return std::pair(thread.memory().read_word(*action, word).value_or(0),
+                   thread.memory().read_word(*action + word, word).value_or(0));
+}
+
+void SigtrapKeeper::learn(Thread& thread) {
+  const auto action = has_default_action(thread.tid) ? std::nullopt : access(thread, {});
+  handlers_[thread.process->pid] = {action ? action->first : kDefaultHandler};
+}
+
+void SigtrapKeeper::inherit(pid_t child, pid_t parent) {
+  handlers_[child] = Handler(handlers_[parent]);
+}
+
+void SigtrapKeeper::after_exec(Thread& thread) {
+  if (handlers_[thread.process->pid].address == kIgnoringHandler) repair(thread);
+  learn(thread);
+}
+
+void SigtrapKeeper::after_our_step(Thread& thread) {
+  handlers_[thread.process->pid].may_be_lost = true;
+}
+
+void SigtrapKeeper::after_our_trap(Thread& thread) {
+  after_our_step(thread);
+  // Nothing records whether SIGTRAP was blocked. It was if all the other signals are.
+  constexpr uint64_t kOthers =
+      0x7fffffff & ~(signal_bit(SIGTRAP) | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+  const uint64_t mask = thread.signal_mask().value_or(0);
+  if ((mask & kOthers) == kOthers) thread.set_signal_mask(mask | signal_bit(SIGTRAP));
+}
+
+void SigtrapKeeper::before_sigaction(Thread& thread, RuntimeAddress new_action) {
+  repair(thread);  // The call may ask for the old action.
+  const auto handler = thread.memory().read_word(new_action, word_size(thread.process->abi));
+  if (handler) handlers_[thread.process->pid].address = *handler;
+}
+
+void SigtrapKeeper::before_delivery(Thread& thread) {
+  repair(thread);
+  if (has_default_action(thread.tid)) return;
+  if (const auto action = access(thread, {})) {
+    const bool is_last_use = (action->second & SA_RESETHAND) != 0;
+    handlers_[thread.process->pid].address = is_last_use ? kDefaultHandler : action->first;
+  }
+}
+
+void SigtrapKeeper::repair(Thread& thread) {
+  Handler& handler = handlers_[thread.process->pid];
+  if (std::exchange(handler.may_be_lost, false) && handler.address != kDefaultHandler &&
+      has_default_action(thread.tid)) {
+    access(thread, handler.address);
+  }
+}
+
+}  // namespace sprof

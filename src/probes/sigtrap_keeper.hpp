@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "tracer/tracer.hpp"
+
+namespace sprof {
+
+// When a thread traps while SIGTRAP is blocked or ignored, the kernel unblocks it and resets the
+// program's handler to the default before it tells us. This remembers the handler that the program
+// meant to have, and puts it back before that can matter.
+class SigtrapKeeper {
+ public:
+  explicit SigtrapKeeper(Tracer& tracer) : tracer_(tracer) {}
+
+  // The threads are all stopped ones.
+  void learn(Thread& thread);
+  void inherit(pid_t child, pid_t parent);
+  void after_exec(Thread& thread);
+  void forget(pid_t pid) { handlers_.erase(pid); }
+
+  void after_our_trap(Thread& thread);
+  void after_our_step(Thread& thread);
+  void before_sigaction(Thread& thread, RuntimeAddress new_action);
+  void before_delivery(Thread& thread);
+  void repair(Thread& thread);
+
+ private:
+  struct Handler {
+    uint64_t address = 0;  // Or SIG_DFL or SIG_IGN.
+    bool may_be_lost = false;
+  };
+
+  // Gives the action's handler and flags, after setting its handler if one is given.
+  std::optional<std::pair<uint64_t, uint64_t>> access(Thread& thread, std::optional<uint64_t> set);
+
+  Tracer& tracer_;
+  std::unordered_map<pid_t, Handler> handlers_;  // By process.
+};
+
+}  // namespace sprof
