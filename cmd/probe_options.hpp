@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "cmd/command.hpp"
@@ -10,10 +11,15 @@ namespace sprof {
 // The recording options that plant probes.
 class ProbeOptions {
  public:
-  std::vector<Option> options() { return {}; }
+  std::vector<Option> options();
 
   // Empty when no probe was asked for. Wrong options are a UsageError.
-  InstrumentFactory factory() const { return {}; }
+  InstrumentFactory factory() const;
+
+ private:
+  std::vector<std::string> counted_;
+  std::vector<std::string> timed_;
+  std::string style_ = "auto";
 };
 
 }  // namespace sprof
