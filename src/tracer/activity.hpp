@@ -53,6 +53,7 @@ struct WatchedThread {
   bool is_running = false;
   bool has_run = true;  // Since the look before.
   Sleep sleep;
+  long restarted_call = -1;  // What /proc now calls restart_syscall, after a stop that we saw.
   SchedulerTimes times;
   Instant last_active;
   std::optional<uint64_t> sleeps_when_quiet;

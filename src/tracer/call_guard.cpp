@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "arch/x86/syscalls.hpp"
 #include "tracer/procfs.hpp"
 
 namespace sprof {
@@ -117,6 +118,10 @@ void CallGuard::on_settled_stop(Thread& thread) {
   }
   const auto registers = thread.registers();
   if (!registers) return;
+  if (registers->call_result() == kRestartFromBlock &&
+      syscall_name(registers->abi(), registers->call_number()) != "restart_syscall") {
+    activity_.find(thread.tid)->restarted_call = registers->call_number();
+  }
   if (phase == Phase::Finished &&
       std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
     return;

@@ -56,6 +56,7 @@ struct Thread {
   bool interrupt_pending = false;
   bool is_to_be_released = false;
   bool awaits_vfork_child = false;
+  bool has_made_child = false;
   bool is_in_callback = false;  // Its stop is being handled further up our stack.
 
   void enter_stop(int stop_code);

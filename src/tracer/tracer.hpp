@@ -10,6 +10,7 @@
 #include "tracer/child_events.hpp"
 #include "tracer/event_loop.hpp"
 #include "tracer/notes.hpp"
+#include "tracer/signal_routing.hpp"
 #include "tracer/trace_observer.hpp"
 
 namespace sprof {
@@ -110,6 +111,7 @@ class Tracer {
   EventLoop::Source event_source_;
   EventLoop::Source tidy_timer_;
   CallGuard guard_;
+  SignalRouting routing_;
   std::vector<TraceObserver*> observers_;
   std::unordered_map<pid_t, std::unique_ptr<Process>> processes_;
   std::unordered_map<pid_t, std::unique_ptr<Thread>> threads_;

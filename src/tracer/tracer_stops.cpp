@@ -45,18 +45,6 @@ bool has_queued_trap(const Thread& thread) {
   });
 }
 
-// A thread that leaves a stop takes any signal that is pending for its process, though the kernel
-// has already woken another for it. Give that one a moment.
-void let_others_take_signals(const Thread& thread) {
-  const auto is_pending = [&] {
-    const std::vector<siginfo_t> queued = thread.queued_signals(true);
-    return std::any_of(queued.begin(), queued.end(), [&](const siginfo_t& info) {
-      return (thread.signal_mask().value_or(0) & signal_bit(info.si_signo)) == 0;
-    });
-  };
-  for (const Instant end = now() + 300us; is_pending() && now() < end;) sched_yield();
-}
-
 // Marks a thread for the length of its stop's callbacks, even if one of them throws.
 class CallbackScope {
  public:
@@ -144,13 +132,15 @@ void Tracer::handle_stop(const ChildEvent& event) {
 }
 
 void Tracer::handle_signal(Thread& thread) {
-  const auto info = thread.signal_info();
+  auto info = thread.signal_info();
   if (!info) return;
+  info = routing_.original_of(thread, *info);
   // Withheld while observers decide, so that a remote call of theirs does not deliver it.
   const int signal = std::exchange(thread.signal_to_deliver, 0);
   for (TraceObserver* observer : observers_) {
     if (observer->on_signal(thread, *info) == SignalFate::Suppress) return;
   }
+  if (!is_detaching_ && routing_.pass_to_main_thread(thread, *info)) return;
   if (enter_signal_stop(thread) && thread.set_signal_info(*info)) thread.signal_to_deliver = signal;
 }
 
@@ -179,7 +169,11 @@ void Tracer::handle_spawn(Thread& parent) {
   const uint64_t flags = clone_flags_of(parent);
   parent.awaits_vfork_child = (flags & CLONE_VFORK) != 0;
   if (tid == 0) return;
-  if ((flags & CLONE_THREAD) != 0) guard_.watch(parent);
+  if ((flags & CLONE_THREAD) != 0) {
+    guard_.watch(parent);
+  } else {
+    parent.has_made_child = true;
+  }
   // The parent stays put meanwhile, so that observers can still copy what the child inherited.
   const auto stray = strays_.extract(tid);
   const auto stop_code = stray ? stray.mapped().stop_code : await_stop(tid);
@@ -285,8 +279,9 @@ void Tracer::finish_stop(Thread& thread) {
 void Tracer::resume(Thread& thread) {
   if (is_settled(thread.stop)) {
     guard_.restart_if_disturbed(thread);
-    if (thread.stop == StopKind::Paused && thread.process->threads.size() > 1 && !is_detaching_) {
-      let_others_take_signals(thread);
+    const bool is_bystander = thread.signal_to_deliver == 0 && thread.tid != thread.process->pid;
+    if (is_bystander && thread.stop != StopKind::JobControl && !is_detaching_) {
+      SignalRouting::let_others_take_signals(thread);
     }
   }
   if (thread.stop == StopKind::JobControl) {

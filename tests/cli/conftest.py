@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import WORD_SIZES, Box  # noqa: E402
+from harness import CLOCKS, FULL, WORD_SIZES, Box  # noqa: E402
 
 
 @pytest.fixture
@@ -19,3 +19,57 @@ def box():
 @pytest.fixture(params=WORD_SIZES)
 def bits(request):
     return request.param
+
+
+# Clock, word size and standing. Each clock meets both word sizes; SPROF_FULL tries every triple.
+SETUPS = [
+    ("perf", "-m64", "invoker"),
+    ("perf", "-m32", "user"),
+    ("ptrace", "-m64", "user"),
+    ("ptrace", "-m32", "container"),
+    ("itimer", "-m64", "container"),
+    ("itimer", "-m32", "invoker"),
+]
+if FULL:
+    SETUPS = [
+        (clock, size, standing)
+        for clock in CLOCKS
+        for size in WORD_SIZES
+        for standing in ["invoker", "user", "container"]
+        if (clock, standing) != ("perf", "container")
+    ]
+
+
+@pytest.fixture(params=SETUPS, ids="_".join)
+def rig(request, box):
+    """A box that builds for one word size, and records on one clock with one set of rights."""
+    return Rig(box, *request.param)
+
+
+class Rig:
+    def __init__(self, box, clock, bits, standing):
+        self.box, self.clock, self.bits = box, clock, bits
+        if standing != "invoker":
+            box.drop_privileges()
+        if standing == "container":
+            box.refuse_calls("perf_event_open,process_vm_readv")
+
+    def build(self, source, *flags, **options):
+        return self.box.build(source, self.bits, *flags, **options)
+
+    def run(self, *arguments, **options):
+        return self.box.sprof("run", "--clock", self.clock, *arguments, **options)
+
+    def start_run(self, *arguments, **options):
+        return self.box.start_sprof("run", "--clock", self.clock, *arguments, **options)
+
+    def profile(self, *arguments, **options):
+        self.run(*arguments, **options)
+        return self.box.report()
+
+    def attach(self, target, *options):
+        return self.box.attach(target, "--clock", self.clock, *options)
+
+    def attach_for(self, seconds, target, *options):
+        self.box.sprof("attach", "--clock", self.clock, "-d", seconds, *options, target.pid)
+        return self.box.report()

@@ -13,7 +13,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPROF_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
 WORD_SIZES = ["-m64", "-m32"]
+CLOCKS = ["perf", "ptrace", "itimer"]
 NOBODY = 65534
+FULL = bool(os.environ.get("SPROF_FULL"))
 
 
 def compile_program(source, *flags, compiler=None):
@@ -38,6 +40,47 @@ def wait_until(condition, what, timeout=20):
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
         time.sleep(0.005)
     return result
+
+
+def thread_states(pid):
+    """For each live thread, the fields of its /proc status."""
+    states = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        try:
+            lines = (task / "status").read_text().splitlines()
+        except OSError:
+            continue
+        states.append({key: value.strip() for key, _, value in (x.partition(":") for x in lines)})
+    return [state for state in states if state["State"][0] not in "ZX"]
+
+
+def is_traced(pid):
+    return any(state["TracerPid"] != "0" for state in thread_states(pid))
+
+
+def is_left_alone(pid):
+    states = thread_states(pid)
+    return states and all(s["TracerPid"] == "0" and s["State"][0] not in "Tt" for s in states)
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for file in lists for child in file.read_text().split()]
+
+
+def worker_of(front_end):
+    def find():
+        names = {Path(f"/proc/{c}/comm").read_text(): c for c in children_of(front_end.pid)}
+        return names.get("sprof-worker\n")
+
+    return wait_until(find, "the worker has started")
+
+
+def has_ended(pid):
+    try:
+        return not thread_states(pid)
+    except OSError:
+        return True
 
 
 class Report:
@@ -118,6 +161,26 @@ class Box:
 
     def sprof(self, *arguments, **options):
         return self.run(*self.prefix, self.executable, *arguments, **options)
+
+    def refuse_calls(self, calls):
+        """From here on sprof runs under a seccomp filter that refuses these system calls."""
+        self.prefix = [self.build("deny.c"), calls]
+
+    def start_ready(self, *command, **options):
+        process = self.start(*command, **options)
+        assert process.stdout.readline() == "ready\n"
+        return process
+
+    def attach(self, target, *options):
+        """Starts `sprof attach`, and returns once it is recording."""
+        sprof = self.start_sprof("attach", *options, target.pid)
+
+        def answers():
+            assert sprof.poll() is None, sprof.stderr.read()
+            return self.sprof("ctl", sprof.pid, "resume", status=None).returncode == 0
+
+        wait_until(answers, "sprof is recording")
+        return sprof
 
     def report(self, *arguments):
         return Report(self, arguments)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "arch/x86/syscalls.hpp"
 #include "tracer/clocks/stop_sampler.hpp"
 
 namespace sprof {
@@ -81,8 +82,8 @@ void SleepSampler::capture(WatchedThread& seen, Sleeper& sleeper) {
   const TargetMemory memory(seen.tid);
   read_stack_on_demand(sample.snapshot, memory, stack_);
   DecodedCall call = decode_call(abi, seen.sleep.call_number, seen.sleep.arguments, memory);
-  if (call.name == "restart_syscall") call.name = sleeper.call;  // A stop has hidden its name.
-  sleeper.call = call.name;
+  if (call.name == "restart_syscall" && seen.restarted_call >= 0)
+    call.name = syscall_name(abi, seen.restarted_call);
 
   const auto [wait, outcome] = context_.sink.on_sleep(sample, call.name);
   if (seen.read_times() != seen.times) return;  // It woke while we were reading its stack.

@@ -27,7 +27,6 @@ class SleepSampler : public Clock, public TraceObserver, public Activity::Listen
     Instant accounted;
     SchedulerTimes times;
     std::optional<WaitId> wait;
-    std::string_view call = "restart_syscall";
     bool is_stop_requested = false;
     bool was_seized_for_stop = false;
     std::optional<Registers> at_last_stop;

@@ -1,0 +1,181 @@
+"""The target behaves as it does without sprof."""
+
+import os
+import signal
+import time
+
+import pytest
+from harness import NOBODY, has_ended, is_left_alone, thread_states, wait_until, worker_of
+from pytest import approx
+
+
+def ended_waits(output):
+    rows = [line.split() for line in output.splitlines() if line.count(" ") == 2]
+    assert len(rows) == 6
+    return {kind: (outcome, float(share)) for kind, outcome, share in rows}
+
+
+def assert_on_time(waits, longest=1.1):
+    for kind, (outcome, share) in waits.items():
+        assert outcome == "timeout" and 0.999 <= share <= longest, (kind, outcome, share)
+
+
+@pytest.mark.parametrize(
+    "ending, status",
+    [("returns", 3), ("exits_at_once", 4), ("aborts", -6), ("faults", -11), ("is_killed", -9)],
+)
+def test_run_ends_as_the_target_did(rig, ending, status):
+    assert rig.profile(rig.build("endings.c"), ending, status=status).hottest() == "spin"
+
+
+def test_standard_streams_arguments_and_signal_state_are_the_targets(rig):
+    script = 'cat; printf "<%s>" "$@"; ls /proc/$$/fd; grep SigBlk /proc/$$/status; ulimit -n'
+    command = ["sh", "-c", script, "sh", "-o", "[a,b]", "--", "", "++"]
+    assert rig.run("-q", *command, input="in").stdout == rig.box.run(*command, input="in").stdout
+
+
+def test_waits_are_neither_cut_nor_stretched(rig):
+    assert_on_time(ended_waits(rig.run(rig.build("waits.c"), 500, "signals", input="\n").stdout))
+
+
+@pytest.mark.parametrize("threads", [[], ["with a spinner"]])
+def test_only_handled_signals_interrupt_a_wait(rig, threads):
+    assert 0.999 <= float(rig.run(rig.build("event_loop.c"), *threads).stdout) <= 1.1
+
+
+def test_waits_that_span_the_detach_keep_their_time(rig):
+    target = rig.box.start_ready(rig.build("waits.c"), 1000, "signals")
+    sprof = rig.attach(target)
+    print(file=target.stdin, flush=True)
+    assert target.stdout.readline() == "waiting\n"
+    sprof.terminate()
+    assert_on_time(ended_waits(target.stdout.read()))
+    assert sprof.wait(10) == 0
+
+
+def test_waits_that_began_before_attach_are_left_alone(rig):
+    target = rig.box.start_ready(rig.build("waits.c"), 700, "quiet")
+    print(file=target.stdin, flush=True)
+    assert target.stdout.readline() == "waiting\n"
+    time.sleep(0.2)
+    rig.attach_for(0.1, target)
+    assert_on_time(ended_waits(target.stdout.read()))
+
+
+@pytest.mark.parametrize("stack", [[], ["deep"]])
+def test_large_transfers_are_whole(rig, stack):
+    assert rig.profile(rig.build("transfers.c"), *stack).share("main") > 0.3
+
+
+def test_a_large_process_gets_through_its_forks(rig):
+    rig.run(rig.build("lifecycle.c"), "forks_when_large", timeout=60)
+
+
+def is_stopped(pid):
+    return all(state["State"][0] in "Tt" for state in thread_states(pid))
+
+
+def cpu_ticks(pid):
+    with open(f"/proc/{pid}/schedstat") as file:
+        return int(file.read().split()[0])
+
+
+def test_ctrl_z_and_fg(rig):
+    # A job under a shell with job control; the kernel ignores Ctrl-Z in an orphaned group.
+    command = [*rig.box.prefix, rig.box.executable, "run", "--clock", rig.clock]
+    script = 'set -m; "$@" <&0 & echo $! >job; wait -f $!'
+    shell = rig.box.start_ready("bash", "-c", script, "bash", *command, rig.build("phases.c"))
+    print("first", file=shell.stdin, flush=True)
+    target = int(shell.stdout.readline().split()[0])
+    job = int((rig.box.path / "job").read_text())
+    print("second", file=shell.stdin, flush=True)
+    os.killpg(job, signal.SIGTSTP)
+    wait_until(lambda: is_stopped(job) and is_stopped(target), "the job has stopped")
+    time.sleep(0.1)
+    before = cpu_ticks(target)
+    time.sleep(0.1)
+    assert cpu_ticks(target) == before
+    os.killpg(job, signal.SIGCONT)
+    shell.communicate(timeout=20)
+    wait_until(lambda: has_ended(job), "sprof has ended")
+    assert rig.box.report().share("second") == approx(0.5, abs=0.05)
+
+
+def test_stopped_stays_stopped(rig):
+    target = rig.box.start_ready(rig.build("lifecycle.c"), "parks", 3)
+    target.send_signal(signal.SIGSTOP)
+    wait_until(lambda: is_stopped(target.pid), "the target has stopped")
+    assert rig.attach_for(0.1, target).summary["samples"] == 0
+    wait_until(lambda: {s["State"][0] for s in thread_states(target.pid)} == {"T"}, "it is let go")
+    target.send_signal(signal.SIGCONT)
+    wait_until(lambda: is_left_alone(target.pid), "the target runs again")
+
+
+def test_a_signal_reaches_the_target_once(rig):
+    sprof = rig.start_run(rig.build("phases.c"))
+    assert sprof.stdout.readline() == "ready\n"
+    for count, send in enumerate([os.kill, os.killpg, os.kill], start=1):
+        send(sprof.pid, signal.SIGUSR1)
+        print("first", file=sprof.stdin, flush=True)
+        assert int(sprof.stdout.readline().split()[1]) == count
+    sprof.terminate()
+    assert sprof.wait(20) == -signal.SIGTERM
+    assert rig.box.report().hottest() == "first"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_attach_ends_cleanly_by_any_signal(rig, ending):
+    target = rig.box.start_ready(rig.build("own_timer.c"), "checks_itself_on_request")
+    sprof = rig.attach(target)
+    worker = worker_of(sprof)
+    time.sleep(0.15)
+    os.killpg(sprof.pid, ending)
+    assert sprof.wait(20) == (-ending if ending == signal.SIGKILL else 0)
+    wait_until(lambda: has_ended(worker), "the worker has ended")
+    assert is_left_alone(target.pid)
+    assert rig.box.report("gmon.out").hottest() == "spin"
+    target.communicate("\n", timeout=20)
+    assert target.returncode == 0
+
+
+@pytest.mark.parametrize("victim", ["front end", "worker"])
+def test_target_survives_sprof_and_execs(rig, victim):
+    then = ["/bin/sh", "-c", f"{rig.build('endings.c')} && echo survived"]
+    script = f'echo ready; exec {rig.build("lifecycle.c")} execs "$@"'
+    sprof = rig.start_run("sh", "-c", script, "sh", *then)
+    assert sprof.stdout.readline() == "ready\n"
+    worker = worker_of(sprof)
+    time.sleep(0.1)
+    os.kill(sprof.pid if victim == "front end" else worker, signal.SIGKILL)
+    assert sprof.stdout.read() == "survived\n"
+    assert sprof.wait(20) == (-signal.SIGKILL if victim == "front end" else 125)
+
+
+def test_run_goes_on_waiting_after_its_duration(rig):
+    report = rig.profile("-d", 0.1, "sh", "-c", f"{rig.build('split.c')} 0.5; exit 7", status=7)
+    assert 0 < report.summary["sampled_seconds"] < 0.2
+
+
+def test_sanitized_program_is_unharmed_or_refused(rig):
+    program = rig.build("endings.c", "-fsanitize=address")
+    if rig.clock == "perf":
+        assert rig.profile(program).function("spin")
+        return
+    assert "LeakSanitizer" in rig.run(program, status=125).stderr
+    assert "was not traced" in rig.run("sh", "-c", f"{program}; exit $?").stderr
+    assert rig.profile(program, env={"LSAN_OPTIONS": "detect_leaks=0"}).function("spin")
+
+
+@pytest.mark.parametrize("clock", ["perf", "ptrace", "itimer"])
+def test_set_uid_program_keeps_its_privilege_or_is_refused(box, clock):
+    if os.geteuid() != 0 or os.statvfs(box.path).f_flag & os.ST_NOSUID:
+        pytest.skip("only root can make a set-uid program, and only where the mount allows it")
+    program = box.copy(box.path / "/usr/bin/id")
+    os.chown(program, NOBODY - 1, NOBODY - 1)
+    program.chmod(0o4755)
+    box.drop_privileges()
+    direct = box.sprof("run", "--clock", clock, program, "-u", status=0 if clock == "perf" else 125)
+    assert "set-uid" in direct.stderr
+    assert direct.stdout == (f"{NOBODY - 1}\n" if clock == "perf" else "")
+    child = box.sprof("run", "--clock", clock, "sh", "-c", "./id -u; true")
+    assert child.stdout == f"{NOBODY - 1}\n"

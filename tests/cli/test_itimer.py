@@ -1,0 +1,63 @@
+"""Targets that use ITIMER_PROF or SIGPROF themselves keep them."""
+
+import signal
+
+import pytest
+from harness import is_left_alone
+from pytest import approx
+
+
+@pytest.mark.parametrize("when", ["at_once", "later"])
+def test_own_ticks_are_unchanged(rig, when):
+    # The timer counts kernel ticks. On a busy CPU, frequent stops make the target miss some.
+    result = rig.run("-F", 97, rig.build("own_timer.c"), when)
+    assert int(result.stdout.split()[1]) == approx(0.4 / 0.02, abs=3)
+    assert ("went on with the ptrace clock" in result.stderr) == (rig.clock == "itimer")
+    summary = rig.box.report().summary
+    assert summary["sampled_seconds"] == approx(summary["cpu_seconds"], rel=0.08)
+
+
+@pytest.mark.parametrize("use", ["for_ever", "timer_only"])
+def test_attach_refuses_a_target_that_uses_them(box, bits, use):
+    target = box.start_ready(box.build("own_timer.c", bits), use)
+    error = box.sprof("attach", "--clock", "itimer", target.pid, status=1).stderr
+    assert "--clock perf" in error and error.count("\n") == 1
+    assert is_left_alone(target.pid) and not (box.path / "gmon.out").exists()
+
+
+def test_sigwait_never_sees_our_signal(rig):
+    rig.run(rig.build("own_timer.c"), "waits_for_any_signal")
+
+
+def test_a_sigprof_that_is_sent_keeps_its_effect(rig):
+    rig.run(rig.build("own_timer.c"), "sends_itself_the_signal", status=-signal.SIGPROF)
+
+
+def test_nothing_is_left_in_a_child_that_is_not_followed(box, bits):
+    check = [box.build("own_timer.c", bits), "is_untouched"]
+    parent = [box.build("lifecycle.c", bits), "spawns"]
+    box.sprof("run", "--clock", "itimer", "--no-follow", *parent, *check)
+    forking = ["bash", "-c", '"$@"; exit $?', "bash"]
+    box.sprof("run", "--clock", "itimer", "--no-follow", *forking, *check)
+
+
+def test_a_filter_that_would_kill_for_our_call_is_respected(box):
+    box.drop_privileges()
+    target = box.start_ready(box.build("deny.c"), "getitimer", box.build("split.c"), 100)
+    assert "seccomp" in box.sprof("attach", "--clock", "itimer", target.pid, status=1).stderr
+    assert is_left_alone(target.pid)
+
+
+def test_the_gmon_out_of_a_pg_build_is_kept(rig):
+    box, program = rig.box, rig.build("endings.c", "-pg")
+    if rig.clock == "itimer":
+        assert "-pg" in rig.run(program, status=125).stderr
+        return
+    rig.run(rig.build("shapes.c"), "in_kernel")
+    assert rig.profile(program).hottest() == "spin"
+    assert " spin" in box.run("gprof", "-b", "-p", program, "gmon.out.target").stdout
+    assert box.report("gmon.out.old").summary["cpu_seconds"] > 0.3
+
+    (box.path / "gmon.out.target").unlink()
+    rig.run("-d", 0.02, program)
+    assert (box.path / "gmon.out.target").exists() and box.report().summary["clock"] == rig.clock

@@ -1,0 +1,155 @@
+"""The profile is right. Tolerances allow for sampling noise on a loaded machine."""
+
+import os
+import resource
+import time
+
+import pytest
+from pytest import approx
+
+
+def test_split_by_caller_and_total(rig):
+    program = rig.build("split.c", "-fomit-frame-pointer")
+    report = rig.profile(program, 1)
+    assert report.summary["clock"] == rig.clock
+    for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
+        assert report.share(name) == approx(share, abs=0.03)
+    assert report.summary["cpu_seconds"] == approx(1, rel=0.05)
+    assert report.summary["sampled_seconds"] == approx(report.summary["cpu_seconds"], rel=0.05)
+    assert report.whole_share() >= 0.99
+
+
+def test_equal_work_on_one_thread_and_on_eight(rig):
+    report = rig.profile(rig.build("shapes.c"), "one_then_eight")
+    # The itimer's signal goes to one thread at a time, so each short thread leaves more unsampled.
+    tolerance = 0.12 if rig.clock == "itimer" else 0.04
+    assert report.share("together") == approx(0.5, abs=tolerance)
+    assert sum(seconds for _, seconds in report.stacks()) == approx(0.8, rel=0.06)
+
+
+def test_callers_get_their_time_and_not_their_share_of_calls(rig):
+    measured = float(rig.run(rig.build("shapes.c"), "slow_and_quick").stdout)
+    assert rig.box.report().share("few_slow_calls") == approx(measured, abs=0.04)
+
+
+def test_loop_in_step_with_the_clock(rig):
+    report = rig.profile(rig.build("shapes.c"), "in_step")
+    first, second = report.share("first_half"), report.share("second_half")
+    assert first / (first + second) == approx(0.5, abs=0.15)
+
+
+@pytest.mark.parametrize("shape", ["deep", "wide", "deep_with_signals_blocked", "alternate_stack"])
+def test_stacks_that_outgrow_the_window_reach_main(rig, shape):
+    report = rig.profile(rig.build("shapes.c"), shape)
+    # On the perf clock, the samples of the first few milliseconds are cut.
+    assert report.share("main") >= 0.95
+    assert report.share("recurse") <= 1
+    cut = report.summary["samples"] - report.summary["complete_stacks"]
+    assert (cut > 0) == any(stack[0] == "[truncated]" for stack, _ in report.stacks())
+    assert report.summary["sampled_seconds"] == approx(report.summary["cpu_seconds"], rel=0.08)
+
+
+def test_system_time_is_attributed_or_shown(rig):
+    report = rig.profile(rig.build("shapes.c"), "in_kernel")
+    names = {function["name"] for function in report.json["functions"]}
+    row = "[unsampled system time]" if "[unsampled system time]" in names else "in_kernel"
+    assert report.function(row)["total_seconds"] == approx(0.4, rel=0.15)
+
+
+def test_short_threads_and_forks_are_accounted_for(rig):
+    report = rig.profile(rig.build("lifecycle.c"), "churns")
+    assert report.function("survivor")["total_seconds"] == approx(0.4, rel=0.1)
+    assert report.summary["cpu_seconds"] > 0.4 + 1200 * 0.0001
+    shown = sum(seconds for _, seconds in report.stacks())
+    assert shown == approx(report.summary["cpu_seconds"], rel=0.05)
+
+
+def test_kernel_figure_matches_getrusage(box):
+    def children():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    program = box.build("split.c")
+    before = children()
+    box.sprof("run", "-F", 0, "sh", "-c", f"{program} 0.5; {program} 0.5")
+    used = children() - before
+    assert 1 <= box.report().summary["cpu_seconds"] <= used
+
+
+def test_main_thread_exits_first(rig):
+    report = rig.profile(rig.build("lifecycle.c"), "leader_exits")
+    assert report.share("survivor") > 0.95
+    target = rig.box.start_ready(rig.build("lifecycle.c", name="again"), "leader_exits_and_waits")
+    time.sleep(0.05)
+    assert rig.attach_for(0.3, target).share("spin_forever") > 0.95
+
+
+@pytest.mark.parametrize("mode", ["execs", "execs_from_thread"])
+def test_exec_into_the_other_word_size(rig, mode):
+    other = rig.box.build("endings.c", "-m32" if rig.bits == "-m64" else "-m64")
+    report = rig.profile(rig.build("lifecycle.c"), mode, other)
+    spins = {f["module"]: f["total_seconds"] for f in report.json["functions"] if f["name"] == "spin"}
+    assert spins == {"lifecycle": approx(0.2, abs=0.02), "endings": approx(0.05, abs=0.02)}
+    assert report.whole_share() >= 0.98
+
+
+def test_children_are_followed_unless_told_otherwise(rig):
+    command = [rig.build("lifecycle.c"), "spawns", rig.build("endings.c")]
+    report = rig.profile(*command)
+    assert report.function("in_child")["total_seconds"] == approx(0.2, abs=0.02)
+    assert "endings" in {function["module"] for function in report.json["functions"]}
+    report = rig.profile("--no-follow", *command)
+    assert "in_child" not in {function["name"] for function in report.json["functions"]}
+    assert report.summary["cpu_seconds"] == approx(0.1, abs=0.03)
+
+
+def test_attach_takes_in_children_that_are_already_there(rig):
+    shell = rig.box.start_ready("sh", "-c", f"{rig.build('split.c')} 100; true")
+    assert rig.attach_for(0.3, shell).hottest() == "spin"
+
+
+def test_libraries_at_one_address_keep_their_own_samples(rig):
+    names = ["alpha", "omega"]
+    flags = ["-shared", "-fPIC"]
+    libraries = [rig.build("plugins.c", *flags, f"-DPLUGIN={n}", name=f"{n}.so") for n in names]
+    report = rig.profile(rig.build("plugins.c"), *libraries, *libraries[::-1], libraries[1])
+    assert report.function("alpha")["total_seconds"] == approx(0.2, abs=0.02)
+    assert report.function("omega")["total_seconds"] == approx(0.3, abs=0.02)
+
+
+def test_generated_code_is_named_by_its_map(rig):
+    os.remove(rig.run(rig.build("shapes.c"), "generated").stdout.strip())
+    assert rig.box.report().hottest() == "compiled just in time"
+
+
+@pytest.mark.parametrize("change", ["deleted", "replaced"])
+def test_binary_changes_before_attach(rig, change):
+    program = rig.build("split.c")
+    target = rig.box.start_ready(program, 100)
+    program.unlink()
+    if change == "replaced":
+        rig.build("shapes.c", name=program.name)
+    report = rig.attach_for(0.2, target)
+    assert (report.hottest(), report.share("main")) == ("spin", approx(1, abs=0.02))
+
+
+@pytest.mark.parametrize("clock", ["perf", "ptrace"])
+def test_target_in_other_namespaces(box, bits, clock):
+    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
+    if box.run(*unshare, "true", status=None).returncode != 0:
+        pytest.skip("this machine allows no user namespaces")
+    inside = box.build("split.c", bits)
+    outside = box.build("shapes.c", bits, name="app")
+    target = box.start_ready(*unshare, "sh", "-c", f"mount --bind {inside} {outside}; {outside} 100")
+    box.sprof("attach", "--clock", clock, "-d", 0.2, target.pid)
+    assert box.report().hottest() == "spin"
+
+
+def test_regions_and_the_overflow_bin(box, bits):
+    program = box.build("split.c", bits)
+    symbols = [line.split() for line in box.run("nm", "-S", program).stdout.splitlines()]
+    ranges = {s[3]: f"0x{s[0]}-{int(s[0], 16) + int(s[1], 16):#x}" for s in symbols if len(s) == 4}
+    for name, share in [("spin", 0), ("main", 1)]:
+        box.sprof("run", "-d", 0.2, "--region", ranges[name], "--counter-bits", 16, program, 0.5)
+        summary = box.report().summary
+        assert summary["overflow_samples"] / summary["samples"] == approx(share, abs=0.1)

@@ -1,0 +1,118 @@
+// Threads and processes that come and go in awkward ways. Further arguments are a command to exec.
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+
+#include "modes.h"
+
+static char** command;
+
+OPAQUE static void* survivor(void* unused) {
+  spin(0.4);
+  KEEP_FRAME();
+  return unused;
+}
+
+static void leader_exits(void) {
+  start_thread(survivor, NULL);
+  pthread_exit(NULL);
+}
+
+static void leader_exits_and_waits(void) {
+  start_thread(spin_forever, NULL);
+  say_ready();
+  pthread_exit(NULL);
+}
+
+OPAQUE static void* before_exec(void* unused) {
+  spin(0.2);
+  execv(command[0], command);
+  CHECK(!"exec failed");
+  return unused;
+}
+
+static void execs(void) {
+  before_exec(NULL);
+}
+
+static void execs_from_thread(void) {
+  start_thread(before_exec, NULL);
+  for (;;) pause();
+}
+
+OPAQUE static void in_child(void) {
+  spin(0.2);
+  _exit(0);
+}
+
+static void spawns(void) {
+  pid_t child = fork();
+  if (child == 0) in_child();
+  expect_success(child);
+  CHECK(posix_spawn(&child, command[0], NULL, NULL, command, environ) == 0);
+  expect_success(child);
+  CHECK(system("exit 0") == 0);
+  spin(0.1);
+}
+
+static void forks_when_large(void) {
+  const size_t size = (size_t)2 << 30;
+  // Pages that have been read are enough to give fork tables to copy.
+  char* memory = mmap(NULL, size - (1 << 20), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  CHECK(memory != MAP_FAILED);
+  madvise(memory, size - (1 << 20), MADV_NOHUGEPAGE);
+  memory[0] = 1;
+  for (size_t offset = 4096; offset < size - (1 << 20); offset += 4096)
+    CHECK(((volatile char*)memory)[offset] == 0);
+  for (int round = 0; round < 10; ++round) {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    expect_success(child);
+  }
+}
+
+static void* brief(void* unused) {
+  spin(0.0001);
+  return unused;
+}
+
+static void churns(void) {
+  for (int round = 0; round < 1000; ++round) {
+    pthread_join(start_thread(brief, NULL), NULL);
+    if (round % 5 != 0) continue;
+    const pid_t child = fork();
+    if (child == 0) brief(NULL), _exit(0);
+    expect_success(child);
+  }
+  survivor(NULL);
+}
+
+static void* park(void* unused) {
+  for (;;) pause();
+  return unused;
+}
+
+static void parks(void) {
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 1 << 16);
+  pthread_t thread;
+  for (int count = atoi(command[0]); count > 0; --count)
+    CHECK(pthread_create(&thread, &small, park, NULL) == 0);
+  say_ready();
+  spin_forever(NULL);
+}
+
+int main(int argc, char** argv) {
+  command = argv + 2;
+  MODE(leader_exits);
+  MODE(leader_exits_and_waits);
+  MODE(execs);
+  MODE(execs_from_thread);
+  MODE(spawns);
+  MODE(forks_when_large);
+  MODE(churns);
+  MODE(parks);
+  return 2;
+}

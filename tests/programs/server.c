@@ -1,0 +1,92 @@
+// A threaded server that checks its own work, its signals and its children, and exits 99 on any
+// fault. It answers each byte on standard input once every thread has moved on.
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+
+#include "modes.h"
+
+enum { SPINNERS = 8, PARTS = SPINNERS + 3, MESSAGE = 200000 };
+static atomic_uint progress[PARTS];
+static atomic_int queued_signals_received;
+static int ends[2];
+
+static void on_signal(int signal) {
+  if (signal == SIGRTMIN) ++queued_signals_received;
+}
+
+OPAQUE static unsigned digest(unsigned seed) {
+  double sum = 0;
+  for (int turn = 0; turn < 20000; ++turn) sum += (seed = seed * 1664525U + 1013904223U) % 7;
+  return seed + (unsigned)sum;
+}
+
+// Rests now and then, or two cores would have no time for anything else.
+static void* compute(void* counter) {
+  for (const unsigned expected = digest(1);; usleep(2000), ++*(atomic_uint*)counter)
+    CHECK(digest(1) == expected);
+  return NULL;
+}
+
+static void* produce(void* unused) {
+  static unsigned char message[MESSAGE];
+  for (int index = 0; index < MESSAGE; ++index) message[index] = (unsigned char)(index % 251);
+  for (;; ++progress[SPINNERS]) {
+    for (ssize_t done = 0, count; done < MESSAGE; done += count) {
+      CHECK((count = write(ends[1], message + done, (size_t)(MESSAGE - done))) > 0);
+    }
+  }
+  return unused;
+}
+
+static void* consume(void* unused) {
+  static unsigned char chunk[30000];
+  const int epoll = epoll_create1(0);
+  struct epoll_event event = {.events = EPOLLIN};
+  CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, ends[0], &event) == 0);
+  for (int position = 0;; usleep(1000), ++progress[SPINNERS + 1]) {
+    CHECK(epoll_wait(epoll, &event, 1, 1000) >= 0 || errno == EINTR);
+    const ssize_t count = read(ends[0], chunk, sizeof chunk);
+    CHECK(count > 0);
+    for (ssize_t index = 0; index < count; ++index)
+      CHECK(chunk[index] == position++ % MESSAGE % 251);
+    position %= MESSAGE;
+  }
+  return unused;
+}
+
+static void* do_nothing(void* unused) {
+  return unused;
+}
+
+static void* breed(void* unused) {
+  for (;; usleep(1000)) {
+    pthread_join(start_thread(do_nothing, NULL), NULL);
+    if (++progress[SPINNERS + 2] % 4 != 0) continue;
+    const pid_t child = fork();
+    if (child == 0) _exit(digest(1) == digest(2));
+    expect_success(child);
+  }
+  return unused;
+}
+
+int main(void) {
+  signal(SIGUSR1, on_signal);
+  signal(SIGRTMIN, on_signal);
+  CHECK(pipe(ends) == 0);
+  for (int index = 0; index < SPINNERS; ++index) start_thread(compute, &progress[index]);
+  start_thread(produce, NULL);
+  start_thread(consume, NULL);
+  start_thread(breed, NULL);
+  say_ready();
+  while (getchar() != EOF) {
+    unsigned before[PARTS];
+    for (int part = 0; part < PARTS; ++part) before[part] = progress[part];
+    for (int part = 0; part < PARTS; ++part) {
+      while (progress[part] == before[part]) usleep(500);
+    }
+    printf("%d\n", queued_signals_received);
+    fflush(stdout);
+  }
+  return 0;
+}
