@@ -29,6 +29,11 @@ def test_sigwait_never_sees_our_signal(rig):
     rig.run(rig.build("own_timer.c"), "waits_for_any_signal")
 
 
+def test_work_is_sampled_with_the_signal_blocked(rig):
+    report = rig.profile(rig.build("own_timer.c"), "works_with_it_blocked")
+    assert report.function("spin")["total_seconds"] == approx(0.3, rel=0.05)
+
+
 def test_a_sigprof_that_is_sent_keeps_its_effect(rig):
     rig.run(rig.build("own_timer.c"), "sends_itself_the_signal", status=-signal.SIGPROF)
 

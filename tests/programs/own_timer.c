@@ -52,6 +52,14 @@ static void waits_for_any_signal(void) {
   CHECK(sigtimedwait(&all, NULL, &time) < 0 && errno == EAGAIN);
 }
 
+static void works_with_it_blocked(void) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, NULL);
+  spin(0.3);
+  sigprocmask(SIG_UNBLOCK, &all, NULL);
+}
+
 static void sends_itself_the_signal(void) {
   spin(0.1);
   raise(SIGPROF);
@@ -77,6 +85,7 @@ int main(int argc, char** argv) {
   MODE(for_ever);
   MODE(timer_only);
   MODE(waits_for_any_signal);
+  MODE(works_with_it_blocked);
   MODE(sends_itself_the_signal);
   MODE(is_untouched);
   MODE(checks_itself_on_request);

@@ -67,6 +67,19 @@ bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
   return (memory.read_word(set, 4).value_or(0) & kProfBit) != 0;
 }
 
+bool blocks_signal(pid_t tid) {
+  return (read_status(tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0;
+}
+
+// A main thread that blocks the signal is likely to collect it. The C library, though, blocks
+// everything for a moment around clone.
+bool keeps_signal_blocked(pid_t tid) {
+  for (int looks = 0; looks < 3; ++looks, std::this_thread::sleep_for(1ms)) {
+    if (!blocks_signal(tid)) return false;
+  }
+  return true;
+}
+
 [[noreturn]] void refuse(pid_t pid, const std::string& obstacle) {
   throw Error("cannot use the itimer clock on process {}: {}; use --clock perf or --clock ptrace",
               pid, obstacle);
@@ -87,16 +100,9 @@ ItimerClock::ItimerClock(const ClockContext& context)
 
 std::optional<std::string> ItimerClock::obstacle(pid_t pid) {
   for (const pid_t tid : list_threads(pid)) {
-    const auto blocks_signal = [&] {
-      return (read_status(tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0;
-    };
     const auto status = read_status(tid);
     if (!status || status->is_dead()) continue;
     if ((status->caught_signals & kProfBit) != 0) return kUsesSignal;
-    // The C library blocks everything for a moment around clone.
-    int looks = 0;
-    for (; looks < 10 && blocks_signal(); ++looks) std::this_thread::sleep_for(5ms);
-    if (looks == 10) return kBlocksSignal;
     const Sleep sleep = WatchedThread(pid, tid).read_sleep().value_or(Sleep{});
     const TargetMemory memory(tid);
     const Abi abi = read_abi(tid).value_or(Abi::X86_64);
@@ -167,6 +173,7 @@ void ItimerClock::fall_back(pid_t pid, std::string_view reason) {
 
 void ItimerClock::on_attach(Process& process) {
   auto problem = obstacle(process.pid);
+  if (!problem && keeps_signal_blocked(process.pid)) return fall_back(process.pid, kBlocksSignal);
   if (!problem)
     context_.tracer.borrow_thread(process, [&](Thread& thread) { problem = arm(thread); });
   if (problem && process.is_named_target) refuse(process.pid, *problem);
@@ -188,8 +195,8 @@ void ItimerClock::on_exec(Thread& thread, pid_t /*former_tid*/) {
   const Process& process = *thread.process;
   if (!process.is_followed) return;
   if (!is_armed(process.pid)) {
-    const bool is_blocked = (thread.signal_mask().value_or(0) & kProfBit) != 0;
-    const auto problem = is_blocked ? std::optional<std::string>(kBlocksSignal) : arm(thread);
+    if (blocks_signal(thread.tid)) return fall_back(process.pid, kBlocksSignal);
+    const auto problem = arm(thread);
     if (problem && process.is_being_launched) refuse(process.pid, *problem);
     if (problem) fall_back(process.pid, *problem);
   }
@@ -235,7 +242,7 @@ void ItimerClock::on_look(WatchedThread& seen) {
   Instant& last_checked = timers_[seen.pid].last_checked;
   if (silence < kSuspiciousSilence || now() - last_checked < kSuspiciousSilence) return;
   last_checked = now();
-  if ((read_status(seen.tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0) {
+  if (blocks_signal(seen.tid)) {
     to_withdraw_.emplace_back(seen.tid, kBlocksSignal);
   } else if (silence > kHopelessSilence) {
     to_withdraw_.emplace_back(seen.tid, "the timer's signal no longer reaches it");

@@ -1,0 +1,86 @@
+"""What sprof itself uses: CPU, memory, and time to start and finish."""
+
+import json
+import os
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
+
+PROCESSES = 1000
+
+
+def worker_of(front_end: int) -> Path:
+    children = Path(f"/proc/{front_end}/task/{front_end}/children").read_text().split()
+    return Path(f"/proc/{children[0]}")
+
+
+def cpu_seconds(process: Path) -> float:
+    """Of its threads, and of the checkpoint writers that it has reaped."""
+    threads = sum(int(f.read_text().split()[0]) for f in process.glob("task/*/schedstat"))
+    reaped = (process / "stat").read_text().rpartition(")")[2].split()[13:15]
+    return threads / 1e9 + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
+
+
+def own_cpu_percent(gaps: Path, clock: str) -> float:
+    command: list[Word] = [SPROF, "run", "-q", "--clock", clock, gaps, "4", "0"]
+    with subprocess.Popen(command, cwd=gaps.parent, stdout=subprocess.DEVNULL) as sprof:
+        time.sleep(0.5)
+        worker = worker_of(sprof.pid)
+        before = cpu_seconds(worker)
+        time.sleep(3)
+        return (cpu_seconds(worker) - before) / 3 * 100
+
+
+def peak_megabytes(gaps: Path, length: int) -> float:
+    timed: list[Word] = ["/usr/bin/time", "-f", "%M", "-o", "peak"]
+    run(*timed, SPROF, "run", "-q", gaps, str(length), "0", cwd=gaps.parent)
+    return int((gaps.parent / "peak").read_text()) / 1024
+
+
+def lost_and_taken_at_10_khz(gaps: Path) -> tuple[float, float]:
+    others = str(len(os.sched_getaffinity(0)) - 1)
+    run(SPROF, "run", "-q", "-F", "10000", gaps, "2", "0", others, cwd=gaps.parent)
+    summary = json.loads(run(SPROF, "report", "--format", "json", cwd=gaps.parent))["summary"]
+    return summary["lost_samples"], summary["samples"]
+
+
+def parallel_build(scratch: Path) -> Row:
+    """Each rule runs the compiler driver, the compiler and the assembler."""
+    (scratch / "unit.c").write_text("int unit(int x) { return x * 3; }\n")
+    targets = " ".join(f"t{index}" for index in range(PROCESSES // 3))
+    rules = f"all: {targets}\n{targets}:\n\t@gcc -c unit.c -o /dev/null\n"
+    (scratch / "Makefile").write_text(rules)
+    make = ["make", f"-j{os.cpu_count()}"]
+    figures = interleave(
+        {
+            "plain": partial(seconds, *make, cwd=scratch),
+            "sprof": partial(seconds, SPROF, "run", "-q", *make, cwd=scratch),
+        }
+    )
+    what = f"A parallel build of {PROCESSES:,} processes"
+    return Row(what, "s", figures["sprof"], "unobserved", figures["plain"], 1.1)
+
+
+def measure(scratch: Path) -> list[Row]:
+    gaps = build("gaps.c", scratch)
+    core = Figure([100])
+    cpu = interleave({c: partial(own_cpu_percent, gaps, c) for c in ["perf", "ptrace"]}, rounds=3)
+    memory = interleave({str(n): partial(peak_megabytes, gaps, n) for n in [1, 10]}, rounds=1)
+    lost, taken = zip(*(lost_and_taken_at_10_khz(gaps) for _ in range(3)))
+    start = interleave(
+        {
+            "sprof": partial(seconds, SPROF, "run", "true", cwd=scratch),
+            "perf": partial(seconds, "perf", "record", "-N", "true", cwd=scratch),
+        }
+    )
+    return [
+        Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),
+        Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "one core", core, 0.05),
+        Row("Lost at 10 kHz, all cores busy", "samples", Figure([*lost]), "taken", Figure([*taken]), 0),
+        Row("Peak memory of a 10 s recording", "MiB", memory["10"], "one of 1 s", memory["1"], 1.5),
+        Row("`run true`", "ms", start["sprof"].times(1e3), "perf record", start["perf"].times(1e3), 0.05),
+        parallel_build(scratch),
+    ]

@@ -1,0 +1,57 @@
+"""What a sample costs the target, as the target itself sees it."""
+
+from functools import partial
+from pathlib import Path
+
+from measure import SPROF, Figure, Row, Word, build, interleave, run
+
+RATE = 997
+SECONDS = 1.0
+PERF: list[Word] = ["perf", "record", "-q", "-N", "-B", "-e", "task-clock", "-F", str(RATE)]
+
+
+def measure(scratch: Path) -> list[Row]:
+    gaps = build("gaps.c", scratch)
+
+    def lost(observer: list[Word], idle_threads: int = 0) -> float:
+        return float(run(*observer, gaps, str(SECONDS), str(idle_threads), cwd=scratch))
+
+    def sprof(clock: str) -> list[Word]:
+        return [SPROF, "run", "-q", "--clock", clock]
+
+    clocks = ["perf", "ptrace"]
+    figures = interleave(
+        {
+            "alone": partial(lost, []),
+            "floor": partial(lost, PERF),
+            "dwarf": partial(lost, [*PERF, "--call-graph", "dwarf,65528"]),
+            **{clock: partial(lost, sprof(clock)) for clock in clocks},
+            **{f"{clock} idle": partial(lost, sprof(clock), 1000) for clock in clocks},
+        }
+    )
+
+    def per_sample(name: str) -> Figure:
+        return figures[name].minus(figures["alone"]).times(1e6 / (RATE * SECONDS))
+
+    def time_for_work(name: str) -> Figure:
+        return Figure([1000 * SECONDS / (SECONDS - value) for value in figures[name].values])
+
+    dwarf, floor = "perf --call-graph dwarf,65528", "perf without stacks"
+    perf_clock, ptrace_clock = (f"Time lost per sample, {clock} clock" for clock in clocks)
+    return [
+        Row(perf_clock, "µs", per_sample("perf"), dwarf, per_sample("dwarf"), 1),
+        Row(perf_clock, "µs", per_sample("perf"), floor, per_sample("floor"), 1.5),
+        Row(ptrace_clock, "µs", per_sample("ptrace"), dwarf, per_sample("dwarf")),
+        Row(ptrace_clock, "µs", per_sample("ptrace"), floor, per_sample("floor"), 3),
+        *(
+            Row(
+                f"A second of work beside 1,000 idle threads, {clock} clock",
+                "ms",
+                time_for_work(f"{clock} idle"),
+                "the same without them",
+                time_for_work(clock),
+                1.01,
+            )
+            for clock in clocks
+        ),
+    ]

@@ -1,0 +1,104 @@
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "arch/x86/prologue.hpp"
+#include "arch/x86/registers.hpp"
+#include "arch/x86/syscalls.hpp"
+#include "tests/unit/catch2.hpp"
+#include "tracer/blocking_call.hpp"
+#include "tracer/event_loop.hpp"
+#include "tracer/procfs.hpp"
+#include "tracer/stop.hpp"
+#include "tracer/transfer.hpp"
+
+namespace sprof {
+
+TEST_CASE("stops are told apart by event and signal") {
+  CHECK(classify_stop(SIGTRAP) == StopKind::Signal);
+  CHECK(classify_stop(SIGSTOP) == StopKind::Signal);
+  CHECK(classify_stop(SIGTRAP | 0x80) == StopKind::SystemCall);
+  CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_STOP << 8) == StopKind::Paused);
+  CHECK(classify_stop(SIGTSTP | PTRACE_EVENT_STOP << 8) == StopKind::JobControl);
+  CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_VFORK << 8) == StopKind::Spawn);
+  CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_VFORK_DONE << 8) == StopKind::VforkDone);
+  CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_EXEC << 8) == StopKind::Exec);
+}
+
+TEST_CASE("system calls have a number in each ABI") {
+  CHECK(syscall_number(Abi::X86_64, "epoll_wait") == SYS_epoll_wait);
+  CHECK(syscall_name(Abi::I386, 102) == "socketcall");
+  CHECK(syscall_name(Abi::I386, -1).empty());
+  CHECK(syscall_number(Abi::X86_64, "mmap2") < 0);
+}
+
+TEST_CASE("an i386 result is an error only in the last page of values") {
+  Registers registers;
+  registers.raw.cs = 0x23;
+  registers.raw.rax = 0xfffffffc;
+  CHECK(registers.call_result() == -EINTR);
+  registers.raw.rax = 0xf7f00000;
+  CHECK(registers.call_result() == 0xf7f00000);
+}
+
+TEST_CASE("a prologue gives the size of its frame") {
+  // push rbp; mov rbp, rsp; push rbx; xor eax, eax; sub rsp, 0x28; call
+  const std::vector<uint8_t> fixed{0x55, 0x48, 0x89, 0xe5, 0x53, 0x31, 0xc0, 0x48,
+                                   0x83, 0xec, 0x28, 0xe8, 0,    0,    0,    0};
+  CHECK(frame_size_below_frame_pointer(Abi::X86_64, fixed) == 0x30U);
+  // push rbp; mov rbp, rsp; sub rsp, rax
+  const std::vector<uint8_t> variable{0x55, 0x48, 0x89, 0xe5, 0x48, 0x29, 0xc4};
+  CHECK_FALSE(frame_size_below_frame_pointer(Abi::X86_64, variable));
+}
+
+TEST_CASE("a short write is continued only where it would have waited") {
+  Process process{.pid = getpid(), .space = std::make_shared<AddressSpace>(getpid())};
+  const Thread thread{.tid = getpid(), .process = &process};
+  const Pipe pipe = Pipe::create();
+  const auto descriptor = static_cast<uint64_t>(pipe.write_end.get());
+  const std::array<uint64_t, 4> vector{0x1000, 100, 0x5000, 300};
+  const DecodedCall call{"writev", {descriptor, reinterpret_cast<uint64_t>(vector.data()), 2}};
+  Registers registers;
+  registers.set_call_result(130);
+
+  const auto rest = find_unfinished_transfer(thread, registers, call);
+  REQUIRE(rest);
+  CHECK(rest->restart.call_number() == SYS_write);
+  CHECK(rest->restart.call_argument(1) == 0x5000 + 30);
+  CHECK(rest->restart.call_argument(2) == 270);
+
+  fcntl(pipe.write_end.get(), F_SETFL, O_NONBLOCK);
+  CHECK_FALSE(find_unfinished_transfer(thread, registers, call));
+}
+
+TEST_CASE("our own process reads back from /proc") {
+  CHECK(read_status(getpid())->parent == getppid());
+  CHECK(read_abi(getpid()) == Abi::X86_64);
+  const RuntimeAddress code(reinterpret_cast<uint64_t>(&read_abi));
+  const std::vector<Mapping> mappings = read_mappings(getpid());
+  const auto found = std::find_if(mappings.begin(), mappings.end(), [&](const Mapping& mapping) {
+    return mapping.range.contains(code);
+  });
+  REQUIRE(found != mappings.end());
+  CHECK(found->executable);
+  CHECK(found->path == read_link("/proc/self/exe"));
+}
+
+TEST_CASE("an event source may end itself and another from its callback") {
+  EventLoop loop;
+  int calls = 0;
+  std::array<std::optional<EventLoop::Source>, 2> sources;
+  for (auto& source : sources) {
+    source.emplace(loop, [&] {
+      for (auto& ended : sources) ended.reset();
+      ++calls;
+    });
+    source->call_at(now());
+  }
+  loop.run_once();
+  CHECK(calls == 1);
+}
+
+}  // namespace sprof
