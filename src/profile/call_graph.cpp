@@ -125,7 +125,7 @@ void CallGraph::add_calls() {
     Node& node = nodes_[node_at(function.entry)];
     add_to(node.calls, function.calls);
     if (!function.timing) continue;
-    if (!node.timing) node.timing.emplace();
+    if (!node.timing) node.timing = ProbedFunction::Timing();
     *node.timing += *function.timing;
   }
   std::vector<bool> is_probed(nodes_.size());

@@ -66,6 +66,10 @@ class CallGraph {
   NodeId node_of(FunctionId function) const { return node_of_function_[function]; }
   NodeId leaf_of(StackId stack) const { return innermost_at(profile_.stacks.leaf(stack)); }
   NodeId node_at(LocationId location) const;  // Whatever was inlined there.
+  bool is_within_cycle(const Edge& edge) const {
+    const unsigned cycle = nodes_[edge.callee].cycle;
+    return edge.caller == edge.callee || (cycle != 0 && nodes_[edge.caller].cycle == cycle);
+  }
   bool shows_inline_frames() const { return inline_frames_; }
 
   // Total times were shared out by call counts, for want of stacks.

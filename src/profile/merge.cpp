@@ -212,7 +212,7 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
     ProbedFunction::Timing timing = *function.timing;
     timing.total_cycles = rescaled(timing.total_cycles);
     timing.self_cycles = rescaled(timing.self_cycles);
-    if (!sum.timing) sum.timing.emplace();
+    if (!sum.timing) sum.timing = ProbedFunction::Timing();
     *sum.timing += timing;
   }
 }

@@ -8,6 +8,7 @@ namespace sprof {
 namespace {
 
 constexpr size_t kNeighboursInShortList = 10;
+constexpr size_t kLongestMemberList = 200;
 
 std::string calls_with_recursion(const CallGraph::Node& node) {
   if (!node.calls) return "";
@@ -25,9 +26,11 @@ void add_neighbours(TextTable& table, const TextView& view, std::vector<CallGrap
     const auto& timing = view.graph.nodes()[edge.callee].timing;
     TextTable::Cell name = view.function(edge.*end);
     name.prefix = prefix;
+    // No time can be shared out within a cycle.
+    const bool has_time = !view.graph.is_estimate() || !view.graph.is_within_cycle(edge);
     table.add(
-        {view.amount(edge.cost.weight),
-         view.share(edge.cost.weight, false),
+        {has_time ? view.amount(edge.cost.weight) : TextTable::Cell(),
+         has_time ? view.share(edge.cost.weight, false) : TextTable::Cell(),
          {},
          view.waiting(edge.cost),
          {edge.calls ? std::to_string(*edge.calls) : ""},
@@ -36,11 +39,54 @@ void add_neighbours(TextTable& table, const TextView& view, std::vector<CallGrap
          view.module(edge.*end)});
   }
   if (omitted > 0) {
-    table.add({{}, {}, {}, {}, {}, {}, {fmt::format("{} more", omitted), Tone::Faint, prefix}});
+    table.add(
+        {{}, {}, {}, {}, {}, {}, {fmt::format("({} lighter)", omitted), Tone::Faint, prefix}});
   }
 }
 
-}  // namespace
+// Only the cycles of counted functions: stacks show any other recursion as it is.
+std::string cycles_text(const TextView& view) {
+  struct Cycle {
+    int64_t weight = 0;
+    uint64_t calls_in = 0;
+    uint64_t calls_within = 0;
+    std::string members;
+  };
+  const CallGraph& graph = view.graph;
+  std::map<unsigned, Cycle> cycles;
+  for (const CallGraph::NodeId id : rank_functions(graph, {}).nodes) {
+    const CallGraph::Node& node = graph.nodes()[id];
+    if (node.cycle == 0 || !node.calls) continue;
+    Cycle& cycle = cycles[node.cycle];
+    if (cycle.members.size() < kLongestMemberList) {
+      cycle.members += (cycle.members.empty() ? "" : ", ") + node.name;
+    } else if (!cycle.members.ends_with("...")) {
+      cycle.members += ", ...";
+    }
+  }
+  for (const CallGraph::Edge& edge : graph.edges()) {
+    const auto cycle = cycles.find(graph.nodes()[edge.callee].cycle);
+    if (cycle == cycles.end()) continue;
+    const bool is_within = graph.is_within_cycle(edge);
+    (is_within ? cycle->second.calls_within : cycle->second.calls_in) += edge.calls.value_or(0);
+    if (!is_within) cycle->second.weight += edge.cost.weight;
+  }
+  TextTable table({{"total"},
+                   {"total%", TextTable::Kind::Number, 1},
+                   {"calls in"},
+                   {"calls within"},
+                   {"cycle"},
+                   {"members", TextTable::Kind::Code}});
+  for (const auto& [number, cycle] : cycles) {
+    table.add({view.amount(cycle.weight),
+               view.share(cycle.weight, false),
+               {std::to_string(cycle.calls_in)},
+               {std::to_string(cycle.calls_within)},
+               {std::to_string(number)},
+               {cycle.members}});
+  }
+  return cycles.empty() ? "" : '\n' + table.render(view.style);
+}
 
 TextTable graph_table(const TextView& view, const std::vector<CallGraph::NodeId>& nodes) {
   using Kind = TextTable::Kind;
@@ -72,6 +118,8 @@ TextTable graph_table(const TextView& view, const std::vector<CallGraph::NodeId>
   return table;
 }
 
+}  // namespace
+
 std::string graph_view(const TextView& view) {
   const RankedFunctions ranked = rank_functions(view.graph, view.ranking, SortKey::Total);
   std::string legend =
@@ -83,7 +131,7 @@ std::string graph_view(const TextView& view) {
         "cycle call one another.";
   }
   return graph_table(view, ranked.nodes).render(view.style) +
-         view.omitted(ranked.omitted, "function") + view.legend(legend);
+         view.omitted(ranked.omitted, "function") + cycles_text(view) + view.legend(legend);
 }
 
 std::string call_pairs_view(const TextView& view) {

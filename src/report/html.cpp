@@ -76,7 +76,9 @@ class PageData {
                 {"total", node.total.weight},
                 {"waiting", node.total.waiting}};
     if (node.full_name != node.name) row["fullName"] = displayable(node.full_name);
-    if (!node.file.empty()) row["place"] = displayable(fmt::format("{}:{}", node.file, node.line));
+    if (!node.file.empty()) {
+      row["place"] = displayable(node.file) + (node.line != 0 ? fmt::format(":{}", node.line) : "");
+    }
     if (node.calls) row["calls"] = *node.calls;
     if (node.timing) {
       row["timed"] = graph_.seconds_of_cycles(node.timing->total_cycles);

@@ -60,6 +60,14 @@ std::vector<FrameBox> lay_out_frames(const FrameTree& tree, auto name_of) {
   return boxes;
 }
 
+// Drops the scope before it cuts the name itself.
+std::string frame_label(std::string name, size_t columns) {
+  const size_t scope_end = name.rfind("::", name.find('('));
+  if (display_width(name) > columns && scope_end != std::string::npos) name.erase(0, scope_end + 2);
+  return display_width(name) <= columns ? name
+                                        : std::string(first_columns(name, columns - 1)) + "…";
+}
+
 std::string frame_svg(const FrameBox& box, size_t top, const FramePaint& paint) {
   std::string text = fmt::format(
       "<g><title>{} ({})</title><rect x=\"{:.2f}\" y=\"{}\" width=\"{:.2f}\" height=\"{}\" "
@@ -68,9 +76,9 @@ std::string frame_svg(const FrameBox& box, size_t top, const FramePaint& paint) 
       box.width > 2 ? box.width - 0.5 : box.width, kRowHeight - 1, paint.fill);
   if (box.width > 4 * kLetterWidth + 6) {
     const auto columns = static_cast<size_t>((box.width - 6) / kLetterWidth);
-    const std::string label = TextStyle{.unicode = true}.elide(displayable(paint.name), columns);
+
     text += fmt::format("<text x=\"{:.2f}\" y=\"{}\">{}</text>", box.left + 3, top + 13,
-                        markup_text(label));
+                        markup_text(frame_label(displayable(paint.name), columns)));
   }
   return text + "</g>\n";
 }

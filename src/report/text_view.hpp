@@ -49,7 +49,4 @@ std::string lines_view(const TextView& view);
 std::string threads_view(const TextView& view);
 std::string histogram_view(const TextView& view);
 
-// One function between its callers and its callees.
-TextTable graph_table(const TextView& view, const std::vector<CallGraph::NodeId>& nodes);
-
 }  // namespace sprof

@@ -120,7 +120,7 @@ class TreePrinter {
                           {},
                           view_.waiting(branch.total)};
     if (branch.nodes.empty()) {
-      row.push_back({fmt::format("{} more", branch.hidden), Tone::Faint, prefix_of(branch)});
+      row.push_back({fmt::format("({} lighter)", branch.hidden), Tone::Faint, prefix_of(branch)});
       return table_.add(std::move(row));
     }
     const std::vector<FrameTree::NodeId> nodes = with_recursion(branch.nodes);

@@ -55,6 +55,7 @@ def test_pg_files_give_gprofs_calls_and_times(box, bits, flags):
     text = box.sprof("report", "-b", "-p", "-q", "-l", "gmon.out", "./app").stdout
     assert "estimates" in text and "ping <cycle 1>" in text and " 5+15 " in text
     assert "gprof_subject.c:" in text
+    assert re.search(r"% +3 +21 +1 +p[io]ng, p[io]ng$", text, re.M)
 
 
 def parse_gmon(data, word):
