@@ -59,7 +59,11 @@ void check_histogram_fits(const GmonFile& file, Binary& binary, ElfRange code) {
     const ElfAddress end = file.histograms[0].range.end;
     const auto ends_at = [&](ElfAddress etext) { return end >= etext && end - etext < 4; };
     const std::optional<ElfAddress> etext = binary.find_symbol("etext");
-    if (!ends_at(code.end) && !(etext && ends_at(*etext)) && (etext || !code.contains(end))) {
+    // Data may follow the code in its segment, and a stripped program does not say where.
+    const bool may_end_there =
+        !binary.has_symbol_table() && code.contains(end) &&
+        (binary.imports_symbol("__monstartup") || binary.needed_libraries().empty());
+    if (!ends_at(etext.value_or(code.end)) && !may_end_there) {
       throw Error("it was written by a program whose code ends at {:#x}, not {:#x}", end.value,
                   etext.value_or(code.end).value);
     }

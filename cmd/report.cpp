@@ -87,7 +87,9 @@ ModuleId module_for_gmon(const Profile& profile, const std::vector<std::string>&
                 profile.modules[chosen[0]].path, profile.modules[chosen[1]].path);
   }
   if (chosen.empty() || profile.modules[chosen[0]].has_file_offsets) {
-    throw Error("gmon needs a module's link-time addresses, which this profile does not have");
+    throw Error(
+        "gmon needs a module's link-time addresses, which this profile lacks; write it with -o "
+        "FILE.pb.gz");
   }
   return chosen[0];
 }

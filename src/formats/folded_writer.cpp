@@ -2,11 +2,15 @@
 #include <array>
 #include <unordered_map>
 
+#include "base/error.hpp"
 #include "base/unicode.hpp"
 #include "formats/folded.hpp"
 
 namespace sprof {
 namespace {
+
+// Every line repeats its whole stack, so a small profile can make a huge text.
+constexpr size_t kLargestFoldedText = size_t{4} << 30;
 
 std::string folded_name(const std::string& name) {
   std::string text = displayable(name);
@@ -27,6 +31,9 @@ std::string folded_lines(const FrameTree& tree, const std::vector<std::string>& 
     text.pop_back();
     for (const int64_t weight : weights) text.append(" ").append(std::to_string(weight));
     text += '\n';
+    if (text.size() > kLargestFoldedText) {
+      throw Error("the folded text would be over 4 GiB; narrow it with --focus or --top");
+    }
   }
   return text;
 }

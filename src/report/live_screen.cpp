@@ -19,6 +19,7 @@ namespace sprof {
 namespace {
 
 constexpr std::array kEndingSignals = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+constexpr std::chrono::milliseconds kUpdateInterval(1000);
 constexpr int kEscapeKey = 27;
 constexpr int kKeyWaitMilliseconds = 100;
 enum ColourPair : short { kHotPair = 1, kWarmPair };
@@ -129,13 +130,13 @@ void check_terminal_for_live_view() {
   }
 }
 
-int show_live(const ProfileFeed& feed, std::chrono::milliseconds interval) {
+int show_live(const ProfileFeed& feed) {
   using Clock = std::chrono::steady_clock;
   const Terminal terminal;
   LiveModel model;
   terminal.draw(model);
   // The first picture comes early, so that the screen is not empty for long.
-  auto next_update = Clock::now() + std::min(interval, std::chrono::milliseconds(300));
+  auto next_update = Clock::now() + kUpdateInterval / 3;
   // A terminal that is gone reads as endless errors, and need not send SIGHUP.
   while (ending_signal == 0 && isatty(STDIN_FILENO) != 0) {
     const int key = wgetch(stdscr);
@@ -146,7 +147,7 @@ int show_live(const ProfileFeed& feed, std::chrono::milliseconds interval) {
       std::optional<Profile> profile = feed();
       if (!profile) break;
       model.add(std::move(*profile));
-      next_update = Clock::now() + interval;
+      next_update = Clock::now() + kUpdateInterval;
     }
     if (is_due || key != ERR) terminal.draw(model);
   }

@@ -15,6 +15,6 @@ void check_terminal_for_live_view();
 
 // Runs the screen of `sprof top` until the user quits, a signal asks it to end, or the feed ends.
 // The terminal is restored on every way out. Gives the signal, or zero.
-int show_live(const ProfileFeed& feed, std::chrono::milliseconds interval);
+int show_live(const ProfileFeed& feed);
 
 }  // namespace sprof
