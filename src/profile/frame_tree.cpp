@@ -36,7 +36,7 @@ FrameTree::FrameTree(const Profile& profile, const KeysOfLocation& keys_of)
 }
 
 FrameTree::NodeId FrameTree::add(NodeId parent, Key key) {
-  const NodeId node = ids_.intern(parent, key);
+  const NodeId node = ids_.intern_child(parent, key);
   if (node == nodes_.size()) {
     check_frame_count(node);
     NodeId& first = parent == kTop ? first_root_ : nodes_[parent].first_child;

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace sprof {
 
 // Numbers distinct pairs of ids from zero, in the order they are first seen. Stacks, trees and
-// edges are all such pairs, millions of them, so the table is flat: 16 to 24 bytes a pair.
+// edges are all such pairs, millions of them, so the table is flat: 8 to 24 bytes a pair.
 class PairTable {
  public:
   struct Pair {
@@ -18,13 +19,23 @@ class PairTable {
   };
 
   uint32_t intern(uint32_t first, uint32_t second) {
-    if (pairs_.size() * 2 >= slots_.size()) grow();
+    if (hashed_ * 2 >= slots_.size()) grow();
     uint32_t& slot = slot_of({first, second});
     if (slot == kFree) {
-      slot = static_cast<uint32_t>(pairs_.size());
+      slot = size();
       pairs_.push_back({first, second});
+      ++hashed_;
     }
     return slot;
+  }
+
+  // For a table that is a tree, in place of intern(): `parent` is one of its ids, or UINT32_MAX.
+  // The new part of a stack is a run in which each node follows its parent. Finding those by
+  // position saves a cache miss for each frame.
+  uint32_t intern_child(uint32_t parent, uint32_t key) {
+    const uint32_t next = parent + 1;
+    if (next == size()) pairs_.push_back({parent, key});
+    return pairs_[next] == Pair{parent, key} ? next : intern(parent, key);
   }
 
   const Pair& operator[](uint32_t id) const { return pairs_[id]; }
@@ -43,12 +54,15 @@ class PairTable {
   }
 
   void grow() {
-    slots_.assign(std::max<size_t>(16, slots_.size() * 2), kFree);
-    for (uint32_t id = 0; id < size(); ++id) slot_of(pairs_[id]) = id;
+    std::vector<uint32_t> wider(std::max<size_t>(16, slots_.size() * 2), kFree);
+    for (const uint32_t id : std::exchange(slots_, std::move(wider))) {
+      if (id != kFree) slot_of(pairs_[id]) = id;
+    }
   }
 
   std::vector<Pair> pairs_;
   std::vector<uint32_t> slots_;
+  size_t hashed_ = 0;
 };
 
 }  // namespace sprof

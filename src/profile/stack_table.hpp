@@ -15,7 +15,7 @@ constexpr StackId kEmptyStack = UINT32_MAX;
 // A stack's id is greater than its caller's.
 class StackTable {
  public:
-  StackId push(StackId caller, LocationId leaf) { return nodes_.intern(caller, leaf); }
+  StackId push(StackId caller, LocationId leaf) { return nodes_.intern_child(caller, leaf); }
 
   StackId caller(StackId stack) const { return nodes_[stack].first; }
   LocationId leaf(StackId stack) const { return nodes_[stack].second; }

@@ -11,7 +11,7 @@ from harness import wait_until
 
 
 class Pane:
-    """A shell in a tmux server of its own, which runs sprof top and then reports on the terminal."""
+    """A shell in its own tmux server, which runs sprof top and then reports on the terminal."""
 
     def __init__(self, box, *options):
         self._box = box
