@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <iterator>
-
 #include "generated/page_files.hpp"
 #include "report/diff_view.hpp"
 #include "report/json_values.hpp"
@@ -94,8 +92,8 @@ class PageData {
     text += ",\n\"tree\": [";
     for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
       const uint32_t back = tree.parent(node) == FrameTree::kTop ? 0 : node - tree.parent(node);
-      fmt::format_to(std::back_inserter(text), "{}{},{}", node == 0 ? "" : ",", back,
-                     tree.key(node));
+      if (node != 0) text += ',';
+      text.append(std::to_string(back)).append(",").append(std::to_string(tree.key(node)));
     }
     text += ']';
   }

@@ -75,7 +75,11 @@ std::vector<std::string> quality_figures(const CallGraph& graph) {
   if (graph.has_time()) figures.push_back(time_figure(graph));
   if (totals.sampled.samples > 0 || !recording.clock.empty()) {
     std::string text = format_count(totals.sampled.samples, "sample");
-    if (recording.frequency != 0) text += fmt::format(" at {} Hz", recording.frequency);
+    if (recording.frequency != 0) {
+      // That timer fires only on the kernel's ticks, whatever was asked for.
+      const char* bound = recording.clock == "itimer" ? "up to " : "";
+      text += fmt::format(" at {}{} Hz", bound, recording.frequency);
+    }
     if (!recording.clock.empty()) text += fmt::format(" ({} clock)", recording.clock);
     figures.push_back(std::move(text));
   }

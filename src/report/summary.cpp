@@ -33,7 +33,8 @@ std::vector<CallGraph::NodeId> summary_rows(const CallGraph& graph) {
   std::vector<CallGraph::NodeId> rows;
   for (const CallGraph::NodeId node : rank_functions(graph, {.top = kSummaryRows}).nodes) {
     const CallGraph::Node& function = graph.nodes()[node];
-    if (function.self.weight > 0 || function.calls.value_or(0) > 0) rows.push_back(node);
+    const bool is_noticeable = function.self.weight > graph.totals().weight() / 200;
+    if (is_noticeable || function.calls.value_or(0) > 0) rows.push_back(node);
   }
   for (const CallGraph::NodeId node : rank_functions(graph, {SortKey::Calls, kSummaryRows}).nodes) {
     const bool is_listed = std::find(rows.begin(), rows.end(), node) != rows.end();
