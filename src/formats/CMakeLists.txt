@@ -4,3 +4,4 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 sprof_room(formats USES base histogram profile LIBRARIES ZLIB::ZLIB nlohmann_json::nlohmann_json)
 target_include_directories(sprof_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_compile_definitions(sprof_formats PRIVATE ZLIB_CONST)

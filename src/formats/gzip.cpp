@@ -1,6 +1,5 @@
 #include "formats/gzip.hpp"
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <array>

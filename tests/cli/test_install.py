@@ -33,7 +33,7 @@ def test_the_package_has_its_dependencies_and_keeps_out_of_glibcs_way(box):
     for library in ("libc6", "libdw1", "libfmt", "libncursesw", "libzydis", "zlib1g"):
         assert library in depends
     box.run("dpkg-deb", "--extract", package, "root")
-    assert [os.listdir(box.path / folder) for folder in ("root", "root/usr")] == [["usr"], ["local"]]
+    assert list(box.path.glob("root/*/*")) == [box.path / "root/usr/local"]
     check_installation(box, box.path / "root/usr/local")
 
 

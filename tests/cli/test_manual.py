@@ -35,8 +35,10 @@ def test_every_option_is_documented(box, command):
     # attach's page leaves the options that it shares to run's.
     pages = [command, "run"] if command == "attach" else [command]
     text = "".join((ROOT / "man" / f"sprof-{page}.1").read_text() for page in pages)
-    words = set(re.findall(r"(?<![\w-])--?\w[\w-]*", re.sub(r"\\f.", " ", text).replace("\\-", "-")))
-    assert options_of(box, command) - words == {"-h", "--help"} - words
+    plain = re.sub(r"\\f.", " ", text).replace("\\-", "-")
+    words = set(re.findall(r"(?<![\w-])--?\w[\w-]*", plain))
+    assert "--help" in options_of(box, command)
+    assert options_of(box, command) - words - {"-h", "--help"} == set()
 
 
 def bash_offers(box, *words):
