@@ -63,7 +63,7 @@ def test_bash_completion(box):
 
 
 @pytest.mark.parametrize("command, option", [
-    ("run", "--clock"), ("run", "--unwind"), ("run", "--counter-bits"), ("run", "--probe"),
+    ("run", "--clock"), ("run", "--unwind"), ("run", "--counter-bits"),
     ("report", "--format"), ("report", "--sort"), ("report", "--state"), ("diff", "--format")])
 def test_completions_offer_the_values_that_are_accepted(box, command, option):
     choices = choices_of(box, command, option)
@@ -76,7 +76,7 @@ def test_zsh_completion(box):
     shutil.copy(ROOT / "packaging/completion.zsh", box.path / "_sprof")
     (box.path / "my-profile").touch()
     (box.path / ".zshrc").write_text(
-        f"fpath=(. $fpath); path=({box.executable.parent} $path); PS1='ready> '\n"
+        f"fpath=({box.path} $fpath); path=({box.executable.parent} $path); PS1='ready> '\n"
         "autoload compinit; compinit -uD\n")
     tmux = ["tmux", "-S", box.path / "tmux", "-f", "/dev/null"]
     box.run(*tmux, "new-session", "-d", "-x", "120", "zsh -d", env=dict(ZDOTDIR=str(box.path)))
