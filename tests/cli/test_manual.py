@@ -77,7 +77,7 @@ def test_zsh_completion(box):
     (box.path / "my-profile").touch()
     (box.path / ".zshrc").write_text(
         f"fpath=({box.path} $fpath); path=({box.executable.parent} $path); PS1='ready> '\n"
-        "autoload compinit; compinit -uD\n")
+        "autoload compinit; compinit -u -D\n")
     tmux = ["tmux", "-S", box.path / "tmux", "-f", "/dev/null"]
     box.run(*tmux, "new-session", "-d", "-x", "120", "zsh -d", env=dict(ZDOTDIR=str(box.path)))
 
