@@ -101,6 +101,9 @@ std::string short_name(std::string_view name, Parameters parameters) {
       } else if (!group.starts_with("[abi:")) {
         result += group;
       }
+    } else if (result.ends_with("std::") &&
+               (rest.starts_with("__cxx11::") || rest.starts_with("__1::"))) {
+      length = rest.find("::") + 2;  // The libraries' inline namespaces.
     } else {
       length = 1;
       result += next;

@@ -9,7 +9,9 @@ namespace sprof {
 namespace {
 
 constexpr size_t kGutter = 2;
-constexpr size_t kComfortableText = 24;  // Columns are left out before text gets narrower.
+// An expendable column is left out before text gets narrower than this.
+constexpr size_t kTextBesideFigures = 24;
+constexpr size_t kTextBesideText = 34;
 constexpr size_t kNarrowestText = 6;
 constexpr size_t kWidestPadding = 60;  // In a file, longer text pushes its own row out of line.
 
@@ -43,7 +45,7 @@ std::vector<size_t> TextTable::widths(const TextStyle& style) const {
   };
   if (style.width == 0) return with_text_at_most(kWidestPadding);
 
-  while (width_of_all(with_text_at_most(kComfortableText)) > style.width) {
+  for (;;) {
     size_t victim = 0;
     int highest = 0;
     for (size_t index = 0; index < wanted.size(); ++index) {
@@ -51,7 +53,9 @@ std::vector<size_t> TextTable::widths(const TextStyle& style) const {
       highest = columns_[index].expendable;
       victim = index;
     }
-    if (highest == 0) break;
+    const bool is_figure = highest != 0 && columns_[victim].kind == Kind::Number;
+    const size_t comfortable = is_figure ? kTextBesideFigures : kTextBesideText;
+    if (highest == 0 || width_of_all(with_text_at_most(comfortable)) <= style.width) break;
     wanted[victim] = 0;
   }
   size_t limit = style.width;

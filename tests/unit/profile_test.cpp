@@ -191,6 +191,8 @@ TEST_CASE("short names drop what does not identify a function") {
        "core::ptr::drop_in_place"},
       {"<alloc::vec::Vec<T> as core::ops::Drop>::drop",
        "<alloc::vec::Vec<T> as core::ops::Drop>::drop"},
+      {"std::__cxx11::basic_string<char>::compare(char const*) const",
+       "std::basic_string::compare"},
       {"main.(*Tree).Insert", "main.(*Tree).Insert"},
       {"slices.Sort[go.shape.int]", "slices.Sort[go.shape.int]"},
       {"handler (app.py:12)", "handler (app.py:12)"},

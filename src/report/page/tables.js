@@ -169,9 +169,10 @@ function sourceTable({path, warning, rows}) {
 function showDetails(id) {
   const {name, fullName, module, place} = profile.functions[id];
   byId('selected-name').textContent = name;
-  const about = [fullName, module && `in ${module}`, place && `at ${place}`].filter(Boolean);
+  byId('selected-name').title = fullName || name;
+  const about = [module, place, fullName].filter(Boolean).join(' \u00b7 ');
   byId('details').replaceChildren(
-      element('p', 'quiet', about.join(' ')),
+      Object.assign(element('p', 'about', about), {title: about}),
       ...neighbourTable('Callers', profile.edges.filter((edge) => edge[1] === id), 0),
       ...neighbourTable('Callees', profile.edges.filter((edge) => edge[0] === id), 1),
       ...profile.excerpts.filter((excerpt) => excerpt.id === id).flatMap(sourceTable));
