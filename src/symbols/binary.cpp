@@ -115,6 +115,7 @@ struct Binary::Parts {
   std::string soname;
   bool is_program = false;
   bool tried_to_preserve = false;
+  std::unordered_map<ElfAddress, const FunctionSymbol*> preferred_names;
   Lazy<std::vector<ElfRange>> frame_ranges;
   Lazy<std::vector<ElfAddress>> landing_pads;
   Lazy<std::vector<FunctionSymbol>> functions;
@@ -236,6 +237,9 @@ bool Binary::imports_symbol(const std::string& name) {
 
 std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail) {
   const FunctionSymbol* function = function_at(address);
+  if (function != nullptr && parts_->preferred_names.contains(function->range.start)) {
+    function = parts_->preferred_names[function->range.start];
+  }
   DebugInfo* info = detail == NameDetail::LinesAndInlines ? parts_->debug_info() : nullptr;
   DebugUnit* unit = info != nullptr ? info->unit_at(address) : nullptr;
   std::vector<SourceFrame> frames =
@@ -254,6 +258,10 @@ std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail)
     outer.name = outer.system_name = name_by_address(file_name(path()), address);
   }
   return frames;
+}
+
+void Binary::prefer_name(const FunctionSymbol& alias) {
+  parts_->preferred_names[alias.range.start] = &alias;
 }
 
 bool Binary::has_symbol_table() {

@@ -81,6 +81,7 @@ class Binary {
 
   // Innermost first, and never empty.
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
+  void prefer_name(const FunctionSymbol& alias);  // One of functions(): describe() then uses it.
   bool has_symbol_table();
   bool has_line_table();
   LineTable line_table(const SourceFilter& is_wanted);

@@ -163,7 +163,9 @@ std::vector<DebugUnit::Scope*> DebugUnit::scopes_at(ElfAddress address) {
 std::string DebugUnit::qualified_name(Dwarf_Die entry) {
   std::string name = text_of(entry, DW_AT_name);
   Dwarf_Die declaration = declaration_of(entry);
-  if (name.empty() || !is_cpp(declaration)) return name;
+  if (name.empty() || !(is_cpp(root_) || is_cpp(declaration)) ||
+      dwarf_hasattr(&declaration, DW_AT_external) != 0)
+    return name;
   const auto [known, is_new] = qualifiers_.try_emplace(declaration.addr);
   if (!is_new) return known->second + name;
   for (Dwarf_Die& ancestor : ancestors_of(declaration)) {
@@ -229,9 +231,9 @@ std::vector<SourceFrame> DebugUnit::describe(ElfAddress address) {
   }
   std::vector<SourceFrame> frames;
   const std::vector<Scope*> scopes = scopes_at(address);
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-    Dwarf_Die& entry = (*scope)->entry;
-    SourceFrame& frame = frames.emplace_back(names_of(**scope));
+  for (size_t depth = scopes.size(); depth-- > 0;) {
+    Dwarf_Die& entry = scopes[depth]->entry;
+    SourceFrame& frame = frames.emplace_back(names_of(*scopes[depth]));
     frame.file =
         std::exchange(file, file_numbered(number_of(entry, DW_AT_call_file).value_or(UINT64_MAX)));
     frame.line = std::exchange(line, number_of(entry, DW_AT_call_line).value_or(0));

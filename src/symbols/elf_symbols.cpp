@@ -25,6 +25,7 @@ std::vector<ElfSymbol> read_entries(std::string_view table, std::string_view nam
     symbol.type = GELF_ST_TYPE(entry.st_info);
     symbol.is_defined = entry.st_shndx != SHN_UNDEF && entry.st_shndx != SHN_ABS;
     symbol.is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL;
+    symbol.is_weak = GELF_ST_BIND(entry.st_info) == STB_WEAK;
     symbol.is_old_version = (version & kHiddenVersion) != 0 ||
                             (at_sign != std::string_view::npos && name.rfind('@') == at_sign);
     if (symbol.type == STT_FILE) ++source_file;

@@ -16,6 +16,7 @@ struct ElfSymbol {
   uint8_t type = STT_NOTYPE;
   bool is_defined = true;
   bool is_local = false;
+  bool is_weak = false;
   bool is_old_version = false;  // Kept only for programs linked long ago.
 };
 

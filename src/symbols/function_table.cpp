@@ -16,7 +16,8 @@ namespace {
 auto alias_rank(const ElfSymbol& symbol) {
   const std::string_view name = symbol.name;
   return std::tuple(!name.starts_with("__vdso_"), symbol.size == 0, symbol.is_local,
-                    symbol.is_old_version, name.find_first_not_of('_'), name.size(), name);
+                    symbol.is_old_version, name.find_first_not_of('_'), symbol.is_weak, name.size(),
+                    name);
 }
 
 void keep_code_symbols(const ElfFile& elf, std::vector<ElfSymbol>& symbols) {

@@ -50,6 +50,7 @@ TEST_CASE("the stack is whole at every instruction of a program") {
   const std::string bits = GENERATE("-m64", "-m32");
   const std::string flags =
       GENERATE("", "-static", "-DSKIP_START_UP -fuse-ld=lld", "-DSKIP_START_UP -fuse-ld=mold",
+               "-DSKIP_START_UP -fcf-protection -Wl,-z,now,-z,ibtplt",
                "-DSKIP_START_UP -fuse-ld=gold -no-pie",
                "-DSKIP_START_UP -fno-asynchronous-unwind-tables -g -gz",
                "-DSKIP_START_UP -fno-asynchronous-unwind-tables -O0");
@@ -72,6 +73,7 @@ TEST_CASE("the stack is whole at every instruction of a program") {
     }
   } while (program.step());
   CHECK(program.exit_status() == 0);
+  CHECK(under_main.contains(flags == "-static" ? "raise" : "raise@plt"));
   // Without unwind data, one instruction of a prologue that realigns the stack stays a riddle.
   if (flags.ends_with("-O0")) cut.erase("realigned");
   for (const auto& example : cut) FAIL_CHECK("cut short: " << example.second);

@@ -7,7 +7,7 @@
 
 static void HIDDEN(void);
 
-void exported_entry(void) {
+OPAQUE void exported_entry(void) {
   HIDDEN();
   KEEP_FRAME();
 }
