@@ -1,5 +1,8 @@
 #include "formats/gcda.hpp"
 
+#include <algorithm>
+#include <functional>
+
 namespace sprof {
 namespace {
 
@@ -51,9 +54,7 @@ GcovData read_gcda(std::string_view bytes) {
       read_summary(payload, tag, data);
     }
   }
-  if (reader.take(reader.remaining()).find_first_not_of('\0') != std::string_view::npos) {
-    throw Error("it goes on after its end mark");
-  }
+  data.has_leftovers = reader.take(reader.remaining()).find_first_not_of('\0') != bytes.npos;
   return data;
 }
 
@@ -77,6 +78,14 @@ std::string write_gcda(const GcovData& data, GcdaAudience audience) {
       if (function.is_present) out.function_id(function.id);
     });
     if (!function.is_present) continue;
+    // gcc's runtime never shortens a file, so it must not find one longer than it would write.
+    const std::vector<uint64_t>& counters = function.counters;
+    if (audience == GcdaAudience::Runtime && data.version.counts_bytes() &&
+        std::all_of(counters.begin(), counters.end(), std::logical_not())) {
+      file.words(
+          {gcov_tag::kArcCounters, static_cast<uint32_t>(-counters.size() * sizeof(uint64_t))});
+      continue;
+    }
     file.record(gcov_tag::kArcCounters, [&](GcovWriter& out) {
       for (const uint64_t counter : function.counters) out.write(counter);
     });

@@ -20,6 +20,7 @@ struct GcovData {
   uint32_t runs = 0;
   uint32_t sum_of_maxima = 0;
   std::vector<Function> functions;
+  bool has_leftovers = false;  // Bytes after the end mark, which gcov ignores.
 };
 
 constexpr size_t kMaxGcovCounters = 20'000'000;  // Also of blocks and arcs, in one file.

@@ -1,0 +1,79 @@
+"""`attach --gcov-dump` on programs that gcc and clang instrumented."""
+
+import os
+
+import pytest
+from coverage_tools import SOURCES, counts, from_gcov, from_sprof, line_of
+from harness import PROGRAMS
+
+SERVE = line_of("server.c", "Serves.")
+TOOLS = {"gcc": ("gcov",), "clang": ("llvm-cov", "gcov")}
+
+
+def start(box, compiler, *flags, arguments=(), **options):
+    box.run(compiler, "--coverage", *flags, f"-I{PROGRAMS}", "-c", SOURCES / "server.c")
+    box.run(compiler, "--coverage", *flags[:1], "server.o", "-o", "server")
+    server = box.start("./server", *arguments, **options)
+    assert server.stdout.readline() == "ready\n"
+    return server
+
+
+def serve(server, requests):
+    print(requests, file=server.stdin, flush=True)
+    assert server.stdout.readline() == "ready\n"
+
+
+@pytest.mark.parametrize("compiler", TOOLS)
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_nothing_is_counted_twice(box, bits, compiler, level):
+    server = start(box, compiler, bits, level)
+    for requests, total in [(5, 5), (0, 5), (7, 12)]:
+        serve(server, requests)
+        box.sprof("attach", "--gcov-dump", server.pid)
+        assert from_gcov(box, "server.gcda", tool=TOOLS[compiler])["server.c"][SERVE] == total
+    assert server.communicate("30\n", timeout=20)[1] == "" and server.returncode == 0
+    file = from_sprof(box, "server.gcda")["server.c"]
+    assert (counts(file)[SERVE], file["runs"]) == (42, 1)
+
+
+@pytest.mark.parametrize("compiler", TOOLS)
+def test_dumps_in_the_middle_of_increments_lose_and_repeat_nothing(box, bits, compiler):
+    server = start(box, compiler, bits, "-O0", arguments=[200_000_000])
+    for _ in range(8):
+        box.sprof("attach", "--gcov-dump", server.pid)
+    server.communicate(timeout=60)
+    assert counts(from_sprof(box, "server.gcda")["server.c"])[SERVE] == 200_000_000
+
+
+def test_the_targets_prefix_and_user_apply(box):
+    privileged = os.geteuid()
+    box.drop_privileges()
+    server = start(box, "gcc", "-m64", env={"GCOV_PREFIX": "out/x", "GCOV_PREFIX_STRIP": "99"})
+    owner, box.user = box.user or privileged, None
+    box.sprof("attach", "--gcov-dump", server.pid)
+    assert (box.path / "out/x/server.gcda").stat().st_uid == owner
+
+
+def test_a_file_of_another_build_is_set_aside(box):
+    server = start(box, "gcc", "-m64")
+    (box.path / "server.gcda").write_text("older")
+    assert "server.gcda.stale" in box.sprof("attach", "--gcov-dump", server.pid).stderr
+    assert (box.path / "server.gcda.stale").read_text() == "older"
+    assert from_gcov(box, "server.gcda")["server.c"][SERVE] == 0
+
+
+def test_unknown_versions_and_plain_builds_are_refused(box):
+    start(box, "gcc", "-m64").kill()
+    program = box.path / "server"
+    version = (box.path / "server.gcno").read_bytes()[4:8]
+    future = box.copy(program, "future")
+    future.write_bytes(program.read_bytes().replace(version, b"*19C"))
+    for path, words in [
+        (future, "C91*"),
+        (box.build("coverage/server.c", name="plain"), "--coverage"),
+    ]:
+        server = box.start(path)
+        assert server.stdout.readline() == "ready\n"
+        assert words in box.sprof("attach", "--gcov-dump", server.pid, status=1).stderr
+        serve(server, 1)
+    assert not (box.path / "server.gcda").exists()
