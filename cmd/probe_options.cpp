@@ -5,7 +5,7 @@
 namespace sprof {
 
 std::vector<Option> ProbeOptions::options() {
-  return {
+  std::vector<Option> all = {
       {"--calls", "GLOB[@MODULE]", &counted_,
        "Count calls and arcs exactly; repeatable; '*' is every function of the executable"},
       {"--time", "GLOB[@MODULE]", &timed_, "The same, and measure total and self time"},
@@ -15,6 +15,8 @@ std::vector<Option> ProbeOptions::options() {
        "How probes are planted; auto jumps wherever that is safe",
        {"auto", "jump", "breakpoint"}},
   };
+  for (Option& option : coverage_.options()) all.push_back(std::move(option));
+  return all;
 }
 
 InstrumentFactory ProbeOptions::factory() const {
@@ -27,10 +29,14 @@ InstrumentFactory ProbeOptions::factory() const {
   }
   if (style_ != "auto")
     settings.style = style_ == "jump" ? ProbeStyle::Jump : ProbeStyle::Breakpoint;
-  if (settings.patterns.empty()) return {};
-  return [settings](const InstrumentContext& context) {
+  const std::optional<CoverageRequest> coverage = coverage_.request();
+  if (settings.patterns.empty() && !coverage) return {};
+  return [settings, coverage](const InstrumentContext& context) {
     std::vector<std::unique_ptr<Instrument>> instruments;
-    instruments.push_back(std::make_unique<CallInstrument>(context, settings));
+    auto calls = std::make_unique<CallInstrument>(context, settings);
+    const std::shared_ptr<ProbeEngine> engine = calls->engine();
+    instruments.push_back(std::move(calls));
+    if (coverage) instruments.push_back(make_coverage_instrument(*coverage, engine));
     return instruments;
   };
 }

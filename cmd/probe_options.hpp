@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cmd/command.hpp"
+#include "cmd/coverage_options.hpp"
 #include "record/instrument.hpp"
 
 namespace sprof {
@@ -20,6 +21,7 @@ class ProbeOptions {
   std::vector<std::string> counted_;
   std::vector<std::string> timed_;
   std::string style_ = "auto";
+  CoverageOptions coverage_;
 };
 
 }  // namespace sprof

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include <set>
 #include <unordered_set>
 
 #include "symbols/names.hpp"
@@ -24,14 +25,19 @@ class LineTableReader {
     }
   }
 
+  // In optimised templates gcc marks no statements at all, so there every row has to serve.
   LineTable finish() {
+    for (const auto& [function, row] : unmarked_rows_) {
+      if (!marked_functions_.contains(function)) table_.statements.push_back(row);
+    }
     std::stable_sort(table_.statements.begin(), table_.statements.end(),
                      [](const auto& a, const auto& b) { return a.range.start < b.range.start; });
     return std::move(table_);
   }
 
  private:
-  using Index = std::optional<uint32_t>;  // Nothing for what is left out.
+  using Index = std::optional<uint32_t>;              // Nothing for what is left out.
+  using FunctionKey = std::pair<uint32_t, uint32_t>;  // Its file and first line.
 
   Index file_named(const std::string& path) {
     const auto [entry, is_new] = files_.try_emplace(path);
@@ -54,15 +60,16 @@ class LineTableReader {
     const LineRow* statement = nullptr;
     for (const LineRow& row : sequence.rows) {
       if (row.is_statement != 0) statement = &row;
-      if (statement == nullptr || row.line != statement->line || row.file != statement->file)
-        continue;
+      const bool is_marked =
+          statement != nullptr && row.line == statement->line && row.file == statement->file;
       if (row.line == 0 || !sequence.range.contains(row.address)) continue;
       const ElfAddress end = &row == &sequence.rows.back() ? sequence.range.end : (&row)[1].address;
-      if (const Index file = file_numbered(row.file)) add({{row.address, end}, *file, row.line});
+      if (const Index file = file_numbered(row.file))
+        add({{row.address, end}, *file, row.line}, is_marked);
     }
   }
 
-  void add(LineTable::Statement statement) {
+  void add(LineTable::Statement statement, bool is_marked) {
     const std::vector<DebugUnit::Scope*> scopes = unit_->scopes_at(statement.range.start);
     if (!scopes.empty() && is_compilers_own(*scopes.back())) return;
     for (size_t depth = scopes.size(); depth-- > 0;) {
@@ -76,9 +83,12 @@ class LineTableReader {
       if (is_new && !function.is_inlined && statement.range.start == function.entry) {
         statement.line = function.start_line;
       }
+      const FunctionKey key{function.file, function.start_line};
+      if (!is_marked) unmarked_rows_.emplace_back(key, statement);
+      if (is_marked && statement.line != function.start_line) marked_functions_.insert(key);
       break;
     }
-    table_.statements.push_back(statement);
+    if (is_marked) table_.statements.push_back(statement);
   }
 
   // gcc calls the body of a lambda artificial too.
@@ -113,6 +123,8 @@ class LineTableReader {
   LineTable table_;
   std::unordered_map<std::string, Index> files_;
   std::unordered_set<ElfAddress> sequences_;
+  std::set<FunctionKey> marked_functions_;
+  std::vector<std::pair<FunctionKey, LineTable::Statement>> unmarked_rows_;
   DebugUnit* unit_ = nullptr;
   std::unordered_map<uint32_t, Index> unit_files_;
   std::unordered_map<const DebugUnit::Scope*, Index> functions_;

@@ -97,7 +97,7 @@ static int sum_of(const struct Entry* entries, int count) {
 static int find(const struct Entry* entries, int count, int amount) {
   int low = 0;
   int high = count;
-  while (1) {
+  while (1) {  // Jumped past.
     if (low >= high) goto missing;
     const int middle = (low + high) / 2;
     if (entries[middle].amount == amount) return middle;
@@ -126,7 +126,7 @@ int main(int argc, char** argv) {
   static struct Entry entries[200];
   static volatile int checked;
   fill(entries, 200);
-  if (setjmp(recovery) != 0) {
+  if (setjmp(recovery) != 0) {  // Returns twice.
     ++checked;
   }
   while (checked < 200) {

@@ -10,7 +10,8 @@
 
 template <typename Number>
 OPAQUE Number twice(Number value) {
-  return value + value;  // In the template.
+  const volatile Number sum = value + value;  // In the template.
+  return sum;
 }
 
 OPAQUE static void* work(void* unused) {

@@ -1,0 +1,57 @@
+"""What coverage costs, beside a native run and callgrind, and how long planting takes."""
+
+import math
+from pathlib import Path
+
+from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
+
+COVER: list[Word] = [SPROF, "run", "-q", "-F", "0", "--coverage"]
+LINES = 100_000
+
+
+def overhead(scratch: Path) -> list[Row]:
+    program = build("json_round_trip.cpp", scratch)
+    per_round = min(seconds(program, "20", cwd=scratch) for _ in range(3)) / 20
+    work: list[Word] = [program, str(math.ceil(2.2 / per_round))]
+    library: list[Word] = ["--coverage-include", "nlohmann/*"]
+    times = interleave(
+        {
+            "native": lambda: seconds(*work, cwd=scratch),
+            "hits": lambda: seconds(*COVER, "hits", *library, *work, cwd=scratch),
+            "counts": lambda: seconds(
+                *COVER, "counts", "--coverage-counts", *library, *work, cwd=scratch
+            ),
+        },
+        rounds=3,
+    )
+    callgrind = Figure([seconds("valgrind", "--tool=callgrind", *work, cwd=scratch)])
+    return [
+        Row("coverage, hit or not", "s", times["hits"], "native", times["native"], 1.1),
+        Row("coverage, counts", "s", times["counts"], "native", times["native"], 3),
+        Row("coverage, counts", "s", times["counts"], "callgrind", callgrind, 0.1),
+    ]
+
+
+def planting(scratch: Path) -> list[Row]:
+    """Whole runs of a large program that exits at once: reading, planting and writing."""
+    body = "".join(f"  if (x > {n})\n    x += {n};\n" for n in range(24))
+    functions = [f"int f{n}(int x) {{\n{body}  return x; }}\n" for n in range(LINES // 50)]
+    (scratch / "large.c").write_text("".join(functions) + "int main(void) { return 0; }\n")
+    run("gcc", "-g", "large.c", "-o", "large", cwd=scratch)
+    times = interleave(
+        {
+            "hit or not": lambda: seconds(*COVER, "large-hits", "./large", cwd=scratch),
+            "counts": lambda: seconds(
+                *COVER, "large-counts", "--coverage-counts", "./large", cwd=scratch
+            ),
+        },
+        rounds=3,
+    )
+    return [
+        Row(f"{LINES:,} lines planted, {mode}", "s", figure, "the limit", Figure([2]), 1)
+        for mode, figure in times.items()
+    ]
+
+
+def measure(scratch: Path) -> list[Row]:
+    return overhead(scratch) + planting(scratch)

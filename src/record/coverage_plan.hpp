@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "probes/points.hpp"
+#include "profile/coverage.hpp"
+#include "record/coverage_blocks.hpp"
+
+namespace sprof {
+
+// Which instructions of one module to watch, and what their counts say about its source.
+class CoveragePlan {
+ public:
+  CoveragePlan(Binary& binary, LineTable table, bool with_counts);
+
+  const PointRequest& request() const { return request_; }
+  const LineTable& table() const { return table_; }
+
+  // Parallel to the table's files. A line whose every point was refused is left out.
+  std::vector<SourceCoverage> interpret(const PointResults& results) const;
+
+  std::string describe(ElfAddress point) const;  // " (FILE:LINE)", or nothing.
+
+ private:
+  using Routine = std::vector<CodeBlock>;
+
+  size_t add_point(ElfAddress address);
+  void add_line_point(const LineTable::Statement& statement);
+  void plan_routine(CodeBlocks routine);
+  void add_routine(const Routine& routine, const PointResults& results,
+                   std::vector<SourceCoverage>& sources) const;
+  FlowGraph flow_of(const Routine& routine, const PointResults& results) const;
+
+  LineTable table_;
+  PointRequest request_;
+  std::vector<Routine> routines_;                               // With counts.
+  std::vector<std::pair<SourcePosition, size_t>> line_points_;  // Without, and for odd code.
+  std::vector<size_t> function_points_;  // Into the entries; if inlined, into the instructions.
+};
+
+}  // namespace sprof
