@@ -95,7 +95,8 @@ class FlameGraph {
 
   draw() {
     const {clientWidth: width, scrollTop} = this.viewport;
-    const height = Math.min(this.rows.length * ROW_HEIGHT, Math.ceil(window.innerHeight * 0.56));
+    const tallest = Math.ceil(parseFloat(getComputedStyle(this.viewport).maxHeight));
+    const height = Math.min(this.rows.length * ROW_HEIGHT, tallest);
     const ratio = window.devicePixelRatio;
     Object.assign(this.canvas, {width: width * ratio, height: height * ratio});
     Object.assign(this.canvas.style, {width: `${width}px`, height: `${height}px`});
