@@ -35,6 +35,12 @@ Origin StubCode::origin_at(uint32_t offset) const {
   return origin;
 }
 
+uint32_t StubCode::end_of_probe(uint32_t offset) const {
+  const auto after = std::partition_point(origins_.begin(), origins_.end(),
+                                          [&](const Origin& o) { return o.offset <= offset; });
+  return std::find_if(after, origins_.end(), [](const Origin& o) { return o.pushed == 0; })->offset;
+}
+
 const StubTrap* StubCode::trap_before(uint32_t offset) const {
   const auto found = std::partition_point(traps_.begin(), traps_.end(),
                                           [&](const StubTrap& t) { return t.offset < offset; });

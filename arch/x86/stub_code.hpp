@@ -50,6 +50,7 @@ class StubCode {
   std::optional<std::vector<uint8_t>> link(const StubPlacement& placement) const;
 
   Origin origin_at(uint32_t offset) const;
+  uint32_t end_of_probe(uint32_t offset) const;  // From inside a probe that has saved registers.
   const StubTrap* trap_before(uint32_t offset) const;
 
  private:

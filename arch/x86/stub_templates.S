@@ -58,6 +58,9 @@ sprof_stub_pieces_32:
 
 #define SAVED (STUB_RED_ZONE + STUB_SAVED_REGISTERS * WORD_SIZE)
 
+// What a caller pushes for one or two arguments. It called other functions from above that.
+#define ARGUMENTS ((8 - WORD_SIZE) * 4)
+
 .macro LOAD_CONTROL register
 #if WORD_SIZE == 8
   movabs \register, HOLE_CONTROL
@@ -132,7 +135,7 @@ PIECE  // load_return_address
 END_PIECE
 
 PIECE  // load_caller_sp
-  lea DX, [SP + SAVED + WORD_SIZE]
+  lea DX, [SP + SAVED + WORD_SIZE + ARGUMENTS]
 END_PIECE
 
 PIECE  // load_jump_buffer_sp, which glibc keeps scrambled. This one comes after keep_flags.
@@ -145,6 +148,7 @@ PIECE  // load_jump_buffer_sp, which glibc keeps scrambled. This one comes after
   mov edx, [edx + 16]
   ror edx, 9
   xor edx, dword ptr gs:[0x18]
+  add edx, ARGUMENTS
 #endif
 END_PIECE
 
@@ -239,8 +243,7 @@ PIECE
   lea DX, [SP + SAVED]
   mov [SI + AX + STUB_HEADER_SIZE + EVENT_SP], DX
   mov dword ptr [SI + AX + STUB_HEADER_SIZE + EVENT_TAG], HOLE_TAG
-  lfence  // Or the clock is read while the function's last instructions are still in flight.
-  rdtsc
+  rdtsc  // A fence would double its cost, to correct a few dozen cycles.
   mov [SI + CX + STUB_HEADER_SIZE - STUB_RECORD_SIZE + EVENT_TIME], eax
   mov [SI + CX + STUB_HEADER_SIZE - STUB_RECORD_SIZE + EVENT_TIME + 4], edx
   mov [SI + LOG_USED], ecx
@@ -273,5 +276,6 @@ END_PIECE
 .purgem TEST_LIFELINE
 .purgem LOAD_THREAD_POINTER
 #undef SAVED
+#undef ARGUMENTS
 
 #endif

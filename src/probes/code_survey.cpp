@@ -301,7 +301,10 @@ void CodeSurvey::follow_relative_table(Routine& routine, ElfAddress table, ElfAd
 // Absolute jump tables and tables of labels. Where the loader fills them in, the relocations hold
 // the addresses instead, and those are loaded too.
 void CodeSurvey::follow_stored_addresses() {
-  if (std::none_of(routines_.begin(), routines_.end(),
+  // The kernel knows a restartable sequence by a stored address, so its code must stay there.
+  const bool has_sequences = binary_.has_section("__rseq_cs");
+  if (!has_sequences &&
+      std::none_of(routines_.begin(), routines_.end(),
                    [](const Routine& routine) { return routine.has_indirect_jump; })) {
     return;
   }
@@ -312,6 +315,7 @@ void CodeSurvey::follow_stored_addresses() {
          offset += word) {
       const ElfAddress address(word == 8 ? value_at<uint64_t>(bytes, offset)
                                          : value_at<uint32_t>(bytes, offset));
+      if (has_sequences) note_address_taken(address, false);
       Routine* routine = routine_at(address);
       if (routine == nullptr || !routine->has_indirect_jump) continue;
       if (Step* step = routine->step_starting(address)) step->is_entrance = true;

@@ -7,8 +7,8 @@
 namespace sprof {
 namespace {
 
-// A log doubles whenever it fills, so that only busy threads hold much memory.
-constexpr size_t kSmallestLog = 8 << 10;
+// A log grows whenever it fills, so that only busy threads hold much memory.
+constexpr size_t kSmallestLog = 16 << 10;
 constexpr size_t kLargestLog = 1 << 20;
 constexpr size_t kGenerousPool = 64 << 20;
 constexpr size_t kEntryBlock = 64;
@@ -59,7 +59,7 @@ EventLogs::ThreadLog* EventLogs::find(uint64_t thread_pointer) {
 
 size_t EventLogs::next_size(const ThreadLog& log) const {
   const size_t size = log.blocks.back().size();
-  return pool_.size() < kGenerousPool ? std::min(2 * size, kLargestLog) : size;
+  return pool_.size() < kGenerousPool ? std::min(4 * size, kLargestLog) : size;
 }
 
 bool EventLogs::wants_memory(uint64_t thread_pointer) {
@@ -122,6 +122,26 @@ void EventLogs::note_breakpoint(pid_t tid, bool is_followed_by_event) {
                 LogEvent::tag_of(EventKind::Breakpoint, 0)});
 }
 
+std::optional<EventLogs::Mark> EventLogs::mark(pid_t tid) const {
+  const auto found = by_tid_.find(tid);
+  if (found == by_tid_.end()) return std::nullopt;
+  const LogPool::Block& block = found->second->blocks.back();
+  return Mark{block.remote(), events_in(block), read_cycle_counter()};
+}
+
+void EventLogs::excuse_since(pid_t tid, const Mark& mark) {
+  const auto found = by_tid_.find(tid);
+  if (found == by_tid_.end()) return;
+  const LogPool::Block& block = found->second->blocks.back();
+  if (block.remote() != mark.log) return;
+  auto* events = block.at<LogEvent>(sizeof(LogHeader));
+  for (size_t index = mark.events; index < events_in(block); ++index) {
+    events[index].time = std::min(events[index].time, mark.time);
+  }
+  append_event(block, {mark.time, 0, read_cycle_counter() - mark.time,
+                       LogEvent::tag_of(EventKind::Breakpoint, 0)});
+}
+
 void EventLogs::start_thread(uint64_t thread_pointer) {
   if (ThreadLog* log = find(thread_pointer)) remove(*log, true);
 }
@@ -170,11 +190,7 @@ void EventLogs::replay_all() {
     auto [events, log] = cursors.top();
     cursors.pop();
     const uint64_t turn_ends = cursors.empty() ? UINT64_MAX : cursors.top().events[0].time;
-    size_t count = 0;
-    do {
-      const LogEvent event = events[count];
-      if (event.function() <= function_count) stacks_.replay(*log->stack, event);
-    } while (++count < events.size() && events[count].time <= turn_ends);
+    const size_t count = stacks_.replay(*log->stack, events, turn_ends, function_count);
     log->replayed += count;
     events = events.subspan(count);
     if (events.empty() && log->blocks.size() > 1) events = unread_events(*log);

@@ -28,6 +28,15 @@ class EventLogs {
   // For a thread that is stopped at a breakpoint of ours, which takes time that is not its own.
   void note_breakpoint(pid_t tid, bool is_followed_by_event);
 
+  // Brackets a time in which we make a thread run, far more slowly than it would.
+  struct Mark {
+    RuntimeAddress log;
+    size_t events;
+    uint64_t time;
+  };
+  std::optional<Mark> mark(pid_t tid) const;
+  void excuse_since(pid_t tid, const Mark& mark);
+
   // The C library gives a new thread the memory of one that has ended, maybe before we know.
   void start_thread(uint64_t thread_pointer);
   void end_thread(pid_t tid, bool frames_exit);

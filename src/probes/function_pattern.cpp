@@ -17,7 +17,8 @@ std::string without_parameters(const std::string& name) {
   int depth = 0;
   for (size_t at = name.rfind(')'); at < name.size(); --at) {
     depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
-    if (depth == 0) return name.find("::", name.rfind(')')) == name.npos ? name.substr(0, at) : name;
+    if (depth == 0)
+      return name.find("::", name.rfind(')')) == name.npos ? name.substr(0, at) : name;
   }
   return name;
 }
@@ -56,7 +57,8 @@ std::vector<Step> decode_function(Binary& binary, ElfRange range) {
 
 // Every function whose address a resolver forms. Only the one that it picks will be called, and
 // this way the target need run nothing for us, nor have been relocated yet.
-void find_implementations(Binary& binary, ElfRange resolver, int depth, std::set<ElfAddress>& found) {
+void find_implementations(Binary& binary, ElfRange resolver, int depth,
+                          std::set<ElfAddress>& found) {
   const std::vector<Step> steps = decode_function(binary, resolver);
   const bool has_fixed_address = binary.segments().front().range.start.value != 0;
   std::optional<ElfAddress> got;
@@ -85,7 +87,8 @@ class Selection {
 
   void add(const FunctionSymbol& symbol, bool is_timed) {
     const ElfAddress start = symbol.range.start;
-    if (!symbol.is_ifunc) return claim({start, symbol.original, is_timed}, symbol.is_unnamed ? 0 : 2);
+    if (!symbol.is_ifunc)
+      return claim({start, symbol.original, is_timed}, symbol.is_unnamed ? 0 : 2);
     if (symbol.name.ends_with("gettimeofday") || symbol.name == "time") {
       return claim({start, start, is_timed, "it resolves into the vdso"}, 3);
     }
@@ -133,7 +136,8 @@ size_t edit_distance(std::string_view from, std::string_view to) {
     size_t diagonal = row[0]++;
     for (size_t column = 1; column <= to.size(); ++column) {
       const size_t replaced = diagonal + (tolower(letter) == tolower(to[column - 1]) ? 0 : 1);
-      diagonal = std::exchange(row[column], std::min({replaced, row[column] + 1, row[column - 1] + 1}));
+      diagonal =
+          std::exchange(row[column], std::min({replaced, row[column] + 1, row[column - 1] + 1}));
     }
   }
   return row.back();
@@ -194,12 +198,17 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
   for (size_t index = 0; index < patterns.size(); ++index) {
     const FunctionPattern& pattern = patterns[index];
     if (!pattern.applies_to(binary)) continue;
+    std::optional<ElfAddress> previous;
     for (const FunctionSymbol& symbol : binary.functions()) {
       if (!symbol_matches(pattern.function, symbol) || !is_ever_called(binary, symbol)) continue;
       // i386 code calls these to learn its own address. -pg does not count them either.
-      const bool is_thunk = pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&
-                            (symbol.is_unnamed || symbol.name.find("get_pc_thunk") != std::string::npos);
+      const bool is_thunk =
+          pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&
+          (symbol.is_unnamed || symbol.name.find("get_pc_thunk") != std::string::npos);
       if (is_thunk && pattern.function.find("thunk") == std::string::npos) continue;
+      // Whoever asks for strchr should not have to look for `index`.
+      const bool is_best_match = std::exchange(previous, symbol.range.start) != symbol.range.start;
+      if (is_best_match && pattern.function != "*") binary.prefer_name(symbol);
       selection.add(symbol, pattern.is_timed);
       has_matched[index] = true;
     }

@@ -16,12 +16,13 @@ LogPool::Block::~Block() {
 }
 
 void LogPool::add(std::shared_ptr<SharedRegion> region) {
+  size_ += region->size();
   chunks_.push_back(std::make_shared<Chunk>(Chunk{std::move(region)}));
 }
 
 bool LogPool::has_room_for(size_t size) const {
   return std::any_of(chunks_.begin(), chunks_.end(), [&](const auto& chunk) {
-    return chunk->used + size <= kChunkSize || !chunk->free_offsets[size].empty();
+    return chunk->used + size <= chunk->region->size() || !chunk->free_offsets[size].empty();
   });
 }
 
@@ -33,7 +34,7 @@ LogPool::Block LogPool::take(size_t size) {
     if (!offsets.empty()) {
       block.offset_ = offsets.back();
       offsets.pop_back();
-    } else if (chunk->used + size <= kChunkSize) {
+    } else if (chunk->used + size <= chunk->region->size()) {
       block.offset_ = std::exchange(chunk->used, chunk->used + size);
     } else {
       continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <vector>
@@ -18,8 +19,6 @@ class LogPool {
   };
 
  public:
-  static constexpr size_t kChunkSize = 4 << 20;
-
   // Goes back to its chunk with its owner.
   class Block {
    public:
@@ -44,12 +43,14 @@ class LogPool {
   };
 
   void add(std::shared_ptr<SharedRegion> region);
-  size_t size() const { return chunks_.size() * kChunkSize; }
+  size_t size() const { return size_; }
+  size_t next_chunk_size() const { return std::clamp<size_t>(size_, 4 << 20, 32 << 20); }
   bool has_room_for(size_t size) const;
   Block take(size_t size);  // Empty if there is no room.
 
  private:
   std::vector<std::shared_ptr<Chunk>> chunks_;
+  size_t size_ = 0;
 };
 
 }  // namespace sprof

@@ -18,13 +18,16 @@ bool is_movable_call(const CodeSurvey& survey, const Step& step) {
 }
 
 void find_doors(Routine& routine) {
+  bool has_moved_target = false;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
     Step& step = routine.steps[index];
     const Step* previous = routine.adjoins_previous(index) ? &routine.steps[index - 1] : nullptr;
     const bool is_fallen_into = previous != nullptr && previous->continues() &&
                                 !previous->is_padding && (!previous->is_moved || previous->is_split);
     step.is_door = step.is_moved && (step.is_entrance || step.is_split || is_fallen_into);
+    has_moved_target |= step.is_moved && step.is_branch_target && !step.is_door;
   }
+  if (!has_moved_target) return;
   for (const Step& step : routine.steps) {
     if (!step.is_direct_jump() || (step.is_moved && !step.is_split)) continue;
     Step* target = routine.step_starting(step.target);

@@ -22,6 +22,10 @@ struct Planting {
     return module->patch.stubs.origin_at(static_cast<uint32_t>(pc - stubs.start));
   }
 
+  const StubTrap* request_at(RuntimeAddress pc) const {
+    return module->patch.stubs.trap_before(static_cast<uint32_t>(pc - stubs.start));
+  }
+
   // Whether a thread may be sent to the original of an instruction: no jump lies over it.
   bool is_resumable(ElfAddress address) const {
     const ModulePatch::Cover* cover = module->patch.cover_at(address);
@@ -58,6 +62,10 @@ struct Planting {
   std::shared_ptr<CounterBlock> counters;
   BytePatches doors;
   std::set<uint32_t> demoted_doors;
+
+  // Places in the stubs that have had an int3 for a moment, with their own bytes. Another thread
+  // may have run into one, or forked a copy of it.
+  std::map<RuntimeAddress, uint8_t> former_stops;
 };
 
 }  // namespace sprof

@@ -117,7 +117,7 @@ std::optional<std::string> ProbedSpace::set_up(TargetMapper& mapper, Thread& thr
   const auto control = mapper.map_read_only(sizeof(StubControl));
   const auto shared = control ? mapper.map_shared(Lifeline::kSize + table_bytes) : nullptr;
   const auto chunk =
-      shared && settings.has_timing() ? mapper.map_shared(LogPool::kChunkSize) : nullptr;
+      shared && settings.has_timing() ? mapper.map_shared(LogPool().next_chunk_size()) : nullptr;
   if (!shared || (settings.has_timing() && !chunk)) return mapper.failure();
   if (chunk && !context_.catalog.costs.contains(thread.process->abi)) {
     return "it cannot read the time-stamp counter and its thread pointer";

@@ -8,6 +8,7 @@
 #include "probes/lifeline.hpp"
 #include "probes/planting.hpp"
 #include "probes/sigtrap_keeper.hpp"
+#include "tracer/stepper.hpp"
 
 namespace sprof {
 
@@ -41,8 +42,10 @@ class ProbedSpace {
   void remove(Process& process);
   const std::list<Planting>& plantings() const { return plantings_; }
 
-  // probed_space_traps.cpp: stopped threads.
+  // probed_space_traps.cpp: whether an int3 was ours. If so, the thread can simply be resumed.
   bool claim_trap(Thread& thread);
+
+  // probed_space_signals.cpp: keeping our addresses out of the target's sight.
   void prepare_for_signal(Thread& thread, const siginfo_t& info);
 
   // probed_space_totals.cpp: moving results into the catalog.
@@ -53,6 +56,13 @@ class ProbedSpace {
  private:
   // An instruction that faulted after its probes had run, and that the handler may try again.
   struct Retry {
+    static constexpr uint64_t kFlag = 0x10;  // The adjust flag.
+
+    bool matches(const Registers& now) const {
+      return now.dwarf().values == registers.dwarf().values &&
+             ((now.raw.eflags ^ registers.raw.eflags) & kFlag) == 0;
+    }
+
     Registers registers;
     RuntimeAddress copy;
   };
@@ -78,6 +88,9 @@ class ProbedSpace {
   void grow(Thread& thread, const std::function<bool()>& is_needed,
             const std::function<bool(TargetMapper&)>& map);
   bool walk_out(Thread& thread, bool doors_stay);
+  std::optional<siginfo_t> run_to_end_of_probe(Stepper& stepper, Planting& planting,
+                                               RuntimeAddress pc);
+  bool rewind_from_former_stop(Thread& thread, const Planting& planting, Registers registers);
   void show_fault_at_original(Thread& thread, Planting& planting, Registers registers);
   void step_off_island(Thread& thread);
   void demote(Planting& planting, uint32_t door);

@@ -1,34 +1,12 @@
 #include <algorithm>
-#include <cstring>
 
 #include "probes/probed_space.hpp"
-#include "tracer/stepper.hpp"
 
 namespace sprof {
 namespace {
 
-constexpr uint64_t kAdjustFlag = 0x10;
-
-bool is_caused_by_instruction(const siginfo_t& info) {
-  const int signal = info.si_signo;
-  return info.si_code > 0 && (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE ||
-                              signal == SIGILL || signal == SIGTRAP || signal == SIGSYS);
-}
-
-bool have_same_state(const Registers& one, const Registers& other) {
-  return one.dwarf().values == other.dwarf().values &&
-         ((one.raw.eflags ^ other.raw.eflags) & kAdjustFlag) == 0;
-}
-
 uint64_t word_in(const Registers& registers, uint64_t value) {
   return registers.abi() == Abi::I386 ? static_cast<uint32_t>(value) : value;
-}
-
-// In a signal frame the instruction pointer is followed by the flags and the code segment.
-bool is_saved_by_signal(Abi abi, std::span<const uint8_t> stack, size_t offset) {
-  const size_t segment = offset + (abi == Abi::X86_64 ? 16 : 4);
-  return segment + 1 < stack.size() && stack[segment + 1] == 0 &&
-         stack[segment] == (abi == Abi::X86_64 ? 0x33 : 0x23);
 }
 
 }  // namespace
@@ -49,11 +27,10 @@ bool ProbedSpace::claim_trap(Thread& thread) {
   auto registers = thread.registers();
   if (!registers) return false;
   if (const Planting* planting = planting_with_stub(registers->pc())) {
-    const StubTrap* trap = planting->module->patch.stubs.trap_before(
-        static_cast<uint32_t>(registers->pc() - planting->stubs.start));
-    if (trap == nullptr) return false;
+    const StubTrap* trap = planting->request_at(registers->pc());
+    if (trap == nullptr && !rewind_from_former_stop(thread, *planting, *registers)) return false;
     context_.sigtrap.after_our_trap(thread);
-    serve(thread, *registers, *trap, true);
+    if (trap != nullptr) serve(thread, *registers, *trap, true);
     return true;
   }
   if (!claim_breakpoint(thread, *registers)) return false;
@@ -72,11 +49,10 @@ bool ProbedSpace::claim_breakpoint(Thread& thread, Registers& registers) {
 
   if (const MovedInstruction* moved = planting->breakpoint_at(address)) {
     const auto retry = retries_.find(thread.tid);
-    const bool is_retry =
-        retry != retries_.end() && have_same_state(registers, retry->second.registers);
+    const bool is_retry = retry != retries_.end() && retry->second.matches(registers);
     if (logs_) logs_->note_breakpoint(thread.tid, moved->logs_at_once && !is_retry);
     if (is_retry) {
-      registers.raw.eflags ^= kAdjustFlag;
+      registers.raw.eflags ^= Retry::kFlag;
       registers.raw.rip = retry->second.copy.value;
       retries_.erase(retry);
     } else {
@@ -120,7 +96,7 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
         grow(
             thread, [&] { return logs_->wants_memory(thread_pointer); },
             [&](TargetMapper& mapper) {
-              const auto chunk = mapper.map_shared(LogPool::kChunkSize);
+              const auto chunk = mapper.map_shared(logs_->pool().next_chunk_size());
               if (chunk) logs_->pool().add(chunk);
               return chunk != nullptr;
             });
@@ -153,147 +129,6 @@ void ProbedSpace::grow(Thread& thread, const std::function<bool()>& is_needed,
   if (!can_grow_ || !is_needed()) return;
   TargetMapper mapper(context_.tracer, thread, mapped_);
   can_grow_ = map(mapper);
-}
-
-void ProbedSpace::prepare_for_signal(Thread& thread, const siginfo_t& info) {
-  auto registers = thread.registers();
-  if (!registers) return;
-  if (is_caused_by_instruction(info)) {
-    Planting* planting = planting_with_stub(registers->pc());
-    if (planting != nullptr) show_fault_at_original(thread, *planting, *registers);
-    return;
-  }
-  // An int3's SIGTRAP merges with one that is already pending, so the int3 must run again.
-  const Planting* planting =
-      info.si_signo == SIGTRAP ? planting_with_code(registers->pc() - 1) : nullptr;
-  if (planting != nullptr && planting->has_just_trapped(registers->pc())) {
-    registers->raw.rip -= 1;
-    thread.set_registers(*registers);
-    context_.sigtrap.after_our_step(thread);
-  }
-  must_stay_mapped_ |= !walk_out(thread, true);
-}
-
-// Single-steps the thread to where its registers are the target's own, and sends it to the
-// original code. While the doors stay, that must be a place from which it finds its way back in.
-bool ProbedSpace::walk_out(Thread& thread, bool doors_stay) {
-  constexpr int kMostSteps = 4000;  // Enough to touch every page of the largest log.
-  constexpr int kMostStepsOfTarget = 64;
-  step_off_island(thread);
-  std::optional<Stepper> stepper;
-  for (int steps = 0, target_steps = 0; steps < kMostSteps; ++steps) {
-    auto registers = thread.registers();
-    if (!registers) return true;
-    const Planting* planting = planting_with_stub(registers->pc());
-    if (planting == nullptr) return true;
-    const ModulePatch& patch = planting->module->patch;
-    const Origin origin = planting->origin_of(registers->pc());
-    if (origin.stage != Origin::Stage::Inside) {
-      if (!doors_stay ||
-          (origin.stage == Origin::Stage::Before && planting->is_resumable(origin.address))) {
-        registers->raw.rip = planting->placement.bias.to_runtime(origin.address).value;
-        thread.set_registers(*registers);
-        return true;
-      }
-      const MovedInstruction* moved = patch.moved_at(origin.address);
-      if (moved == nullptr || !moved->is_safe_to_step || ++target_steps > kMostStepsOfTarget) break;
-    }
-    if (!stepper) {
-      stepper.emplace(context_.tracer, thread);
-      context_.sigtrap.after_our_step(thread);
-    }
-    const auto trap = stepper->step();
-    if (!trap) return true;
-    if (trap->si_signo != SIGTRAP) break;  // It will fault again when it runs.
-    registers = trap->si_code == SI_KERNEL ? thread.registers() : std::nullopt;
-    if (!registers) continue;
-    const auto offset = static_cast<uint32_t>(registers->pc() - planting->stubs.start);
-    if (const StubTrap* request = patch.stubs.trap_before(offset)) {
-      const bool can_wait = request->request == StubRequest::LoaderChanged ||
-                            request->request == StubRequest::SigtrapAction;
-      if (doors_stay && can_wait) {  // These make remote calls, which a stepping thread cannot.
-        stepper.reset();
-        serve(thread, *registers, *request, true);
-      } else {
-        serve(thread, *registers, *request, false);
-      }
-    }
-  }
-  return false;
-}
-
-// A handler may look at where the fault was, unwind from there, or return to try again.
-void ProbedSpace::show_fault_at_original(Thread& thread, Planting& planting, Registers registers) {
-  const ModulePatch& patch = planting.module->patch;
-  const Origin origin = planting.origin_of(registers.pc());
-  const MovedInstruction* moved = patch.moved_at(origin.address);
-  const bool is_probed = moved != nullptr && origin.stage != Origin::Stage::Before &&
-                         registers.pc() - planting.stubs.start >= moved->probed &&
-                         moved->probed != moved->before;
-  const ModulePatch::Cover* cover = patch.cover_at(origin.address);
-  if (cover != nullptr && !planting.demoted_doors.contains(cover->door) &&
-      (is_probed || !planting.is_resumable(origin.address))) {
-    const Freeze freeze(context_.tracer, *thread.process);
-    for (Thread* other : freeze.threads()) step_off_island(*other);
-    demote(planting, cover->door);
-  }
-  // A stub can fault only on its first pushes or on the target's operand, with no register changed.
-  registers.raw.rsp += origin.pushed;
-  registers.raw.rip = planting.placement.bias.to_runtime(origin.address).value;
-  if (is_probed) {
-    // The next try must not be counted again, but a new call with the same registers must be. A
-    // flag that no code depends on tells them apart, since only the handler's return restores it.
-    registers.raw.eflags ^= kAdjustFlag;
-    retries_[thread.tid] = {registers, planting.stubs.start + moved->probed};
-  }
-  thread.set_registers(registers);
-}
-
-// Halfway through a short jump's two hops, a thread is at the door for all purposes.
-void ProbedSpace::step_off_island(Thread& thread) {
-  auto registers = thread.registers();
-  const Planting* planting = registers ? planting_with_code(registers->pc()) : nullptr;
-  const auto door = planting != nullptr ? planting->door_of_island(registers->pc()) : std::nullopt;
-  if (!door) return;
-  registers->raw.rip = door->value;
-  thread.set_registers(*registers);
-}
-
-void ProbedSpace::demote(Planting& planting, uint32_t door) {
-  if (!planting.demoted_doors.insert(door).second) return;
-  const ProbedModule& module = *planting.module;
-  journal_.write(memory(), planting.placement.bias,
-                 module.patch.bytes_to_demote(*module.binary, door));
-}
-
-// A thread that was about to run, or will return to, an instruction that now lies under a jump.
-void ProbedSpace::keep_resumable(Planting& planting, const std::vector<Thread*>& threads) {
-  constexpr size_t kDeepestSignalFrame = 256 << 10;
-  const ModulePatch& patch = planting.module->patch;
-  if (patch.covers.empty()) return;
-  const LoadBias bias = planting.placement.bias;
-  std::vector<uint8_t> stack(kDeepestSignalFrame);
-  for (Thread* thread : threads) {
-    auto registers = thread->registers();
-    if (!registers) continue;
-    const MovedInstruction* moved = patch.moved_at(bias.to_elf(registers->pc()));
-    if (moved != nullptr && !moved->is_door) {
-      registers->raw.rip = planting.stubs.start.value + moved->before;
-      thread->set_registers(*registers);
-    }
-    // Only a signal frame can hold such an address. A false alarm merely costs a breakpoint.
-    const unsigned word = word_size(registers->abi());
-    const size_t size = memory().read_some(RuntimeAddress(registers->raw.rsp / word * word), stack);
-    for (size_t offset = 0; offset + word <= size; offset += word) {
-      RuntimeAddress saved;
-      std::memcpy(&saved.value, &stack[offset], word);
-      if (!planting.code.contains(saved) || planting.is_resumable(bias.to_elf(saved))) continue;
-      if (patch.moved_at(bias.to_elf(saved)) == nullptr) continue;
-      if (is_saved_by_signal(registers->abi(), std::span(stack).first(size), offset)) {
-        demote(planting, patch.cover_at(bias.to_elf(saved))->door);
-      }
-    }
-  }
 }
 
 }  // namespace sprof

@@ -37,6 +37,19 @@ void ShadowStacks::remove_stack(Stack& stack, uint64_t time, bool frames_exit) {
   stacks_.remove_if([&](const Stack& each) { return &each == &stack; });
 }
 
+// This must keep up with a thread that does nothing but call, so all but the rare paths is inlined.
+[[gnu::flatten]] size_t ShadowStacks::replay(Stack& stack, std::span<const LogEvent> events,
+                                             uint64_t until, size_t last_function) {
+  constexpr size_t kLookAhead = 32;  // The events are still in the writer's cache.
+  size_t count = 0;
+  do {
+    __builtin_prefetch(&events[std::min(count + kLookAhead, events.size() - 1)]);
+    const LogEvent event = events[count];
+    if (event.function() <= last_function) replay(stack, event);
+  } while (++count < events.size() && events[count].time <= until);
+  return count;
+}
+
 void ShadowStacks::replay(Stack& stack, const LogEvent& event) {
   const EventKind kind = event.kind();
   const bool is_ours = kind == EventKind::Stall || kind == EventKind::Breakpoint;
@@ -98,8 +111,12 @@ void ShadowStacks::leave(Stack& stack, const LogEvent& event) {
       is_inside_(event.function(), RuntimeAddress(event.word))) {
     return;
   }
+  if (!stack.frames_.empty() && stack.frames_.back().sp == event.sp) return pop(stack);
+  leave_out_of_order(stack, LogEvent(event));
+}
+
+[[gnu::noinline]] void ShadowStacks::leave_out_of_order(Stack& stack, const LogEvent& event) {
   auto& frames = stack.frames_;
-  if (!frames.empty() && frames.back().sp == event.sp) return pop(stack);
   const auto own = std::partition_point(frames.begin(), frames.end(),
                                         [&](const Frame& frame) { return frame.sp > event.sp; });
   if (own != frames.end() && own->sp == event.sp) {
@@ -111,12 +128,14 @@ void ShadowStacks::leave(Stack& stack, const LogEvent& event) {
   park_below(stack, event.sp);  // It was entered before the probes were there.
 }
 
+[[gnu::noinline]] void ShadowStacks::make_room_for(Stack& stack, ProbeId function) {
+  stack.depths_.resize(function + 1);
+  tally_.functions.resize(std::max(tally_.functions.size(), stack.depths_.size()));
+  recent_arcs_.resize(tally_.functions.size());
+}
+
 void ShadowStacks::push(Stack& stack, const Frame& frame) {
-  if (frame.function >= stack.depths_.size()) {
-    stack.depths_.resize(frame.function + 1);
-    tally_.functions.resize(std::max(tally_.functions.size(), stack.depths_.size()));
-    recent_arcs_.resize(tally_.functions.size());
-  }
+  if (frame.function >= stack.depths_.size()) make_room_for(stack, frame.function);
   ++stack.depths_[frame.function];
   stack.frames_.push_back(frame);
 }
@@ -142,7 +161,7 @@ void ShadowStacks::count_time(Stack& stack, Frame& frame) {
   *arc.cycles += cycles;
 }
 
-void ShadowStacks::park_down_to(Stack& stack, size_t depth, bool is_displaced) {
+[[gnu::noinline]] void ShadowStacks::park_down_to(Stack& stack, size_t depth, bool is_displaced) {
   const uint64_t batch = next_number_++;
   auto& frames = stack.frames_;
   while (frames.size() > depth) {

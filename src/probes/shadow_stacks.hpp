@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -62,8 +63,8 @@ class ShadowStacks {
     uint64_t number_ = 0;
     uint64_t last_event_ = 0;  // These two are readings of the counter.
     uint64_t counted_until_ = 0;
-    int64_t clock_ = 0;        // The thread's own time, without ours.
-    int64_t busy_ = 0;         // The part of it with a frame open.
+    int64_t clock_ = 0;  // The thread's own time, without ours.
+    int64_t busy_ = 0;   // The part of it with a frame open.
     int64_t trapped_ = 0;
     int64_t cost_after_event_ = 0;
     EventKind last_kind_ = EventKind::Stall;
@@ -75,7 +76,10 @@ class ShadowStacks {
   Stack& add_stack();
   void remove_stack(Stack& stack, uint64_t time, bool frames_exit);
 
-  void replay(Stack& stack, const LogEvent& event);
+  // Replays the first event, and the others up to `until`; gives how many. The target can write to
+  // its log, so an event for a function beyond `last_function` is skipped.
+  size_t replay(Stack& stack, std::span<const LogEvent> events, uint64_t until,
+                size_t last_function);
 
   // Counts open frames up to `time`, and gives what has been counted since the last call. Time
   // that is not `is_kept` stays lost also to frames that are opened again later.
@@ -101,9 +105,12 @@ class ShadowStacks {
     int64_t* cycles = nullptr;
   };
 
+  void replay(Stack& stack, const LogEvent& event);
   void advance(Stack& stack, uint64_t time, int64_t cost);
   void enter(Stack& stack, const LogEvent& event);
   void leave(Stack& stack, const LogEvent& event);
+  void leave_out_of_order(Stack& stack, const LogEvent& event);
+  void make_room_for(Stack& stack, ProbeId function);
   void push(Stack& stack, const Frame& frame);
   void pop(Stack& stack);
   void count_time(Stack& stack, Frame& frame);
