@@ -13,7 +13,8 @@ struct Replay {
       : stacks(costs, [](ProbeId id, RuntimeAddress at) { return at.value >> 8 == id; }) {}
 
   void event(EventKind kind, uint64_t time, ProbeId id, uint64_t sp, uint64_t word = 1) {
-    stacks.replay(*thread, {time, sp, word, LogEvent::tag_of(kind, id)});
+    stacks.replay(*thread, std::array{LogEvent{time, sp, word, LogEvent::tag_of(kind, id)}}, time,
+                  3);
   }
   void enter(uint64_t time, ProbeId id, uint64_t sp) { event(EventKind::Enter, time, id, sp); }
   void leave(uint64_t time, ProbeId id, uint64_t sp) { event(EventKind::Exit, time, id, sp); }

@@ -1,0 +1,79 @@
+"""What a probe adds to a call, beside gcc -pg, uftrace and ltrace; and how true the times are."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
+
+PYTHON = Path("/usr/bin/python3")
+
+
+def measure(scratch: Path) -> list[Row]:
+    plain = build("call_loop.c", scratch)
+    return [*added_costs(scratch, plain), accuracy(scratch, plain), planting(scratch)]
+
+
+def sprof(*options: str) -> list[Word]:
+    return [SPROF, "run", "-q", "-F0", *options]
+
+
+def added_costs(scratch: Path, plain: Path) -> list[Row]:
+    with_pg = build("call_loop.c", scratch, "-pg", name="call_loop_pg")
+
+    def per_call(*command: Word) -> Callable[[], float]:
+        return lambda: float(run(*command, cwd=scratch))
+
+    def compare(title: str, ours: list[Word], peer_name: str, peer: list[Word], calls: int,
+                goal: float, threads: int = 1) -> Row:
+        arguments = [str(calls), str(threads)]
+        figures = interleave({
+            "native": per_call(plain, *arguments),
+            "sprof": per_call(*ours, plain, *arguments),
+            "peer": per_call(*peer, *arguments),
+        })
+        native = figures["native"]
+        return Row(title, "ns", figures["sprof"].minus(native), peer_name,
+                   figures["peer"].minus(native), goal)
+
+    counting = sprof("--calls", "trivial")
+    rows = [
+        compare("added to a counted call", counting, "gcc -pg", [with_pg], 20_000_000, 1),
+        compare("added to a counted call, two threads", counting, "gcc -pg", [with_pg],
+                10_000_000, 1, threads=2),
+        compare("added to a timed call", sprof("--time", "trivial"), "uftrace -P",
+                ["uftrace", "record", "-P", ".", plain], 3_000_000, 0.25),
+        compare("added by a breakpoint", sprof("--probe", "breakpoint", "--calls", "trivial"),
+                "ltrace", ["ltrace", "-f", "-c", "-o", "/dev/null", "-L", "-x", "trivial", plain],
+                5_000, 0.25),
+    ]
+    shutil.rmtree(scratch / "uftrace.data")
+    return rows
+
+
+def accuracy(scratch: Path, plain: Path) -> Row:
+    """The program times itself in a run without probes, so their cost is not in its figure."""
+    calls = 200_000
+    turns = round(1000 * 1e-6 * calls / float(run(plain, str(calls), "1", "1000", cwd=scratch)))
+    command: list[Word] = [plain, str(calls), "1", str(turns)]
+
+    def timed() -> float:
+        run(*sprof("--time", "lengthy"), *command, cwd=scratch)
+        report = json.loads(run(SPROF, "report", "--format", "json", cwd=scratch))
+        return float(next(f["timed_total_seconds"] for f in report["functions"]
+                          if f["name"] == "lengthy"))
+
+    figures = interleave({"sprof": timed, "own": lambda: float(run(*command, cwd=scratch))})
+    return Row("time of a 1 µs function", "ns", figures["sprof"].times(1e9 / calls),
+               "self-timed", figures["own"].times(1e9 / calls), 1.05)
+
+
+def planting(scratch: Path) -> Row:
+    command: list[Word] = [PYTHON, "-c", "pass"]
+    figures = interleave({
+        "native": lambda: seconds(*command, cwd=scratch),
+        "sprof": lambda: seconds(*sprof("--calls", "*"), *command, cwd=scratch),
+    })
+    return Row("plant, count and save every function of python3", "s",
+               figures["sprof"].minus(figures["native"]), "one second", Figure([1.0]), 1)
