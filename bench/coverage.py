@@ -12,7 +12,8 @@ LINES = 100_000
 def overhead(scratch: Path) -> list[Row]:
     program = build("json_round_trip.cpp", scratch)
     per_round = min(seconds(program, "20", cwd=scratch) for _ in range(3)) / 20
-    work: list[Word] = [program, str(math.ceil(2.2 / per_round))]
+    tenth = math.ceil(0.25 / per_round)
+    work: list[Word] = [program, str(10 * tenth)]
     library: list[Word] = ["--coverage-include", "nlohmann/*"]
     times = interleave(
         {
@@ -24,11 +25,16 @@ def overhead(scratch: Path) -> list[Row]:
         },
         rounds=3,
     )
-    callgrind = Figure([seconds("valgrind", "--tool=callgrind", *work, cwd=scratch)])
+    # The whole workload would take minutes, so a tenth is scaled up, without its start-up.
+    start_up, part = (
+        seconds("valgrind", "--tool=callgrind", program, str(rounds), cwd=scratch)
+        for rounds in (0, tenth)
+    )
+    callgrind = Figure([start_up + 10 * (part - start_up)])
     return [
         Row("coverage, hit or not", "s", times["hits"], "native", times["native"], 1.1),
         Row("coverage, counts", "s", times["counts"], "native", times["native"], 3),
-        Row("coverage, counts", "s", times["counts"], "callgrind", callgrind, 0.1),
+        Row("coverage, counts", "s", times["counts"], "callgrind, scaled", callgrind, 0.1),
     ]
 
 

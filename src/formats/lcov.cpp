@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <set>
 
 #include "base/text.hpp"
@@ -40,20 +39,19 @@ void write_branches(const SourceCoverage& source, std::string& text) {
 
 std::string write_lcov(const Coverage& coverage) {
   std::string text;
-  const auto out = std::back_inserter(text);
   for (const auto& [path, source] : coverage) {
     CoverageTotals totals;
     totals.add(source);
-    fmt::format_to(out, "TN:\nSF:{}\n", printable(path));
+    text += fmt::format("TN:\nSF:{}\n", printable(path));
     write_functions(source, text);
-    fmt::format_to(out, "FNF:{}\nFNH:{}\n", totals.functions.all, totals.functions.hit);
+    text += fmt::format("FNF:{}\nFNH:{}\n", totals.functions.all, totals.functions.hit);
     write_branches(source, text);
     if (totals.branches.all > 0) {
-      fmt::format_to(out, "BRF:{}\nBRH:{}\n", totals.branches.all, totals.branches.hit);
+      text += fmt::format("BRF:{}\nBRH:{}\n", totals.branches.all, totals.branches.hit);
     }
     for (const auto& [number, line] : source.lines)
-      fmt::format_to(out, "DA:{},{}\n", number, line.count);
-    fmt::format_to(out, "LF:{}\nLH:{}\nend_of_record\n", totals.lines.all, totals.lines.hit);
+      text += fmt::format("DA:{},{}\n", number, line.count);
+    text += fmt::format("LF:{}\nLH:{}\nend_of_record\n", totals.lines.all, totals.lines.hit);
   }
   return text;
 }
