@@ -35,8 +35,8 @@ foreach(folder src/base arch/x86 src/symbols src/histogram src/profile src/unwin
 endforeach()
 include(cmake/SyscallNames.cmake)
 
-include(cmake/Install.cmake OPTIONAL)
-include(cmake/Package.cmake OPTIONAL)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(SPROF_TESTS)
   enable_testing()

@@ -1,5 +1,6 @@
 #include "cmd/worker/worker.hpp"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -45,13 +46,10 @@ void complain(std::string_view message) {
 }
 
 Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
-    : plan_(std::move(plan)),
-      front_end_(front_end),
-      front_end_pid_(getppid()),
-      front_end_group_(getpgrp()),
-      writer_(loop_) {
+    : plan_(std::move(plan)), front_end_(front_end), front_end_pid_(getppid()), writer_(loop_) {
   // Signals for the job, SIGKILL above all, must not reach the one process that can clean up.
-  setpgid(0, 0);
+  // A mere process group would change whether the job counts as orphaned.
+  setsid();
   prctl(PR_SET_NAME, "sprof-worker");
   allow_all_descriptors();
   // Binaries are mapped, and one that is truncated meanwhile raises this; src/symbols handles it.
@@ -213,8 +211,9 @@ void Worker::checkpoint() {
 }
 
 void Worker::show_progress() {
-  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
-  if (foreground >= 0 && foreground != front_end_group_) return;
+  // A write that blocks, as after Ctrl-S, would leave the target waiting in its next stop.
+  pollfd terminal{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (is_in_background(front_end_pid_) || poll(&terminal, 1, 0) != 1) return;
   const double seconds = std::chrono::duration<double>(recorder_->recorded_time()).count();
   write_all(STDERR_FILENO, fmt::format("{}sprof: {} {:.0f} s, {} samples; Ctrl-C ends", kEraseLine,
                                        recorder_->is_paused() ? "paused at" : "recording,", seconds,

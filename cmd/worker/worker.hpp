@@ -41,7 +41,6 @@ class Worker {
   Plan plan_;
   const Channel& front_end_;
   pid_t front_end_pid_;
-  pid_t front_end_group_;
   std::optional<OutputFiles> files_;
   EventLoop loop_;
   BackgroundWriter writer_;

@@ -212,7 +212,7 @@ void Recorder::on_exit(pid_t pid, const siginfo_t& exit) {
 void Recorder::check_roots() {
   ledger_.read_roots();
   std::erase_if(live_roots_, [&](pid_t pid) {
-    return pid != launched_ && tracer_.find_thread(pid) == nullptr && !live_thread_of(pid);
+    return pid != launched_ && !live_thread_of(pid) && !Thread{pid}.is_ours();
   });
   root_timer_.call_in(launched_ != 0 ? 20 * kRootCheckPeriod : kRootCheckPeriod);
 }

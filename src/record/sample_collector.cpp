@@ -106,6 +106,7 @@ void SampleCollector::on_exec(pid_t pid) {
   for (const auto& [tid, thread] : process.threads) others.push_back(tid);
   std::erase(others, pid);
   for (const pid_t tid : others) forget_thread(process, tid);
+  if (activity_ != nullptr) activity_->renew(pid);
   process.threads[pid] = {};
   process.name.clear();
   process.code.start_program();

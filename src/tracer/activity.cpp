@@ -117,6 +117,12 @@ void Activity::remove(pid_t tid) {
   entries_.erase(entry);
 }
 
+void Activity::renew(pid_t tid) {
+  WatchedThread* thread = find(tid);
+  if (thread == nullptr) return;
+  for (Listener* listener : listeners_) listener->before_forgetting(*thread);
+}
+
 WatchedThread* Activity::find(pid_t tid) {
   const auto entry = entries_.find(tid);
   return entry == entries_.end() ? nullptr : &entry->second.thread;

@@ -85,6 +85,7 @@ class Activity {
   // Counted: a thread is watched until everyone who asked has removed it.
   void add(pid_t pid, pid_t tid);
   void remove(pid_t tid);
+  void renew(pid_t tid);  // Has listeners take it for a new thread, as after an exec.
   WatchedThread* find(pid_t tid);
   void look_at(pid_t tid);
   void look_at_all();

@@ -58,7 +58,7 @@ const FragileWait* find_fragile_wait(std::string_view name) {
   return found == kFragileWaits.end() ? nullptr : found;
 }
 
-bool is_on_socket(const FragileWait& wait) {
+bool uses_socket_timeout(const FragileWait& wait) {
   return wait.timeout == Timeout::Receiving || wait.timeout == Timeout::Sending;
 }
 
@@ -178,7 +178,7 @@ bool stop_would_disturb(const DecodedCall& call) {
   if (wait->timeout == Timeout::Milliseconds) {
     return static_cast<int32_t>(call.arguments[wait->argument]) >= 0;
   }
-  return is_on_socket(*wait) || call.arguments[wait->argument] != 0;
+  return uses_socket_timeout(*wait) || call.arguments[wait->argument] != 0;
 }
 
 std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Registers& registers) {
@@ -192,7 +192,7 @@ std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Regis
   const FragileWait* wait = find_fragile_wait(call.name);
   if (wait == nullptr || !follows_system_call(thread, registers)) return std::nullopt;
   BlockingCall blocked{.restart = registers, .result_at_timeout = wait->result_at_timeout};
-  if (!is_on_socket(*wait)) {
+  if (!uses_socket_timeout(*wait)) {
     blocked.timeout = timeout_in_arguments(*wait, call, thread);
   } else if (const TargetFile file(thread, call.arguments[0]); file.is_socket()) {
     blocked.timeout = file.socket_timeout(wait->timeout == Timeout::Sending);
@@ -207,7 +207,7 @@ bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
   constexpr uint64_t kBelowRedZone = 128 + 16;
   const DecodedCall call = decode_call(restart, thread.memory());
   const FragileWait* wait = find_fragile_wait(call.name);
-  if (wait == nullptr || is_on_socket(*wait) || wait->timeout == Timeout::RingArgument ||
+  if (wait == nullptr || uses_socket_timeout(*wait) || wait->timeout == Timeout::RingArgument ||
       !is_in_c_library(thread, restart.pc())) {
     return false;
   }

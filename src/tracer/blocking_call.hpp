@@ -27,6 +27,7 @@ bool is_waiting_call(std::string_view name);
 struct BlockingCall {
   Registers restart;  // Makes the call again, or the remainder of a transfer.
   bool is_transfer = false;
+  bool is_on_socket = false;  // Set for a transfer only.
   std::optional<nanoseconds> timeout;
   int64_t result_at_timeout = 0;
 

@@ -20,7 +20,7 @@ constexpr double kWatchedCallsAtOnce = 200;
 
 constexpr std::chrono::seconds kLongestLinger(1);
 
-bool was_interrupted(int64_t result) {
+bool is_interruption(int64_t result) {
   return result == -EINTR || (result <= kRestartIfAllowed && result >= kRestartFromBlock);
 }
 
@@ -55,7 +55,8 @@ bool CallGuard::needs_system_call_stops(const Thread& thread) const {
   const auto found = calls_.find(thread.tid);
   if (found == calls_.end()) return false;
   const Call& call = found->second;
-  return call.is_watched || call.phase == Phase::Restarting || call.phase == Phase::Restarted;
+  return call.is_watched || call.phase == Phase::Inside || call.phase == Phase::Restarting ||
+         call.phase == Phase::Restarted;
 }
 
 bool CallGuard::spend_budget(pid_t pid) {
@@ -69,12 +70,12 @@ bool CallGuard::spend_budget(pid_t pid) {
   return true;
 }
 
-std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread) {
+std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was_interrupted) {
   const auto registers = thread.registers();
   if (!registers) return std::nullopt;
   Call& call = calls_[thread.tid];
   if (!thread.is_entering_call()) {
-    on_call_exit(thread, call, *registers);
+    on_call_exit(thread, call, *registers, was_interrupted);
     return std::nullopt;
   }
   if (call.phase == Phase::Restarting) {
@@ -82,26 +83,34 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread) {
     return std::nullopt;
   }
   call.is_watched = !give_up_at_ && spend_budget(thread.process->pid);
-  call.phase = call.is_watched ? Phase::Inside : Phase::Outside;
+  // This stop has used up the interrupt, which will still cut the call short, with no other stop.
+  call.phase = call.is_watched || was_interrupted ? Phase::Inside : Phase::Outside;
   call.started = now();
   return registers;
 }
 
-void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers) {
+void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
+                             bool was_interrupted) {
   const bool is_known = call.phase == Phase::Inside || call.phase == Phase::Restarted;
-  if (call.phase == Phase::Restarted && call.is_transfer) {
+  const bool is_continuation = call.phase == Phase::Restarted && call.is_transfer;
+  if (is_continuation) {
     const int64_t more = registers.call_result();
     call.original.set_call_result(call.original.call_result() + std::max<int64_t>(more, 0));
     registers = call.original;
     thread.set_registers(registers);
-    if (more <= 0 && !was_interrupted(more)) {
+    if (more <= 0 && !is_interruption(more)) {
       call.phase = Phase::Finished;
       return;
     }
-    if (more > 0) call.started = now();
   }
   call.phase = Phase::Outside;
-  if (!is_known || !BlockingCall::find(thread, registers)) return;
+  const auto blocked = is_known ? BlockingCall::find(thread, registers) : std::nullopt;
+  if (!blocked) return;
+  // A socket has reasons of its own for a short count. A piece of a vector is no such count.
+  if (blocked->is_on_socket && !is_continuation && !was_interrupted &&
+      thread.queued_signals(false).empty() && thread.queued_signals(true).empty()) {
+    return;
+  }
   // The kernel restarts a call only on its way through signal delivery, so make sure of that.
   call.phase = Phase::Disturbed;
   interrupt_(thread.tid);
@@ -154,7 +163,7 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
     call.phase = Phase::Finished;
     return;
   }
-  if (call.is_transfer && (thread.is_to_be_released || (give_up_at_ && *give_up_at_ <= now()))) {
+  if (call.is_transfer && give_up_at_ && *give_up_at_ <= now()) {
     notes_.add("a transfer that was still blocked at detach returned a short count");
     call.phase = Phase::Finished;
     return;
@@ -170,13 +179,13 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
 
 // Returns whether the wait goes on without us.
 bool CallGuard::hand_over(Thread& thread, const Call& call, BlockingCall& blocked) {
-  if ((!give_up_at_ && !thread.is_to_be_released) || call.is_transfer) return false;
+  if (!give_up_at_ || call.is_transfer) return false;
   if (!call.deadline) return true;
-  if (!thread.is_to_be_released && *call.deadline <= now() + std::chrono::milliseconds(50)) {
+  if (*call.deadline <= now() + std::chrono::milliseconds(50)) {
     return false;
   }
   if (blocked.shorten(thread, std::max(nanoseconds(0), *call.deadline - now()))) return true;
-  if (!thread.is_to_be_released && *call.deadline <= *give_up_at_) return false;
+  if (*call.deadline <= *give_up_at_) return false;
   notes_.add("a wait that was still going on at detach began its timeout again");
   return true;
 }
@@ -197,8 +206,10 @@ void CallGuard::wind_down() {
   give_up_at_ = now() + kLongestLinger;
   std::vector<pid_t> waiting;
   for (auto& [tid, call] : calls_) {
-    call.is_watched = false;
-    if (depends_on_us(call) && !call.is_transfer) waiting.push_back(tid);
+    // A thread that our exit woke from a call's entry would find that call interrupted.
+    const bool may_stop_at_entry = std::exchange(call.is_watched, false) &&
+                                   call.phase != Phase::Inside && call.phase != Phase::Restarted;
+    if (may_stop_at_entry || (depends_on_us(call) && !call.is_transfer)) waiting.push_back(tid);
   }
   for (const pid_t tid : waiting) interrupt_(tid);
 }

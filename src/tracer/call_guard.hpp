@@ -26,12 +26,15 @@ class CallGuard {
   bool needs_system_call_stops(const Thread& thread) const;
 
   // Returns the registers when the thread is entering a call.
-  std::optional<Registers> on_system_call_stop(Thread& thread);
+  std::optional<Registers> on_system_call_stop(Thread& thread, bool was_interrupted);
 
   // First and last in a settled stop; in between, the registers are the program's own.
   void on_settled_stop(Thread& thread);
   void restart_if_disturbed(Thread& thread);
 
+  bool is_guarding(pid_t tid) const {
+    return calls_.contains(tid) && depends_on_us(calls_.at(tid));
+  }
   void forget_thread(pid_t tid) { calls_.erase(tid); }
   void forget_process(pid_t pid) { budgets_.erase(pid); }
 
@@ -65,7 +68,7 @@ class CallGuard {
   };
 
   bool spend_budget(pid_t pid);
-  void on_call_exit(Thread& thread, Call& call, Registers registers);
+  void on_call_exit(Thread& thread, Call& call, Registers registers, bool was_interrupted);
   bool hand_over(Thread& thread, const Call& call, BlockingCall& blocked);
   static bool depends_on_us(const Call& call);
 

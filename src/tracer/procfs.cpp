@@ -35,6 +35,12 @@ std::string_view after_tab(std::string_view text, size_t tab) {
   return text.substr(tab + 1);  // With no tab, npos + 1 keeps the whole text.
 }
 
+// The name before the numbers may itself hold spaces and parentheses.
+std::string read_stat_numbers(pid_t pid) {
+  const std::string text = read_file(proc_path(pid, "stat")).value_or("");
+  return text.substr(text.rfind(')') + 1);
+}
+
 }  // namespace
 
 std::string proc_path(pid_t tid, std::string_view entry) {
@@ -109,6 +115,14 @@ std::optional<TaskStatus> read_status(pid_t tid) {
   };
 }
 
+bool is_in_background(pid_t pid) {
+  pid_t group = 0;
+  pid_t foreground = 0;
+  return std::sscanf(read_stat_numbers(pid).c_str(), " %*c %*s %d %*s %*s %d", &group,
+                     &foreground) == 2 &&
+         foreground > 0 && foreground != group;
+}
+
 std::optional<std::chrono::nanoseconds> read_process_clock(pid_t pid) {
   clockid_t clock{};
   timespec time{};
@@ -119,16 +133,14 @@ std::optional<std::chrono::nanoseconds> read_process_clock(pid_t pid) {
 }
 
 std::optional<ProcessTimes> read_process_times(pid_t pid) {
-  const auto text = read_file(proc_path(pid, "stat"));
+  const std::string numbers = read_stat_numbers(pid);
   const auto total = read_process_clock(pid);
-  if (!text || !total) return std::nullopt;
-  // The name before the numbers may itself hold spaces and parentheses.
-  const char* numbers = text->c_str() + text->rfind(')') + 1;
+  if (!total) return std::nullopt;
   long system = 0;
   long children_user = 0;
   long children_system = 0;
-  if (std::sscanf(numbers, " %*c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %ld %ld", &system,
-                  &children_user, &children_system) != 3) {
+  if (std::sscanf(numbers.c_str(), " %*c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %ld %ld",
+                  &system, &children_user, &children_system) != 3) {
     return std::nullopt;
   }
   const auto tick = std::chrono::nanoseconds(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK);

@@ -52,6 +52,8 @@ constexpr uint64_t signal_bit(int signal) {
 
 std::optional<TaskStatus> read_status(pid_t tid);
 
+bool is_in_background(pid_t pid);  // Of its terminal, if it has one.
+
 struct CpuTimes {
   std::chrono::nanoseconds total{};
   std::chrono::nanoseconds system{};  // A part of the total.

@@ -72,7 +72,9 @@ RemoteCalls::RemoteCalls(Tracer& tracer, Thread& thread) : tracer_(tracer), thre
   saved_mask_ = *mask;
   thread.set_signal_mask(UINT64_MAX);
   if (settle()) saved_registers_ = thread.registers();
-  if (saved_registers_) scratch_ = saved_registers_->sp() - kRedZone;
+  if (!saved_registers_) return;
+  thread.leave_restartable_sequence(*saved_registers_);
+  scratch_ = saved_registers_->sp() - kRedZone;
 }
 
 RemoteCalls::~RemoteCalls() {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/major.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -54,15 +55,24 @@ std::optional<nanoseconds> TargetFile::socket_timeout(bool for_sending) const {
 }
 
 // A socket cannot be opened through /proc, but a tracer may borrow the descriptor.
-bool TargetFile::read_socket_option(int option, std::span<uint8_t> value) const {
+FileDescriptor TargetFile::borrow() const {
   constexpr int kThreadHandle = O_EXCL;  // Since Linux 6.9; works after the leader's exit too.
   FileDescriptor owner(static_cast<int>(syscall(SYS_pidfd_open, thread_.tid, kThreadHandle)));
   if (!owner)
     owner = FileDescriptor(static_cast<int>(syscall(SYS_pidfd_open, thread_.process->pid, 0)));
-  const FileDescriptor socket(
-      static_cast<int>(syscall(SYS_pidfd_getfd, owner.get(), descriptor_, 0)));
+  return FileDescriptor(static_cast<int>(syscall(SYS_pidfd_getfd, owner.get(), descriptor_, 0)));
+}
+
+bool TargetFile::read_socket_option(int option, std::span<uint8_t> value) const {
   auto size = static_cast<socklen_t>(value.size());
-  return getsockopt(socket.get(), SOL_SOCKET, option, value.data(), &size) == 0;
+  return getsockopt(borrow().get(), SOL_SOCKET, option, value.data(), &size) == 0;
+}
+
+// Reading SO_ERROR would clear it.
+bool TargetFile::has_socket_error() const {
+  const FileDescriptor socket = borrow();
+  pollfd state{.fd = socket.get()};
+  return poll(&state, 1, 0) == 1 && (state.revents & POLLERR) != 0;
 }
 
 }  // namespace sprof

@@ -20,9 +20,11 @@ class TargetFile {
   bool is_endless_device() const;  // /dev/zero and its kin, which fill any buffer.
   bool is_blocking() const;
   bool is_stream_socket() const;
+  bool has_socket_error() const;
   std::optional<nanoseconds> socket_timeout(bool for_sending) const;
 
  private:
+  FileDescriptor borrow() const;
   bool read_socket_option(int option, std::span<uint8_t> value) const;
 
   const Thread& thread_;

@@ -1,6 +1,8 @@
 #include "tracer/thread.hpp"
 
+#include <linux/rseq.h>
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -17,6 +19,10 @@ void Thread::enter_stop(int stop_code) {
 bool Thread::has_exited() const {
   const auto status = read_status(tid);
   return !status || status->is_dead();
+}
+
+bool Thread::is_ours() const {
+  return read_status(tid).value_or(TaskStatus{}).tracer == gettid();
 }
 
 std::optional<Registers> Thread::registers() const {
@@ -66,6 +72,20 @@ std::vector<siginfo_t> Thread::queued_signals(bool of_process) const {
 
 bool Thread::set_signal_info(const siginfo_t& info) const {
   return ptrace(PTRACE_SETSIGINFO, tid, nullptr, &info) == 0;
+}
+
+void Thread::leave_restartable_sequence(Registers& registers) const {
+  __ptrace_rseq_configuration area{};
+  if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area) <= 0 ||
+      area.rseq_abi_pointer == 0)
+    return;
+  const auto current =
+      memory().read_word(RuntimeAddress(area.rseq_abi_pointer + offsetof(rseq, rseq_cs)), 8);
+  rseq_cs sequence{};
+  if (current.value_or(0) != 0 && memory().read(RuntimeAddress(*current), bytes_of(sequence)) &&
+      registers.pc().value - sequence.start_ip < sequence.post_commit_offset) {
+    registers.raw.rip = sequence.abort_ip;
+  }
 }
 
 }  // namespace sprof

@@ -63,6 +63,7 @@ struct Thread {
 
   // A leader that exits before its threads reports nothing until they all have.
   bool has_exited() const;
+  bool is_ours() const;  // Still traced by this thread, as the kernel sees it.
 
   // These need a stopped thread, and fail if it has been killed since.
   std::optional<Registers> registers() const;
@@ -73,6 +74,10 @@ struct Thread {
   std::optional<uint64_t> signal_mask() const;
   bool set_signal_mask(uint64_t mask) const;
   std::vector<siginfo_t> queued_signals(bool of_process) const;
+
+  // The kernel forgets a restartable sequence once the thread has run elsewhere. Before that,
+  // this moves `registers` to the sequence's abort handler, as a preemption would.
+  void leave_restartable_sequence(Registers& registers) const;
 
   const TargetMemory& memory() const { return process->space->memory; }
 };

@@ -7,6 +7,7 @@
 
 #include "tracer/diagnosis.hpp"
 #include "tracer/procfs.hpp"
+#include "tracer/seize.hpp"
 
 namespace sprof {
 namespace {
@@ -43,7 +44,7 @@ long Tracer::trace_options() const {
 std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   if (processes_.contains(pid)) return std::nullopt;
   const auto live = live_thread_of(pid);
-  if (!live) return "";
+  if (!live || read_status(*live).value_or(TaskStatus{}).tracer == gettid()) return "";
   const bool is_launched = role == Role::Launched;
   if (auto reason = is_launched ? std::nullopt : reason_to_release(*live)) return reason;
   Process& process = add_process(pid, nullptr, Abi::X86_64);
@@ -52,9 +53,10 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   std::vector<Thread*> seized;
   const int error = seize_new_threads(process, seized);
   const auto refusal = [&] { return explain_ptrace_failure(is_launched ? 0 : pid, error); };
-  if (seized.empty()) {
-    processes_.erase(pid);
-    return error == 0 ? "" : refusal();
+  // An exec by a thread that we had not yet reached replaces the leader without a report.
+  if (seized.empty() || (threads_.contains(pid) && !threads_.at(pid)->is_ours())) {
+    discard(process);
+    return error == 0 ? seize_process(pid, role) : refusal();
   }
   // Only now can no exec slip by unseen.
   process.space = std::make_shared<AddressSpace>(seized.front()->tid);
@@ -71,17 +73,40 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   return std::nullopt;
 }
 
+int Tracer::seize(pid_t tid, long options) {
+  int error = 0;
+  while ((error = seize_unless_blocked(tid, options)) == EINTR) {
+    for (const auto& [other, thread] : threads_) {
+      const auto event = other == thread->process->pid ? std::nullopt : ChildEvents::peek(other);
+      if (!event || event->is_stop()) continue;
+      ChildEvents::collect(other, false);
+      reaped_early_.push_back(*event);
+      event_source_.call_at(next_full_scan_ = now());
+    }
+  }
+  return error;
+}
+
+// For a process that observers have not heard of.
+void Tracer::discard(Process& process) {
+  for (const Thread* thread : process.threads) {
+    activity_.remove(thread->tid);
+    threads_.erase(pid_t{thread->tid});
+  }
+  processes_.erase(pid_t{process.pid});
+}
+
 int Tracer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
   for (size_t before = SIZE_MAX; before != seized.size();) {
     before = seized.size();
     for (const pid_t tid : list_threads(process.pid)) {
       if (threads_.contains(tid)) continue;
-      if (ptrace(PTRACE_SEIZE, tid, nullptr, trace_options()) == 0) {
+      const int error = seize(tid, trace_options());
+      if (error == 0) {
         seized.push_back(&add_thread(process, tid));
         continue;
       }
       // A thread that has exited refuses, as does one that we inherited from its creator.
-      const int error = errno;
       const auto status = read_status(tid);
       if (error != ESRCH && status && !status->is_dead() && status->tracer != gettid())
         return error;
@@ -111,14 +136,15 @@ void Tracer::tidy_up() {
 
 std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
   if (Thread* thread = find_thread(tid)) {
-    if (!thread->process->is_whole) thread->is_to_be_released = false;
-    return std::nullopt;
+    if (thread->process->is_whole) return std::nullopt;
+    thread->is_to_be_released = false;
+    if (thread->is_ours()) return std::nullopt;
+    remove_thread(*thread);  // An untraced thread has taken its id by exec.
   }
   // A thread of a process that is traced whole will be reported by its creator.
   if (processes_.contains(pid) && processes_.at(pid)->is_whole) return "";
   if (auto reason = reason_to_release(tid)) return reason;
-  if (ptrace(PTRACE_SEIZE, tid, nullptr, kLoneThreadOptions) != 0) {
-    const int error = errno;
+  if (const int error = seize(tid, kLoneThreadOptions)) {
     return Thread{tid}.has_exited() ? "" : explain_ptrace_failure(pid, error);
   }
   if (!processes_.contains(pid)) {
@@ -186,9 +212,7 @@ void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>&
   };
   bool is_done = false;
   const auto attempt = [&](Thread& thread) {
-    if (is_done || thread.stop == StopKind::Spawn) return;
-    is_done = true;
-    job(thread);
+    if (!std::exchange(is_done, true)) job(thread);
   };
   for (const Thread* thread : process.threads) activity_.look_at(thread->tid);
   for (const Instant end = now() + kLongestBorrow;
@@ -206,11 +230,15 @@ void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>&
   }
 }
 
-void Tracer::release(Thread& thread) {
-  if (is_settled(thread.stop)) guard_.restart_if_disturbed(thread);
+// Not while one of its calls depends on us.
+bool Tracer::release(Thread& thread) {
+  if (!is_settled(thread.stop) && thread.stop != StopKind::Exec) return false;
+  guard_.restart_if_disturbed(thread);
+  if (guard_.is_guarding(thread.tid)) return false;
   // A thread that has been killed refuses, and stays ours until we have reaped it.
   ptrace(PTRACE_DETACH, thread.tid, nullptr, long{thread.signal_to_deliver});
   remove_thread(thread);
+  return true;
 }
 
 void Tracer::undo_changes(Process& process) {

@@ -64,11 +64,13 @@ class Tracer {
   // tracer.cpp: who is traced.
   Process& add_process(pid_t pid, std::shared_ptr<AddressSpace> space, Abi abi);
   Thread& add_thread(Process& process, pid_t tid);
+  int seize(pid_t tid, long options);
+  void discard(Process& process);
   int seize_new_threads(Process& process, std::vector<Thread*>& seized);
   void catch_up(Process& process);
   void tidy_up();
   void remove_thread(Thread& thread);
-  void release(Thread& thread);
+  bool release(Thread& thread);
   void undo_changes(Process& process);
   long trace_options() const;
 
@@ -116,6 +118,7 @@ class Tracer {
   std::unordered_map<pid_t, std::unique_ptr<Process>> processes_;
   std::unordered_map<pid_t, std::unique_ptr<Thread>> threads_;
   std::vector<std::shared_ptr<void>> ended_;
+  std::vector<ChildEvent> reaped_early_;
   std::unordered_map<pid_t, Stray> strays_;
   Instant next_full_scan_;
   std::unordered_map<pid_t, std::function<void(Thread&)>> jobs_;  // Each for a thread's next stop.

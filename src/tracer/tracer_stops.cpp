@@ -75,6 +75,7 @@ void Tracer::handle_ready_events() {
 }
 
 bool Tracer::handle_next_event(pid_t only) {
+  for (const ChildEvent& exit : std::exchange(reaped_early_, {})) handle_exit(exit);
   const auto event = ChildEvents::peek(only);
   if (!event) return false;
   event->is_stop() ? handle_stop(*event) : handle_exit(*event);
@@ -117,11 +118,13 @@ void Tracer::handle_stop(const ChildEvent& event) {
     if (kind == StopKind::Spawn) handle_spawn(thread);
     if (kind == StopKind::Exec) handle_exec(thread, former_tid);
     if (kind == StopKind::SystemCall) {
-      if (const auto registers = guard_.on_system_call_stop(thread)) {
+      if (const auto registers = guard_.on_system_call_stop(thread, was_interrupted)) {
         notify(&TraceObserver::on_system_call, thread, *registers);
       }
     }
-    if (auto job = jobs_.extract(thread.tid)) job.mapped()(thread);
+    if (jobs_.contains(thread.tid)) {
+      is_settled(thread.stop) ? jobs_.extract(thread.tid).mapped()(thread) : interrupt(thread);
+    }
     const bool was_claimed = kind == StopKind::Signal && thread.signal_to_deliver == 0;
     for (TraceObserver* observer : observers_) {
       if ((!was_interrupted && !was_claimed) || thread.state != RunState::Stopped) break;
@@ -265,7 +268,7 @@ void Tracer::handle_exec(Thread& thread, pid_t former_tid) {
 
 void Tracer::finish_stop(Thread& thread) {
   if (thread.state != RunState::Stopped || thread.is_in_callback) return;
-  if (thread.is_to_be_released) return release(thread);
+  if (thread.is_to_be_released && release(thread)) return;
   if (thread.process->space->freezes == 0) return resume(thread);
   if (thread.stop != StopKind::Paused && thread.stop != StopKind::JobControl) {
     interrupt(thread);
@@ -340,7 +343,7 @@ std::optional<int> Tracer::await_stop(pid_t tid) {
     }
     if (now() < polling_ends) {
       sched_yield();
-    } else if (Thread{tid}.has_exited()) {
+    } else if (Thread{tid}.has_exited() || !Thread{tid}.is_ours()) {
       break;
     } else {
       sleep_until_event();

@@ -62,12 +62,27 @@ Piece next_piece(const Thread& thread, const DecodedCall& call, Buffers buffers,
 }
 
 BlockingCall continuation(Registers registers, std::string_view name,
-                          std::initializer_list<uint64_t> arguments,
-                          std::optional<nanoseconds> timeout = {}) {
+                          std::initializer_list<uint64_t> arguments) {
   registers.set_call_number(syscall_number(registers.abi(), name));
   unsigned index = 0;
   for (const uint64_t argument : arguments) registers.set_call_argument(index++, argument);
-  return {.restart = registers, .is_transfer = true, .timeout = timeout};
+  return {.restart = registers, .is_transfer = true};
+}
+
+// A continuation would take an error that the program's next call must get.
+std::optional<BlockingCall> on_socket(BlockingCall rest, const TargetFile& file, bool is_sending) {
+  if (!file.is_socket()) return rest;
+  if (file.has_socket_error()) return std::nullopt;
+  rest.is_on_socket = true;
+  rest.timeout = file.socket_timeout(is_sending);
+  return rest;
+}
+
+// Descriptors and the like would be dropped by a continuation that is a plain receive.
+bool accepts_control_data(const Thread& thread, const DecodedCall& call) {
+  const unsigned word = word_size(thread.process->abi);
+  return call.name == "recvmsg" &&
+         thread.memory().read_word(RuntimeAddress(call.arguments[1] + 4 * word), word) != 0U;
 }
 
 bool waits_for_room(const TargetFile& file) {
@@ -88,20 +103,22 @@ std::optional<BlockingCall> continue_buffers(const Thread& thread, const Registe
   const TargetFile file(thread, descriptor);
   if (kind.is_sending && file.is_socket() && file.is_blocking()) {
     // After a partial send, a peer that has gone raises no SIGPIPE.
-    return continuation(registers, "sendto",
-                        {descriptor, piece.address, piece.size, flags | MSG_NOSIGNAL, 0, 0},
-                        file.socket_timeout(true));
+    return on_socket(
+        continuation(registers, "sendto",
+                     {descriptor, piece.address, piece.size, flags | MSG_NOSIGNAL, 0, 0}),
+        file, true);
   }
   if (file.is_endless_device() || (kind.is_sending && waits_for_room(file))) {
     return continuation(registers, kind.is_sending ? "write" : "read",
                         {descriptor, piece.address, piece.size});
   }
-  if (kind.is_sending || (flags & MSG_WAITALL) == 0 || !file.is_stream_socket() ||
-      !file.is_blocking()) {
+  if (kind.is_sending || (flags & MSG_WAITALL) == 0 || accepts_control_data(thread, call) ||
+      !file.is_stream_socket() || !file.is_blocking()) {
     return std::nullopt;
   }
-  return continuation(registers, "recvfrom", {descriptor, piece.address, piece.size, flags, 0, 0},
-                      file.socket_timeout(false));
+  return on_socket(
+      continuation(registers, "recvfrom", {descriptor, piece.address, piece.size, flags, 0, 0}),
+      file, false);
 }
 
 }  // namespace
@@ -121,8 +138,9 @@ std::optional<BlockingCall> find_unfinished_transfer(const Thread& thread,
     const Piece rest = rest_of({0, std::min(arguments[3], kLargestTransfer)}, done);
     const TargetFile output(thread, arguments[0]);
     if (rest.size == 0 || output.is_pipe() || !output.is_blocking()) return std::nullopt;
-    return continuation(registers, call.name, {arguments[0], arguments[1], arguments[2], rest.size},
-                        output.socket_timeout(true));
+    return on_socket(
+        continuation(registers, call.name, {arguments[0], arguments[1], arguments[2], rest.size}),
+        output, true);
   }
   for (const TransferCall& kind : kTransferCalls) {
     if (kind.name == call.name) return continue_buffers(thread, registers, call, kind);

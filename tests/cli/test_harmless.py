@@ -67,6 +67,31 @@ def test_large_transfers_are_whole(rig, stack):
     assert rig.profile(rig.build("transfers.c"), *stack).share("main") > 0.3
 
 
+@pytest.mark.parametrize("case", ["passes_descriptors", "is_reset", "trickles"])
+def test_short_counts_of_a_sockets_own_stay_short(rig, case):
+    rig.run(rig.build("sockets.c"), case, timeout=20)
+
+
+def test_a_deep_threads_wait_outlasts_the_recording(rig):
+    rig.run("-d", 0.4, rig.build("sockets.c"), "waits_after_deep_work")
+
+
+@pytest.mark.parametrize("when", ["execs_while_being_seized", "execs_beside_a_deep_leader"])
+def test_exec_in_the_middle_of_an_attach(rig, when):
+    if (rig.clock, when) == ("perf", "execs_while_being_seized"):
+        pytest.skip("the perf clock seizes nothing here")
+    target = rig.box.start_ready(rig.build("lifecycle.c"), when, rig.build("split.c"), 0.5)
+    rig.box.sprof("attach", "--clock", rig.clock, target.pid, timeout=30)
+    assert target.wait(10) == 0
+
+
+def test_remote_calls_abort_a_restartable_sequence(box):
+    target = box.start_ready(box.build("rseq.c"))
+    for _ in range(5):
+        box.sprof("attach", "--clock", "itimer", "-d", 0.01, target.pid)
+    assert target.poll() is None
+
+
 def test_a_large_process_gets_through_its_forks(rig):
     rig.run(rig.build("lifecycle.c"), "forks_when_large", timeout=60)
 

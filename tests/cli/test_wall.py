@@ -32,5 +32,11 @@ def test_attach_to_threads_that_already_sleep(rig):
     assert target.wait(20) == 0
 
 
+def test_a_child_that_sleeps_right_after_exec(rig):
+    report = rig.profile("--wall", "sh", "-c", "sleep 0.2; sleep 0.2; true")
+    asleep = sum(time for stack, time in report.stacks() if "nanosleep" in stack[-1])
+    assert asleep == approx(0.4, rel=0.15)
+
+
 def test_cpu_profile_of_a_sleeper_points_to_wall(box):
     assert "--wall" in box.sprof("run", "sleep", 0.5).stderr

@@ -104,12 +104,38 @@ static void parks(void) {
   spin_forever(NULL);
 }
 
+static void* exec_once_traced(void* unused) {
+  for (char status[4096] = "TracerPid:\t0"; strstr(status, "TracerPid:\t0");) {
+    FILE* file = fopen("/proc/self/status", "r");
+    status[fread(status, 1, sizeof status - 1, file)] = 0;
+    fclose(file);
+  }
+  execv(command[0], command);
+  return unused;
+}
+
+static void execs_while_being_seized(void) {
+  for (int count = 0; count < 200; ++count) start_thread(park, NULL);
+  start_thread(exec_once_traced, NULL);
+  say_ready();
+  park(NULL);
+}
+
+static void execs_beside_a_deep_leader(void) {
+  start_thread(exec_once_traced, NULL);
+  say_ready();
+  volatile char* frame = __builtin_alloca(100000);
+  for (;; frame[0] = 0) spin(1);
+}
+
 int main(int argc, char** argv) {
   command = argv + 2;
   MODE(leader_exits);
   MODE(leader_exits_and_waits);
   MODE(execs);
   MODE(execs_from_thread);
+  MODE(execs_while_being_seized);
+  MODE(execs_beside_a_deep_leader);
   MODE(spawns);
   MODE(forks_when_large);
   MODE(churns);

@@ -67,6 +67,10 @@ bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
   return (memory.read_word(set, 4).value_or(0) & kProfBit) != 0;
 }
 
+bool ignores_signal(pid_t tid) {
+  return (read_status(tid).value_or(TaskStatus{}).ignored_signals & kProfBit) != 0;
+}
+
 bool blocks_signal(pid_t tid) {
   return (read_status(tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0;
 }
@@ -141,7 +145,8 @@ std::optional<std::string> ItimerClock::arm(Thread& thread) {
 // Returns whether the timer was still ours.
 bool ItimerClock::disarm(Thread& thread) {
   const Abi abi = thread.process->abi;
-  const Timer before = std::exchange(timers_[thread.process->pid], {.disarmed = now()});
+  Timer& state = timers_[thread.process->pid];
+  const Timer before = std::exchange(state, {.we_once_ignored_signal = state.we_ignore_signal});
   RemoteCalls calls(context_.tracer, thread);
   if (calls.obstacle()) {
     context_.notes.add(fmt::format("the timer of process {} stays armed, with SIGPROF ignored: {}",
@@ -156,6 +161,10 @@ bool ItimerClock::disarm(Thread& thread) {
   if ((status.caught_signals & kProfBit) == 0 && (is_ours || is_ignored)) {
     set_ignored(calls, abi, true);  // Discards a signal of ours that is still pending.
     if (before.we_ignore_signal || !is_ignored) set_ignored(calls, abi, false);
+  }
+  for (const Thread* other : thread.process->threads) {
+    const auto event = is_ours && other != &thread ? ChildEvents::peek(other->tid) : std::nullopt;
+    if (event && event->is_stop() && event->stop_code() == SIGPROF) stragglers_.insert(other->tid);
   }
   return is_ours;
 }
@@ -182,7 +191,16 @@ void ItimerClock::on_attach(Process& process) {
 
 // A child inherits the ignored signal but not the timer.
 void ItimerClock::on_fork(Thread& child, Process& parent) {
-  if (!is_armed(parent.pid)) return;
+  if (!is_armed(parent.pid)) {
+    // The fork may have come just before we disarmed, and its report after.
+    const auto timer = timers_.find(parent.pid);
+    if (timer != timers_.end() && timer->second.we_once_ignored_signal &&
+        ignores_signal(child.tid) && !ignores_signal(parent.pid)) {
+      timers_[child.tid].we_ignore_signal = true;
+      disarm(child);
+    }
+    return;
+  }
   const bool we_ignore_signal = timers_[parent.pid].we_ignore_signal;
   timers_[child.tid].we_ignore_signal = we_ignore_signal;
   if (!child.process->is_followed) return;
@@ -220,15 +238,11 @@ SignalFate ItimerClock::on_signal(Thread& thread, const siginfo_t& info) {
   const auto timer = timers_.find(thread.process->pid);
   if (info.si_signo != SIGPROF || timer == timers_.end()) return SignalFate::Deliver;
   const bool is_from_timer = info.si_code == SI_KERNEL;
-  const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{});
   if (!timer->second.is_armed) {
-    // Another thread may have been taking our last signal while we disarmed.
-    const bool is_straggler =
-        is_from_timer && (status.caught_signals & kProfBit) == 0 &&
-        (context_.tracer.is_detaching() || now() - timer->second.disarmed < 50ms);
+    const bool is_straggler = stragglers_.erase(thread.tid) != 0 && is_from_timer;
     return is_straggler ? SignalFate::Suppress : SignalFate::Deliver;
   }
-  if (!is_from_timer || (status.ignored_signals & kProfBit) == 0) {
+  if (!is_from_timer || !ignores_signal(thread.tid)) {
     const bool was_our_timer = withdraw(thread, kUsesSignal);
     return was_our_timer && is_from_timer ? SignalFate::Suppress : SignalFate::Deliver;
   }

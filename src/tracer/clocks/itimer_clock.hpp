@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "tracer/clocks/stop_sampler.hpp"
@@ -34,7 +35,7 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
   struct Timer {
     bool is_armed = false;
     bool we_ignore_signal = false;
-    Instant disarmed;
+    bool we_once_ignored_signal = false;
     Instant last_checked;
   };
 
@@ -48,6 +49,7 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
   StopSampler sampler_;
   std::chrono::microseconds interval_;
   std::unordered_map<pid_t, Timer> timers_;
+  std::set<pid_t> stragglers_;  // Threads that were taking our last signal when we disarmed.
   std::vector<std::pair<pid_t, const char*>> to_withdraw_;
 };
 
