@@ -91,6 +91,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
 
 void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
                              bool was_interrupted) {
+  remember_restarted_call(thread, registers);
   const bool is_known = call.phase == Phase::Inside || call.phase == Phase::Restarted;
   const bool is_continuation = call.phase == Phase::Restarted && call.is_transfer;
   if (is_continuation) {
@@ -116,6 +117,13 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
   interrupt_(thread.tid);
 }
 
+void CallGuard::remember_restarted_call(const Thread& thread, const Registers& registers) {
+  if (registers.call_result() == kRestartFromBlock &&
+      syscall_name(registers.abi(), registers.call_number()) != "restart_syscall") {
+    activity_.find(thread.tid)->restarted_call = registers.call_number();
+  }
+}
+
 void CallGuard::on_settled_stop(Thread& thread) {
   const auto found = calls_.find(thread.tid);
   const Phase phase = found == calls_.end() ? Phase::Outside : found->second.phase;
@@ -127,10 +135,7 @@ void CallGuard::on_settled_stop(Thread& thread) {
   }
   const auto registers = thread.registers();
   if (!registers) return;
-  if (registers->call_result() == kRestartFromBlock &&
-      syscall_name(registers->abi(), registers->call_number()) != "restart_syscall") {
-    activity_.find(thread.tid)->restarted_call = registers->call_number();
-  }
+  remember_restarted_call(thread, *registers);
   if (phase == Phase::Finished &&
       std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
     return;

@@ -68,6 +68,7 @@ class CallGuard {
   };
 
   bool spend_budget(pid_t pid);
+  void remember_restarted_call(const Thread& thread, const Registers& registers);
   void on_call_exit(Thread& thread, Call& call, Registers registers, bool was_interrupted);
   bool hand_over(Thread& thread, const Call& call, BlockingCall& blocked);
   static bool depends_on_us(const Call& call);

@@ -81,7 +81,7 @@ int Tracer::seize(pid_t tid, long options) {
       if (!event || event->is_stop()) continue;
       ChildEvents::collect(other, false);
       reaped_early_.push_back(*event);
-      event_source_.call_at(next_full_scan_ = now());
+      event_source_.call_at(now());
     }
   }
   return error;

@@ -121,6 +121,7 @@ class Tracer {
   std::vector<ChildEvent> reaped_early_;
   std::unordered_map<pid_t, Stray> strays_;
   Instant next_full_scan_;
+  pid_t last_polled_ = 0;
   std::unordered_map<pid_t, std::function<void(Thread&)>> jobs_;  // Each for a thread's next stop.
 };
 

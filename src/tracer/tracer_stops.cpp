@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 
 constexpr int kEventsPerTurn = 256;  // Then timers get their turn.
 
-// Waiting for any child makes the kernel walk all of them; beyond this many, that is rationed.
+// Waiting for any child makes the kernel walk all of them; beyond this many, that is rationed
+// after a SIGCHLD that only tells of a sample which has been taken already.
 constexpr size_t kCheapScanThreads = 64;
 constexpr nanoseconds kScanRestPerThread = 4us;
 
@@ -62,8 +63,9 @@ class CallbackScope {
 void Tracer::handle_ready_events() {
   ended_.clear();
   const pid_t named = events_.acknowledge();
-  if (threads_.size() > kCheapScanThreads && now() < next_full_scan_) {
-    if (named != 0) handle_next_event(named);
+  const bool is_old_news = named != 0 && named == std::exchange(last_polled_, 0);
+  if (is_old_news && threads_.size() > kCheapScanThreads && now() < next_full_scan_) {
+    handle_next_event(named);
     event_source_.call_by(next_full_scan_);
     return;
   }
@@ -312,7 +314,10 @@ void Tracer::interrupt(Thread& thread) {
 void Tracer::await_interrupts(std::vector<pid_t> tids, nanoseconds limit) {
   const auto has_stopped = [&](pid_t tid) {
     const Thread* thread = find_thread(tid);
-    return thread == nullptr || !thread->interrupt_pending || handle_next_event(tid);
+    if (thread == nullptr || !thread->interrupt_pending) return true;
+    if (!handle_next_event(tid)) return false;
+    if (last_polled_ == 0) last_polled_ = tid;
+    return true;
   };
   // Yielding lets a thread that shares our CPU reach its stop.
   for (const Instant end = now() + limit; !tids.empty() && now() < end;) {

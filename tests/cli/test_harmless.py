@@ -29,13 +29,13 @@ def test_run_ends_as_the_target_did(rig, ending, status):
 
 
 def test_standard_streams_arguments_and_signal_state_are_the_targets(rig):
-    script = 'cat; printf "<%s>" "$@"; ls /proc/$$/fd; grep SigBlk /proc/$$/status; ulimit -n'
+    script = 'cat; printf "<%s>" "$@"; ls /proc/$$/fd; ulimit -n; exec grep SigBlk /proc/self/status'
     command = ["sh", "-c", script, "sh", "-o", "[a,b]", "--", "", "++"]
     assert rig.run("-q", *command, input="in").stdout == rig.box.run(*command, input="in").stdout
 
 
 def test_waits_are_neither_cut_nor_stretched(rig):
-    assert_on_time(ended_waits(rig.run(rig.build("waits.c"), 500, "signals", input="\n").stdout))
+    assert_on_time(ended_waits(rig.run(rig.build("waits.c"), 800, "signals", input="\n").stdout))
 
 
 @pytest.mark.parametrize("threads", [[], ["with a spinner"]])
@@ -177,8 +177,8 @@ def test_target_survives_sprof_and_execs(rig, victim):
 
 
 def test_run_goes_on_waiting_after_its_duration(rig):
-    report = rig.profile("-d", 0.1, "sh", "-c", f"{rig.build('split.c')} 0.5; exit 7", status=7)
-    assert 0 < report.summary["sampled_seconds"] < 0.2
+    report = rig.profile("-d", 0.3, "sh", "-c", f"{rig.build('split.c')} 0.5; exit 7", status=7)
+    assert 0 < report.summary["cpu_seconds"] < 0.4
 
 
 def test_sanitized_program_is_unharmed_or_refused(rig):

@@ -31,7 +31,7 @@ def test_every_room_is_listed():
 
 @pytest.mark.parametrize("folder", MAY_USE)
 def test_includes(folder):
-    allowed = MAY_USE[folder] | {"base", *folder.split("/")}
+    allowed = MAY_USE[folder] | {"base", "generated", *folder.split("/")}
     for path, text in sources(folder).items():
         assert set(re.findall(r'^#include "(\w+)/', text, re.MULTILINE)) <= allowed, path
 

@@ -18,7 +18,7 @@ static int wait_while_child_sends(int epoll, int signal) {
     _exit(0);  // And SIGCHLD is ignored too.
   }
   struct epoll_event event;
-  const int result = epoll_wait(epoll, &event, 1, 400) < 0 ? errno : 0;
+  const int result = epoll_wait(epoll, &event, 1, 800) < 0 ? errno : 0;
   expect_success(child);
   return result;
 }
@@ -31,6 +31,6 @@ int main(int argc, char** argv) {
   CHECK(wait_while_child_sends(epoll, SIGUSR1) == EINTR);
   const double start = seconds_on(CLOCK_MONOTONIC);
   CHECK(wait_while_child_sends(epoll, SIGWINCH) == 0);
-  printf("%.3f\n", (seconds_on(CLOCK_MONOTONIC) - start) / 0.4);
+  printf("%.3f\n", (seconds_on(CLOCK_MONOTONIC) - start) / 0.8);
   return 0;
 }

@@ -184,7 +184,9 @@ void ItimerClock::on_attach(Process& process) {
   auto problem = obstacle(process.pid);
   if (!problem && keeps_signal_blocked(process.pid)) return fall_back(process.pid, kBlocksSignal);
   if (!problem)
-    context_.tracer.borrow_thread(process, [&](Thread& thread) { problem = arm(thread); });
+    context_.tracer.borrow_thread(process, [&](Thread& thread) {
+      if (!is_armed(process.pid)) problem = arm(thread);  // An exec may have come first.
+    });
   if (problem && process.is_named_target) refuse(process.pid, *problem);
   if (problem) fall_back(process.pid, *problem);
 }
