@@ -3,7 +3,8 @@ project(sprof VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SPROF_WERROR "Treat warnings as errors" OFF)
 option(SPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(SPROF_TESTS "Build the tests and benchmarks" ON)
+find_package(Catch2 QUIET)
+option(SPROF_TESTS "Build the tests and benchmarks" ${Catch2_FOUND})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

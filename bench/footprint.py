@@ -69,18 +69,19 @@ def measure(scratch: Path) -> list[Row]:
     core = Figure([100])
     cpu = interleave({c: partial(own_cpu_percent, gaps, c) for c in ["perf", "ptrace"]}, rounds=3)
     memory = interleave({str(n): partial(peak_megabytes, gaps, n) for n in [1, 10]}, rounds=1)
-    lost, taken = zip(*(lost_and_taken_at_10_khz(gaps) for _ in range(3)))
+    fast_runs = [lost_and_taken_at_10_khz(gaps) for _ in range(3)]
+    lost, taken = (Figure(list(column)) for column in zip(*fast_runs))
     start = interleave(
         {
             "sprof": partial(seconds, SPROF, "run", "true", cwd=scratch),
-            "perf": partial(seconds, "perf", "record", "-N", "true", cwd=scratch),
+            "perf": partial(seconds, "perf", "record", "-o", "perf.data", "true", cwd=scratch),
         }
     )
     return [
         Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "one core", core, 0.05),
-        Row("Lost at 10 kHz, all cores busy", "samples", Figure([*lost]), "taken", Figure([*taken]), 0),
+        Row("Lost at 10 kHz, all cores busy", "samples", lost, "taken", taken, 0),
         Row("Peak memory of a 10 s recording", "MiB", memory["10"], "one of 1 s", memory["1"], 1.5),
-        Row("`run true`", "ms", start["sprof"].times(1e3), "perf record", start["perf"].times(1e3), 0.05),
+        Row("`run true`, files written", "s", start["sprof"], "perf record", start["perf"], 0.05),
         parallel_build(scratch),
     ]

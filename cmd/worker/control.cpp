@@ -6,6 +6,7 @@
 
 #include <set>
 #include <sstream>
+#include <thread>
 
 #include "base/error.hpp"
 #include "tracer/procfs.hpp"
@@ -19,6 +20,7 @@ constexpr std::string_view kYes = "yes";
 constexpr std::string_view kNo = "no";
 constexpr std::string_view kDenied = "denied";
 constexpr int kAnswerMilliseconds = 10'000;
+constexpr std::chrono::milliseconds kStartingTime(500);
 
 // Containers can share a network, and so these names, while each counts its own process ids.
 std::string socket_prefix() {
@@ -58,6 +60,21 @@ bool could_record(uid_t worker, pid_t pid) {
          worker == read_status(pid).value_or(TaskStatus{}).real_user;
 }
 
+std::vector<Channel> recordings_of(pid_t pid, std::optional<uid_t>& denied_by) {
+  std::vector<Channel> recordings;
+  for (const std::string& name : listening_workers()) {
+    Channel worker(open_socket(name, connect, 0));
+    const uid_t owner = peer_of(worker.descriptor()).uid;
+    if (worker.descriptor() < 0 || !could_record(owner, pid)) continue;
+    worker.send(fmt::format("pid {}", pid));
+    const auto answer =
+        worker.is_readable_within(kAnswerMilliseconds) ? worker.receive() : std::nullopt;
+    if (answer == kDenied) denied_by = owner;
+    if (answer == kYes) recordings.push_back(std::move(worker));
+  }
+  return recordings;
+}
+
 }  // namespace
 
 ControlServer::ControlServer(EventLoop& loop, Handlers handlers)
@@ -94,17 +111,12 @@ void ControlServer::serve(std::list<Client>::iterator client) {
 }
 
 std::string control_recording(pid_t pid, const std::string& action) {
-  std::vector<Channel> recordings;
   std::optional<uid_t> denied_by;
-  for (const std::string& name : listening_workers()) {
-    Channel worker(open_socket(name, connect, 0));
-    const uid_t owner = peer_of(worker.descriptor()).uid;
-    if (worker.descriptor() < 0 || !could_record(owner, pid)) continue;
-    worker.send(fmt::format("pid {}", pid));
-    const auto answer =
-        worker.is_readable_within(kAnswerMilliseconds) ? worker.receive() : std::nullopt;
-    if (answer == kDenied) denied_by = owner;
-    if (answer == kYes) recordings.push_back(std::move(worker));
+  std::vector<Channel> recordings = recordings_of(pid, denied_by);
+  // A script may ask right after starting sprof in the background.
+  for (const Instant end = now() + kStartingTime; recordings.empty() && now() < end;) {
+    std::this_thread::sleep_for(kStartingTime / 100);
+    recordings = recordings_of(pid, denied_by);
   }
   if (recordings.size() > 1)
     throw Error("{} recordings include process {}; give the process id of the sprof that you mean",

@@ -209,6 +209,14 @@ ProfileBuilder SampleStore::reconciled(CpuTimes kernel, bool sees_system_time) {
                 [](const Gap& gap) { return gap.cpu.count() == 0 && gap.wall.count() == 0; });
 
   explain_cut_stacks(profile);
+  const auto is_i386 = [](const RecordedModule& module) {
+    return module.binary && module.binary->word_size() == 4;
+  };
+  if (options_.unwind == UnwindMethod::Libunwind &&
+      std::any_of(modules_.modules().begin(), modules_.modules().end(), is_i386)) {
+    profile.recording.notes.emplace_back(
+        "libunwind serves x86-64 only, so i386 stacks were unwound by cfi");
+  }
   for (size_t index = 0; index < region_has_module_.size(); ++index) {
     if (region_has_module_[index]) continue;
     profile.recording.notes.push_back(

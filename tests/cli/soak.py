@@ -14,6 +14,7 @@ from pathlib import Path
 from harness import CLOCKS, WORD_SIZES, Box, has_ended, is_left_alone, wait_until, worker_of
 
 ENDINGS = ["duration", signal.SIGINT, signal.SIGTERM, signal.SIGKILL, "worker"]
+EXTRAS = [[], [], ["--wall"], ["--calls", "*"], ["--time", "digest", "--probe", "breakpoint"]]
 
 
 class Storm(threading.Thread):
@@ -50,7 +51,7 @@ def heartbeat(server):
 
 def record_once(box, server, chance):
     ending = chance.choice(ENDINGS)
-    options = ["--clock", chance.choice(CLOCKS), *chance.choice([[], [], ["--wall"]])]
+    options = ["--clock", chance.choice(CLOCKS), *chance.choice(EXTRAS)]
     seconds = 0.001 + chance.random() / 25
     if ending == "duration":
         box.sprof("attach", "-q", *options, "-d", seconds, server.pid, timeout=30)

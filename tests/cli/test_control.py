@@ -50,9 +50,14 @@ def test_pause_resume_dump_and_clear(rig):
 
 
 def test_delay(rig):
-    sprof = rig.start_run("--delay", 0.3, "sh", "-c", f"exec {rig.build('split.c')} 0.5")
+    sprof = rig.start_run("--delay", 2, rig.build("phases.c"))
+    assert sprof.stdout.readline() == "ready\n"
+    begun = time.monotonic()
+    play(sprof, "first")
+    time.sleep(max(0, begun + 2.1 - time.monotonic()))
+    play(sprof, "second")
     sprof.communicate(timeout=20)
-    assert rig.box.report().summary["cpu_seconds"] < 0.48
+    assert phases(rig.box.report()) == {"second": ONCE}
 
 
 def test_every_divides_the_run_into_numbered_profiles(rig):
@@ -131,7 +136,8 @@ def test_lost_samples_get_a_row(box):
     report = box.report()
     assert report.summary["lost_samples"] > 100
     lost = report.function("[lost samples]")["self_seconds"]
-    assert lost + report.summary["sampled_seconds"] == approx(report.summary["cpu_seconds"], rel=0.1)
+    summary = report.summary
+    assert lost + summary["sampled_seconds"] == approx(summary["cpu_seconds"], rel=0.1)
 
 
 def test_a_long_attach_shows_progress_on_a_terminal_only(box):

@@ -29,7 +29,7 @@ def test_run_ends_as_the_target_did(rig, ending, status):
 
 
 def test_standard_streams_arguments_and_signal_state_are_the_targets(rig):
-    script = 'cat; printf "<%s>" "$@"; ls /proc/$$/fd; ulimit -n; exec grep SigBlk /proc/self/status'
+    script = 'cat; printf "<%s>" "$@"; ls /proc/$$/fd; ulimit -n; exec grep SigBlk /proc/$$/status'
     command = ["sh", "-c", script, "sh", "-o", "[a,b]", "--", "", "++"]
     assert rig.run("-q", *command, input="in").stdout == rig.box.run(*command, input="in").stdout
 
@@ -90,6 +90,17 @@ def test_remote_calls_abort_a_restartable_sequence(box):
     for _ in range(5):
         box.sprof("attach", "--clock", "itimer", "-d", 0.01, target.pid)
     assert target.poll() is None
+
+
+def test_parked_threads_are_never_woken(rig):
+    def wakings():
+        return sum(int(s["voluntary_ctxt_switches"]) for s in thread_states(target.pid)[1:])
+
+    target = rig.box.start_ready(rig.build("lifecycle.c"), "parks", 500)
+    wait_until(lambda: {s["State"][0] for s in thread_states(target.pid)[1:]} == {"S"}, "all sleep")
+    before = wakings()
+    assert rig.attach_for(0.3, target).hottest() == "spin"
+    assert wakings() == before
 
 
 def test_a_large_process_gets_through_its_forks(rig):

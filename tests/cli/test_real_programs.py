@@ -41,7 +41,7 @@ def test_hottest_function_of_sqlite_agrees_with_perf(box):
     # One run seen by both, so that only sampling noise, about one point, lies between them.
     perf = ["perf", "record", "-N", "-e", "task-clock:u", "-F", 3000, "-o", "perf.data"]
     box.run(*perf, box.executable, "run", "-F", 3000, *command)
-    rows = box.run("perf", "report", "--stdio", "-q", "-n", "--comm=sqlite3", "--sort=symbol").stdout
+    rows = box.run(*"perf report -i perf.data --stdio -q -n --comm=sqlite3 -s sym".split()).stdout
     counts = [(int(row.split()[1]), row.split()[3]) for row in rows.splitlines() if row.strip()]
     count, name = max(counts)
     report = box.report()

@@ -88,7 +88,8 @@ def test_main_thread_exits_first(rig):
 def test_exec_into_the_other_word_size(rig, mode):
     other = rig.box.build("endings.c", "-m32" if rig.bits == "-m64" else "-m64")
     report = rig.profile(rig.build("lifecycle.c"), mode, other)
-    spins = {f["module"]: f["total_seconds"] for f in report.json["functions"] if f["name"] == "spin"}
+    functions = report.json["functions"]
+    spins = {f["module"]: f["total_seconds"] for f in functions if f["name"] == "spin"}
     assert spins == {"lifecycle": approx(0.2, abs=0.02), "endings": approx(0.05, abs=0.02)}
     assert report.whole_share() >= 0.98
 
@@ -133,6 +134,12 @@ def test_binary_changes_before_attach(rig, change):
     assert (report.hottest(), report.share("main")) == ("spin", approx(1, abs=0.02))
 
 
+def test_binary_is_rebuilt_before_report(box, bits):
+    box.sprof("run", box.build("endings.c", bits, name="app"))
+    box.build("shapes.c", bits, name="app")
+    assert box.report().hottest() == "spin"
+
+
 @pytest.mark.parametrize("clock", ["perf", "ptrace"])
 def test_target_in_other_namespaces(box, bits, clock):
     unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
@@ -140,7 +147,8 @@ def test_target_in_other_namespaces(box, bits, clock):
         pytest.skip("this machine allows no user namespaces")
     inside = box.build("split.c", bits)
     outside = box.build("shapes.c", bits, name="app")
-    target = box.start_ready(*unshare, "sh", "-c", f"mount --bind {inside} {outside}; {outside} 100")
+    script = f"mount --bind {inside} {outside}; {outside} 100"
+    target = box.start_ready(*unshare, "sh", "-c", script)
     box.sprof("attach", "--clock", clock, "-d", 0.2, target.pid)
     assert box.report().hottest() == "spin"
 
