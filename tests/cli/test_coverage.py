@@ -99,6 +99,19 @@ def test_optimised_code_keeps_its_inlined_functions(box, bits):
     assert (calls["draw"], calls["check"], calls["by_amount"] > 200) == (478, 200, True)
 
 
+@pytest.mark.parametrize("mode", [[], [COUNTS]])
+def test_a_line_in_the_middle_of_an_instruction_is_refused_and_listed(box, bits, mode):
+    (box.path / "odd.s").write_text(
+        '.file 1 "odd.c"\n.globl main\n.type main, @function\nmain:\n'
+        ".loc 1 1\nnop\n.loc 1 2\n.byte 0xb8\n.loc 1 3\nnop; nop; nop; nop\n"
+        ".loc 1 4\nsub $0x90909090, %eax\nret\n.size main, . - main\n"
+    )
+    box.run("gcc", bits, "-g", "-Wa,--noexecstack", "odd.s", "-o", "odd")
+    assert "odd.c:3" in box.sprof("run", "--coverage", "cov", *mode, "./odd").stderr
+    lines = lcov_info(box)["odd.c"]
+    assert 3 not in lines and lines[1] == lines[4] == 1
+
+
 def test_globs_choose_the_sources(box):
     cover(box, "--coverage-exclude", "*.h", ledger(box))
     assert set(lcov_info(box)) == {"ledger.c"}

@@ -76,6 +76,18 @@ def test_debug_file_of_another_build_is_not_used(box, build_id):
     assert re.fullmatch(r"shapes\+0x[0-9a-f]+", profile(box, program).hottest())
 
 
+def test_debuginfod_is_used_only_when_asked_for(box):
+    program = box.build("names/shapes.cpp")
+    build_id = re.search(r"Build ID: (\w+)", box.run("readelf", "-n", program).stdout)[1]
+    served = box.path / "server" / "buildid" / build_id
+    served.mkdir(parents=True)
+    shutil.move(split_off_debug_file(box, program), served / "debuginfo")
+    env = {"DEBUGINFOD_URLS": f"file://{box.path}/server", "DEBUGINFOD_CACHE_PATH": "cache"}
+    for option, start in [([], "shapes+0x"), (["--debuginfod"], "geometry::")]:
+        box.sprof("run", *option, program, env=env)
+        assert box.report("gmon.out", "--no-inline").hottest().startswith(start)
+
+
 def test_dwz(box):
     program, twin = box.build("names/shapes.cpp"), box.build("names/shapes.cpp", name="twin")
     box.run("dwz", "-m", "shared.debug", program, twin)
