@@ -6,7 +6,7 @@ namespace sprof {
 namespace {
 
 // An instruction, with its line and the ways in which control reaches it.
-struct Step {
+struct PlacedInstruction {
   Instruction instruction;
   std::optional<SourcePosition> line;
   std::vector<SourcePosition> statements;  // That begin here.
@@ -16,10 +16,10 @@ struct Step {
   uint32_t block = 0;
 };
 
-std::vector<Step> decode_steps(Binary& binary, ElfRange range) {
+std::vector<PlacedInstruction> decode_steps(Binary& binary, ElfRange range) {
   const Abi abi = abi_of_word_size(binary.word_size());
   const std::span<const uint8_t> bytes = binary.bytes_at(range.start);
-  std::vector<Step> steps;
+  std::vector<PlacedInstruction> steps;
   for (ElfAddress at = range.start; at < range.end && at - range.start < bytes.size();) {
     const auto instruction = decode_instruction(abi, at, bytes.subspan(at - range.start));
     if (!instruction) break;
@@ -29,19 +29,19 @@ std::vector<Step> decode_steps(Binary& binary, ElfRange range) {
   return steps;
 }
 
-Step* step_at(std::span<Step> steps, ElfAddress address) {
-  const auto found = std::partition_point(steps.begin(), steps.end(), [&](const Step& step) {
-    return step.instruction.address < address;
-  });
+PlacedInstruction* step_at(std::span<PlacedInstruction> steps, ElfAddress address) {
+  const auto found = std::partition_point(
+      steps.begin(), steps.end(),
+      [&](const PlacedInstruction& step) { return step.instruction.address < address; });
   return found != steps.end() && found->instruction.address == address ? &*found : nullptr;
 }
 
-Step* jump_target(std::span<Step> steps, const Step& step) {
+PlacedInstruction* jump_target(std::span<PlacedInstruction> steps, const PlacedInstruction& step) {
   return step.instruction.is_direct_jump() ? step_at(steps, step.instruction.target) : nullptr;
 }
 
-bool place_statement(std::span<Step> steps, const LineTable::Statement& statement) {
-  Step* step = step_at(steps, statement.range.start);
+bool place_statement(std::span<PlacedInstruction> steps, const LineTable::Statement& statement) {
+  PlacedInstruction* step = step_at(steps, statement.range.start);
   if (step == nullptr) return false;
   const SourcePosition position{statement.file, statement.line};
   step->statements.push_back(position);
@@ -51,18 +51,18 @@ bool place_statement(std::span<Step> steps, const LineTable::Statement& statemen
   return true;
 }
 
-void mark_entrances(std::span<Step> steps, std::span<const ElfAddress> addresses) {
+void mark_entrances(std::span<PlacedInstruction> steps, std::span<const ElfAddress> addresses) {
   auto address = std::lower_bound(addresses.begin(), addresses.end(), steps[0].instruction.address);
   for (; address != addresses.end() && *address < steps.back().instruction.end(); ++address) {
-    if (Step* step = step_at(steps, *address)) step->starts_block = true;
+    if (PlacedInstruction* step = step_at(steps, *address)) step->starts_block = true;
   }
 }
 
-void mark_transfers(std::span<Step> steps) {
+void mark_transfers(std::span<PlacedInstruction> steps) {
   bool follows_transfer = true;
-  for (Step& step : steps) {
+  for (PlacedInstruction& step : steps) {
     step.starts_block |= std::exchange(follows_transfer, step.instruction.flow != Flow::Next);
-    Step* target = jump_target(steps, step);
+    PlacedInstruction* target = jump_target(steps, step);
     if (target == nullptr) continue;
     target->starts_block = target->is_jumped_to = true;
     target->is_jumped_to_from_other_line |= step.line != target->line;
@@ -71,17 +71,17 @@ void mark_transfers(std::span<Step> steps) {
 
 // Code without a position of its own, such as a landing pad, silently takes that of the code before
 // it. So a block in the middle of a row is on that line only if it is reached from there.
-bool continues_line(const Step& step, const Step* previous) {
+bool continues_line(const PlacedInstruction& step, const PlacedInstruction* previous) {
   if (!step.line || !step.statements.empty() || step.is_jumped_to_from_other_line) return false;
   return step.is_jumped_to || (previous != nullptr && previous->instruction.continues());
 }
 
-std::vector<CodeBlock> group_steps(std::span<Step> steps, bool is_optimised,
+std::vector<CodeBlock> group_steps(std::span<PlacedInstruction> steps, bool is_optimised,
                                    bool is_entered_anywhere) {
   std::vector<CodeBlock> blocks;
-  const Step* previous = nullptr;
+  const PlacedInstruction* previous = nullptr;
   bool is_ending_call = false;
-  for (Step& step : steps) {
+  for (PlacedInstruction& step : steps) {
     const Instruction& instruction = step.instruction;
     if (step.starts_block || (!step.statements.empty() && (is_optimised || is_entered_anywhere))) {
       CodeBlock& block = blocks.emplace_back(CodeBlock{instruction.address});
@@ -100,8 +100,9 @@ std::vector<CodeBlock> group_steps(std::span<Step> steps, bool is_optimised,
     step.block = static_cast<uint32_t>(blocks.size() - 1);
     previous = &step;
   }
-  for (const Step& step : steps) {
-    if (const Step* target = jump_target(steps, step)) blocks[step.block].target = target->block;
+  for (const PlacedInstruction& step : steps) {
+    if (const PlacedInstruction* target = jump_target(steps, step))
+      blocks[step.block].target = target->block;
   }
   return blocks;
 }
@@ -111,7 +112,7 @@ std::vector<CodeBlock> group_steps(std::span<Step> steps, bool is_optimised,
 BlockSplitter::BlockSplitter(Binary& binary) : binary_(binary) {
   for (const FunctionSymbol& function : binary.functions()) {
     if (!function.is_cold_part()) continue;
-    for (const Step& step : decode_steps(binary, function.range)) {
+    for (const PlacedInstruction& step : decode_steps(binary, function.range)) {
       if (step.instruction.is_direct_jump())
         returns_from_cold_parts_.push_back(step.instruction.target);
     }
@@ -121,7 +122,7 @@ BlockSplitter::BlockSplitter(Binary& binary) : binary_(binary) {
 
 CodeBlocks BlockSplitter::split(const FunctionSymbol& function,
                                 std::span<const LineTable::Statement> statements) {
-  std::vector<Step> steps = decode_steps(binary_, function.range);
+  std::vector<PlacedInstruction> steps = decode_steps(binary_, function.range);
   CodeBlocks result;
   for (const LineTable::Statement& statement : statements) {
     if (!place_statement(steps, statement)) result.misplaced.push_back(statement);
@@ -131,10 +132,12 @@ CodeBlocks BlockSplitter::split(const FunctionSymbol& function,
   mark_entrances(steps, returns_from_cold_parts_);
   mark_transfers(steps);
 
-  const auto jumps_by_table = [](const Step& s) {
+  const auto jumps_by_table = [](const PlacedInstruction& s) {
     return s.instruction.flow == Flow::IndirectJump;
   };
-  const auto has_many_statements = [](const Step& step) { return step.statements.size() > 2; };
+  const auto has_many_statements = [](const PlacedInstruction& step) {
+    return step.statements.size() > 2;
+  };
   const bool is_optimised = std::any_of(steps.begin(), steps.end(), has_many_statements) ||
                             !starts_with_frame_setup(abi_of_word_size(binary_.word_size()),
                                                      binary_.bytes_at(function.range.start));

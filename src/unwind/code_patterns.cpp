@@ -10,8 +10,10 @@ using namespace std::string_view_literals;
 
 // Go switches stacks in these. Below them lies nothing of the stack that was sampled.
 constexpr std::array kFirstGoFunctions = {
-    "runtime.goexit"sv,    "runtime.mstart"sv,      "runtime.rt0_go"sv,     "runtime.mcall"sv,
-    "runtime.morestack"sv, "runtime.systemstack"sv, "runtime.asmcgocall"sv, "runtime.clone"sv};
+    "runtime.goexit"sv,     "runtime.mstart"sv,    "runtime.rt0_go"sv,
+    "runtime.mcall"sv,      "runtime.morestack"sv, "runtime.systemstack"sv,
+    "runtime.asmcgocall"sv, "runtime.clone"sv,     "runtime.nanotime1"sv,
+    "runtime.walltime"sv,   "time.now"sv};
 
 // Where the coroutines of glibc and Boost return to.
 constexpr std::array kFirstFunctionsWithoutCfi = {"makecontext"sv, "__start_context"sv,
@@ -92,8 +94,10 @@ bool starts_function(Binary& binary, ElfAddress address) {
 }
 
 bool is_signal_trampoline(Binary& binary, ElfAddress address) {
-  // mov $SYS_rt_sigreturn,%rax; syscall
-  return code_at(binary, address).starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv);
+  // mov $SYS_rt_sigreturn,%rax; syscall, or the same for i386.
+  return code_at(binary, address)
+      .starts_with(binary.word_size() == 8 ? "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv
+                                           : "\xb8\xad\0\0\0\xcd\x80"sv);
 }
 
 bool is_first_frame(Binary& binary, ElfAddress address, bool has_cfi) {

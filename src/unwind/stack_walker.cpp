@@ -192,11 +192,14 @@ class StackWalker {
   }
 
   Stop step_by_signal_context() {
-    // The DWARF numbers of ucontext_t's registers, which follow five other words.
-    constexpr std::array<unsigned, 17> kOrder = {8, 9, 10, 11, 12, 13, 14, 15, 5,
-                                                 4, 6, 3,  1,  0,  2,  7,  16};
-    uint64_t slot = sp() + 5 * sizeof(Word);
-    for (const unsigned number : kOrder) {
+    // The DWARF numbers of ucontext_t's registers. On i386 the handler's arguments, the siginfo_t
+    // and the segment registers come first, and two words about the trap precede the last.
+    constexpr std::array<unsigned, 17> kOrder64 = {8, 9, 10, 11, 12, 13, 14, 15, 5,
+                                                   4, 6, 3,  1,  0,  2,  7,  16};
+    constexpr std::array<unsigned, 11> kOrder32 = {7, 6, 5, 4, 3, 2, 1, 0, 8, 8, 8};
+    using Order = std::span<const unsigned>;
+    uint64_t slot = sp() + (kAbi == Abi::X86_64 ? 5 : 44) * sizeof(Word);
+    for (const unsigned number : kAbi == Abi::X86_64 ? Order(kOrder64) : Order(kOrder32)) {
       const std::optional<uint64_t> value = read(std::exchange(slot, slot + sizeof(Word)));
       if (!value) return WalkEnd::StackMissing;
       recover(number, value);
