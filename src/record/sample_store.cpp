@@ -19,7 +19,10 @@ nanoseconds scaled(nanoseconds part, nanoseconds from, nanoseconds to) {
   return std::chrono::duration_cast<nanoseconds>(to * (std::chrono::duration<double>(part) / from));
 }
 
-std::string cause_of_cut(WalkEnd end, std::string_view module) {
+std::string cause_of_cut(WalkEnd end, std::string_view module, UnwindMethod method) {
+  if (method == UnwindMethod::FramePointer && end == WalkEnd::NoRule) {
+    return fmt::format("{} keeps no frame pointer there; --unwind cfi needs none", module);
+  }
   switch (end) {
     case WalkEnd::StackMissing: return "they went beyond the copied stack";
     case WalkEnd::RegisterMissing: return "a register was not to be had";
@@ -184,8 +187,8 @@ void SampleStore::explain_cut_stacks(Profile& profile) const {
     if (count * 100 < sample_count_ || count < 3) continue;
     const std::string_view module =
         cause.second == kNoModule ? "the code" : file_name(modules_.modules()[cause.second].path);
-    profile.recording.notes.push_back(
-        fmt::format("{} stacks are cut because {}", count, cause_of_cut(cause.first, module)));
+    profile.recording.notes.push_back(fmt::format(
+        "{} stacks are cut because {}", count, cause_of_cut(cause.first, module, options_.unwind)));
   }
 }
 

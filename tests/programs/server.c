@@ -12,7 +12,7 @@ static atomic_int queued_signals_received;
 static int ends[2];
 
 static void on_signal(int signal) {
-  if (signal == SIGRTMIN) ++queued_signals_received;
+  if (signal != SIGUSR1) ++queued_signals_received;
 }
 
 OPAQUE static unsigned digest(unsigned seed) {
