@@ -1,5 +1,6 @@
 """Builds test programs, runs sprof on them, and reads what it reports."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -185,15 +186,26 @@ class Box:
     def report(self, *arguments):
         return Report(self, arguments)
 
-    def close(self):
-        """Kills what is left of the sessions that this box began, whatever their groups."""
+    def _leftovers(self):
+        """sprof's worker leaves the session that it was started in, but not the directory."""
         sessions = {process.pid for process in self._processes}
-        for entry in filter(str.isdigit, os.listdir("/proc")):
-            try:
-                if os.getsid(int(entry)) in sessions:
-                    os.kill(int(entry), signal.SIGKILL)
-            except ProcessLookupError:
-                pass
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with contextlib.suppress(OSError):
+                is_here = Path(f"/proc/{pid}/cwd").readlink().is_relative_to(self.path.resolve())
+                if pid != os.getpid() and (is_here or os.getsid(pid) in sessions):
+                    yield pid
+
+    def close(self):
+        def all_have_ended():
+            leftovers = list(self._leftovers())
+            for pid in leftovers:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            return not leftovers
+
         for process in self._processes:
-            with process:
-                process.kill()
+            process.kill()
+        wait_until(all_have_ended, "everything that the test started has ended")
+        for process in self._processes:
+            with contextlib.suppress(BrokenPipeError), process:
+                process.wait()
