@@ -13,6 +13,7 @@ namespace sprof {
 namespace {
 
 constexpr int kUsageStatus = 2;
+constexpr size_t kChoicesInUsage = 4;
 constexpr const char* kExamples = R"(Examples:
   sprof run ./app --its-own-option    profile a command
   sprof attach -d 10 1234             profile a running process for ten seconds
@@ -46,6 +47,8 @@ void declare(CLI::App& app, const Option& option) {
                                           : CLI::MultiOptionPolicy::TakeLast);
   }
   if (option.choices.empty()) return;
+  if (option.choices.size() <= kChoicesInUsage)
+    declared->type_name(fmt::format("{}", fmt::join(option.choices, "|")));
   declared->check([choices = option.choices](const std::string& value) {
     if (std::find(choices.begin(), choices.end(), value) != choices.end()) return std::string();
     return fmt::format("'{}' is not one of {}", value, fmt::join(choices, ", "));

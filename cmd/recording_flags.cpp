@@ -32,7 +32,7 @@ std::vector<Option> RecordingFlags::options() {
       {"--clock",
        "CLOCK",
        &clock_,
-       "auto (perf if allowed, else ptrace), perf, ptrace or itimer",
+       "What takes the samples; auto is perf if allowed, else ptrace",
        {"auto", "perf", "ptrace", "itimer"}},
       {"--wall", "", &wall_, "Measure elapsed time, of sleeping threads too"},
       {"-d,--duration", "SECONDS", &duration_, "Stop recording after this long"},
@@ -43,15 +43,11 @@ std::vector<Option> RecordingFlags::options() {
       {"--unwind",
        "METHOD",
        &unwind_,
-       "cfi (default), fp, libunwind or none",
+       "How stacks are found (cfi, which needs no frame pointers)",
        {"cfi", "fp", "libunwind", "none"}},
       {"--region", "START-END[:SCALE][@MODULE]", &regions_,
        "Histogram region at link-time addresses; repeatable"},
-      {"--counter-bits",
-       "BITS",
-       &counter_bits_,
-       "Size of a histogram counter: 16 or 32 (default)",
-       {"16", "32"}},
+      {"--counter-bits", "BITS", &counter_bits_, "Size of a histogram counter (32)", {"16", "32"}},
   };
   for (Option& option : probes_.options()) all.push_back(std::move(option));
   all.push_back({"--label", "KEY=VALUE", &labels_, "Tag the profile; repeatable"});
