@@ -6,29 +6,12 @@
 #include "symbols/call_frames.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/function_table.hpp"
+#include "symbols/lazy.hpp"
 #include "symbols/line_table_reader.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
 namespace {
-
-// A value that is made on first use.
-template <typename Value>
-class Lazy {
- public:
-  template <typename Maker>
-  Value& get(Maker make) {
-    if (!value_) value_.emplace(make());
-    return *value_;
-  }
-
- private:
-  std::optional<Value> value_;
-};
-
-struct CfiCloser {
-  void operator()(Dwarf_CFI* table) const { dwarf_cfi_end(table); }
-};
 
 bool has_dwarf(const ElfFile& elf) {
   return elf.debug_section("info") != nullptr && elf.debug_section("line") != nullptr;

@@ -10,6 +10,10 @@
 
 namespace sprof {
 
+struct CfiCloser {
+  void operator()(Dwarf_CFI* table) const { dwarf_cfi_end(table); }
+};
+
 // The row of .eh_frame or .debug_frame that covers `address`. `table` may be null.
 std::optional<CfiRow> read_cfi_row(Dwarf_CFI* table, ElfAddress address);
 

@@ -40,11 +40,15 @@ class SteppedProgram {
   }
   int exit_status() const { return status_; }
 
+  long pc() const {
+    return ptrace(PTRACE_PEEKUSER, pid_, offsetof(user_regs_struct, rip), nullptr);
+  }
+
   // Valid until the next step.
   Snapshot snapshot(size_t window) {
     Registers registers;
     ptrace(PTRACE_GETREGS, pid_, nullptr, &registers.raw);
-    if (code_.find(registers.pc()) == nullptr || registers.call_number() >= 0) read_code_map();
+    if (code_.find(registers.pc()) == nullptr) read_code_map();
     stack_.resize(window);
     return {registers.dwarf(), std::span(stack_).first(memory_.read_some(registers.sp(), stack_)),
             [this](RuntimeAddress at, std::span<uint8_t> out) { return memory_.read(at, out); }};

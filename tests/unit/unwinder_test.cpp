@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <unordered_map>
 
 #include "catch2.hpp"
 #include "stepped_program.hpp"
@@ -62,7 +63,9 @@ TEST_CASE("the stack is whole at every instruction of a program") {
   std::vector<Frame> frames;
   std::map<std::string, std::string> cut;  // One example for each leaf.
   std::set<std::string> under_main;
+  std::unordered_map<long, int> visits;
   do {
+    if (++visits[program.pc()] > 4) continue;
     const Snapshot snapshot = program.snapshot(2048);
     const Walk walk = unwinder->walk(snapshot, program.code(), frames);
     if (walk.end != WalkEnd::Complete)

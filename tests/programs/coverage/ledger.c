@@ -84,7 +84,8 @@ static int sum_of(const struct Entry* entries, int count) {
     if (entry->amount % 2 == 0) continue;
     if (entry->amount > 850 && digits(entry->amount) == 3 && gcd(entry->amount, 6) == 3) {
       break;
-    } else if (entry->amount < 0 || entry->amount > 800) {
+    }
+    if (entry->amount < 0 || entry->amount > 800) {
       sum -= 1;
     } else {
       sum += clamp(entry->amount, 100, 700) + fee_for((int)draw(8), entry->amount) +

@@ -38,7 +38,7 @@ static void with_part(int wanted) {
 }
 
 int main(void) {
-  const struct Budget budget = {0.04 * yes};
+  const struct Budget budget = {.seconds = 0.04 * yes};
   with_cold_half();
   with_constant(0.04);
   with_member(&budget);

@@ -1,5 +1,4 @@
 // Passes once through every kind of frame, for a test that unwinds at each instruction.
-#include <alloca.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,13 +8,15 @@
 static volatile int sink;
 
 OPAQUE static void use(void* memory) {
-  sink = *(char*)memory;
+  sink = *(unsigned char*)memory;
 }
 
 OPAQUE static void realigned(int size) {
   _Alignas(64) char aligned[64] = {0};
   use(aligned);
-  use(memset(alloca((size_t)size), 0, (size_t)size));
+  char sized[size];
+  sized[0] = 0;
+  use(sized);
 }
 
 OPAQUE static int compare(const void* left, const void* right) {
