@@ -37,7 +37,8 @@ def beside_perf(scratch: Path) -> Iterator[Row]:
     for view, options, goal in contests:
         times = interleave({
             "sprof": partial(seconds, SPROF, "report", view, cwd=scratch),
-            "perf": partial(seconds, "perf", "report", "--stdio", *options, cwd=scratch),
+            "perf": partial(seconds, "perf", "report", "--stdio", "-i", "perf.data", *options,
+                            cwd=scratch),
         }, rounds=3)
         yield Row(f"`report {view}` on that", "ms", times["sprof"].times(1000),
                   f"`{' '.join(['perf report', *options[:2]])}`", times["perf"].times(1000), goal)
