@@ -1,5 +1,6 @@
 """File size and report speed beside perf, adding up many profiles, and growth with size."""
 
+import os
 import random
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +20,9 @@ PERF_RECORD = ["perf", "record", "-q", "-e", "task-clock", "-F", "997", "-m", "4
 
 
 def record_two_seconds_of_sqlite(scratch: Path) -> None:
-    trial = seconds("sqlite3", cwd=scratch, input=SQL.format(rows=200_000))
+    before = os.times().children_user
+    run("sqlite3", cwd=scratch, input=SQL.format(rows=200_000))
+    trial = os.times().children_user - before
     script = SQL.format(rows=int(200_000 * 2 / trial))
     run(SPROF, "run", "-q", "sqlite3", cwd=scratch, input=script)
     run(*PERF_RECORD, "sqlite3", cwd=scratch, input=script)
@@ -79,10 +82,10 @@ def growth(scratch: Path) -> Iterator[Row]:
         run(SPROF, "report", "stacks", "-o", f"{count}.pb.gz", cwd=scratch)
     gauges: list[tuple[str, str, Callable[..., float]]] = [
         ("time", "s", seconds), ("memory", "MB", peak_megabytes)]
-    for title, options in (("--graph", ["--graph"]), ("--format html", ["--format", "html"])):
+    for title in ("--flat", "--graph", "--format html"):
         for what, unit, gauge in gauges:
             figures = interleave({
-                size: partial(gauge, SPROF, "report", *options, "-o", "out", f"{size}.pb.gz",
+                size: partial(gauge, SPROF, "report", *title.split(), "-o", "out", f"{size}.pb.gz",
                               cwd=scratch) for size in ("10000", "100000")})
             yield Row(f"`report {title}`, 100,000 stacks: {what}", unit, figures["100000"],
                       "10,000 stacks", figures["10000"], 12)
