@@ -134,7 +134,9 @@ class Reader {
     if (is_ours_) return;
     if (const auto unit = nanoseconds_per(file_.period_type.unit)) {
       period_ = checked_product(file_.numbers[ProfileField::Period], *unit);
-      if (period_ > 0) recording.frequency = static_cast<unsigned>(1e9 / double(period_) + 0.5);
+      if (period_ > 0) {
+        recording.frequency = static_cast<unsigned>((1'000'000'000 + period_ / 2) / period_);
+      }
     }
     if (const auto program = profile_.main_executable()) {
       recording.command = profile_.module_name(*program);
@@ -280,8 +282,8 @@ class Reader {
     const std::string_view kind = context.kind;
     if (kind.empty()) {
       StackId stack = kEmptyStack;
-      for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-        stack = profile_.stacks.push(stack, *frame);
+      for (size_t depth = frames_.size(); depth-- > 0;) {
+        stack = profile_.stacks.push(stack, frames_[depth]);
         check_frame_count(stack);
       }
       profile_.samples.push_back(

@@ -23,8 +23,8 @@ LineCosts line_costs(const CallGraph& graph, bool inline_frames) {
 
   result.tree = FrameTree(profile, [&](LocationId location, std::vector<uint32_t>& keys) {
     const std::vector<SourceLine>& lines = profile.locations[location].lines;
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-      keys.push_back(index_of(*line));
+    for (size_t level = lines.size(); level-- > 0;) {
+      keys.push_back(index_of(lines[level]));
       if (!inline_frames) break;
     }
   });

@@ -88,8 +88,8 @@ void CallGraph::identify_functions() {
 void CallGraph::add_stacks() {
   tree_ = FrameTree(profile_, [&](LocationId location, std::vector<NodeId>& keys) {
     const std::vector<SourceLine>& lines = profile_.locations[location].lines;
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-      keys.push_back(node_of(line->function));
+    for (size_t level = lines.size(); level-- > 0;) {
+      keys.push_back(node_of(lines[level].function));
       if (!inline_frames_) break;
     }
   });

@@ -50,10 +50,10 @@ std::vector<Component> find_cycles(std::vector<CallGraph::Node>& nodes,
   }
 
   unsigned cycle = 0;
-  for (auto component = components.rbegin(); component != components.rend(); ++component) {
-    if (component->size() < 2) continue;
+  for (size_t index = components.size(); index-- > 0;) {
+    if (components[index].size() < 2) continue;
     ++cycle;
-    for (const CallGraph::NodeId member : *component) nodes[member].cycle = cycle;
+    for (const CallGraph::NodeId member : components[index]) nodes[member].cycle = cycle;
   }
   return components;
 }

@@ -25,7 +25,7 @@ struct TextView {
   TextTable::Cell share(int64_t weight, bool shows_heat = true) const;
   TextTable::Cell waiting(const Cost& cost) const;  // Empty unless the profile has wall time.
 
-  TextTable::Cell function(CallGraph::NodeId node) const;
+  TextTable::Cell function(CallGraph::NodeId id) const;
   TextTable::Cell module(CallGraph::NodeId node) const;
   std::string timed(uint64_t cycles, bool is_estimate, uint64_t calls = 1) const;
 

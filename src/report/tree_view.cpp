@@ -83,9 +83,9 @@ class TreePrinter {
       shown.push_back(std::move(rest));
     }
     if (!shown.empty()) shown.back().is_last = true;
-    for (auto branch = shown.rbegin(); branch != shown.rend(); ++branch) {
-      branch->depth = depth;
-      pending_.push_back(std::move(*branch));
+    for (; !shown.empty(); shown.pop_back()) {
+      shown.back().depth = depth;
+      pending_.push_back(std::move(shown.back()));
     }
   }
 

@@ -63,7 +63,7 @@ def test_bash_completion(box):
 
 
 @pytest.mark.parametrize("command, option", [
-    ("run", "--clock"), ("run", "--unwind"), ("run", "--counter-bits"),
+    ("run", "--clock"), ("run", "--unwind"), ("run", "--counter-bits"), ("run", "--probe"),
     ("report", "--format"), ("report", "--sort"), ("report", "--state"), ("diff", "--format")])
 def test_completions_offer_the_values_that_are_accepted(box, command, option):
     choices = choices_of(box, command, option)

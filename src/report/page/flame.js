@@ -118,8 +118,8 @@ class FlameGraph {
         context.fillRect(left, top, drawn, ROW_HEIGHT - 1);
         if (frame.id >= 0 && frame.id === this.selectedId && drawn > 3) {
           context.lineWidth = frame === this.cursor ? 2 : 1;
-          const inset = context.lineWidth / 2;
-          context.strokeRect(left + inset, top + inset, drawn - 2 * inset, ROW_HEIGHT - 1 - 2 * inset);
+          const pen = context.lineWidth;
+          context.strokeRect(left + pen / 2, top + pen / 2, drawn - pen, ROW_HEIGHT - 1 - pen);
         }
         const letters = Math.floor((drawn - 8) / letterWidth);
         if (letters < 3) continue;

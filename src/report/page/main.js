@@ -112,7 +112,8 @@ function handlePageKey(event) {
     return;
   }
   /** @type {Record<string, () => void>} */
-  const actions = {'/': () => searchBox.focus(), 'i': invert, 'd': toggleTheme, 'Escape': resetZoom};
+  const actions =
+      {'/': () => searchBox.focus(), 'i': invert, 'd': toggleTheme, 'Escape': resetZoom};
   if (event.target === threadChoice || !(event.key in actions)) return;
   event.preventDefault();
   actions[event.key]();
