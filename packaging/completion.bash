@@ -5,21 +5,16 @@ _sprof_offer() {
   mapfile -t COMPREPLY < <(compgen "$@" -- "$current")
 }
 
-# The start of each option's line in --help: "-o,--output FILE".
+# The start of each option's line in --help: "-o,--output FILE", "--sort self|total".
 _sprof_options() {
-  "$1" "$2" --help 2>/dev/null | sed -nE 's/^ {1,10}(-[^ ]*( +--[^ ]+)?( [A-Z][^ ]*)?).*/\1/p'
+  "$1" "$2" --help 2>/dev/null | sed -nE 's/^ {1,10}(-[^ ]*( +--[^ ]+)?( [^ ]+)?).*/\1/p'
 }
 
 _sprof_value() {
   case $1:$2 in
-    *:--clock) _sprof_offer -W 'auto perf ptrace itimer' ;;
-    *:--unwind) _sprof_offer -W 'cfi fp libunwind none' ;;
-    *:--counter-bits) _sprof_offer -W '16 32' ;;
-    *:--probe) _sprof_offer -W 'auto jump breakpoint' ;;
-    *:--sort) _sprof_offer -W 'self total calls name' ;;
-    *:--state) _sprof_offer -W 'running waiting' ;;
     diff:--format) _sprof_offer -W 'text json folded html svg' ;;
     *:--format) _sprof_offer -W 'text json folded html svg pprof gmon callgrind speedscope dot' ;;
+    *) _sprof_offer -W "$(sed -nE "s/.*$2 ([a-z0-9|]+)$/\1/p" <<<"$options" | tr '|' ' ')" ;;
   esac
 }
 
@@ -42,7 +37,7 @@ _sprof() {
       pending=''
     elif [[ $word != -* ]]; then
       ((++operands))
-    elif grep -E ' [A-Z]' <<<"$options" | tr ', ' '\n' | grep -qxFe "$word"; then
+    elif grep -E ' [^ -]' <<<"$options" | tr ', ' '\n' | grep -qxFe "$word"; then
       pending=$word
     fi
   done

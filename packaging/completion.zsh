@@ -4,12 +4,6 @@
 local program=$words[1] line name value action
 local -a specs match mbegin mend
 local -A actions=(
-  --clock '(auto perf ptrace itimer)'
-  --unwind '(cfi fp libunwind none)'
-  --counter-bits '(16 32)'
-  --probe '(auto jump breakpoint)'
-  --sort '(self total calls name)'
-  --state '(running waiting)'
   --format '(text json folded html svg pprof gmon callgrind speedscope dot)'
   FILE _files
   DIR _directories
@@ -33,10 +27,11 @@ shift words
 [[ $words[1] == diff ]] && actions[--format]='(text json folded html svg)'
 
 for line in ${(f)"$(_call_program options ${(q)program} ${(q)words[1]} --help 2>/dev/null)"}; do
-  [[ $line =~ '^ {1,10}(-[^ ]*( +--[^ ]+)?)( [A-Z][^ ]*)?( \.\.\.)? *(.*)' ]] || continue
+  [[ $line =~ '^ {1,10}(-[^ ]*( +--[^ ]+)?)( [^ ]+)?( \.\.\.)? *(.*)' ]] || continue
   value=${match[3]# }
   for name in ${(s:,:)${match[1]// /}}; do
     action=${actions[$name]:-${actions[$value]:- }}
+    [[ $value == [a-z0-9]*\|* ]] && action="(${value//\|/ })"
     specs+=("*${name}[${match[5]//[\[\]]/}]${value:+:${value//:/\\:}:$action}")
   done
 done

@@ -68,8 +68,9 @@ def test_bash_completion(box):
 def test_completions_offer_the_values_that_are_accepted(box, command, option):
     choices = choices_of(box, command, option)
     assert bash_offers(box, command, option, "") == choices
-    lists = re.findall(rf"{option}\W+\((.*?)\)", (ROOT / "packaging/completion.zsh").read_text())
-    assert choices in [set(each.split()) for each in lists]
+    if option == "--format":  # The only values that --help does not spell out in this place.
+        lists = re.findall(r"--format\W+\((.*?)\)", (ROOT / "packaging/completion.zsh").read_text())
+        assert choices in [set(each.split()) for each in lists]
 
 
 def test_zsh_completion(box):
@@ -90,6 +91,7 @@ def test_zsh_completion(box):
                                  ("report -n 5 --format spee", "report -n 5 --format speedscope"),
                                  ("diff my-", "diff my-profile"), ("ctl 1 du", "ctl 1 dump"),
                                  ("run -F 99 --unw", "run -F 99 --unwind"),
+                                 ("run --clock pt", "run --clock ptrace"),
                                  ("run -o x slee", "run -o x sleep")]:
             box.run(*tmux, "send-keys", "C-u", f"sprof {typed}", "Tab")
             wait_for(f"ready> sprof {completed}")
