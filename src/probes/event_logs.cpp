@@ -86,10 +86,9 @@ EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
 // Other threads may be walking the chain. At worst one misses its entry, and asks us.
 void EventLogs::link_bucket(size_t bucket) {
   uint64_t next = 0;
-  const std::list<ThreadLog>& logs = buckets_[bucket];
-  for (auto log = logs.rbegin(); log != logs.rend(); ++log) {
-    std::atomic_ref(log->entry.at<ThreadEntry>()->next).store(next);
-    next = log->entry.remote().value;
+  for (const ThreadLog& log : buckets_[bucket]) {
+    std::atomic_ref(log.entry.at<ThreadEntry>()->next).store(next);
+    next = log.entry.remote().value;
   }
   memory_.write(control_ + offsetof(StubControl, threads) + bucket * sizeof next, bytes_of(next));
 }

@@ -64,7 +64,7 @@ struct ProbedModule {
 // What is to be probed in each module, and the totals so far. It knows nothing of processes.
 class ProbeCatalog {
  public:
-  explicit ProbeCatalog(ProbeSettings settings);
+  explicit ProbeCatalog(ProbeSettings chosen);
 
   // Planned on first use. Null if there is nothing to plant.
   std::shared_ptr<ProbedModule> module_for(const LoadedCode& code);

@@ -5,6 +5,15 @@
 namespace sprof {
 namespace {
 
+// With -fsplit-stack, __morestack calls the code that lies just past its own return site.
+void open_after_call_and_return(Routine& routine) {
+  for (size_t index = 2; index < routine.steps.size(); ++index) {
+    routine.steps[index].is_entrance |= routine.steps[index].is_branch_target &&
+                                        routine.steps[index - 1].flow == Flow::Return &&
+                                        routine.steps[index - 2].flow == Flow::Call;
+  }
+}
+
 void flood_from_entrances(Routine& routine) {
   std::vector<Step*> pending;
   for (Step& step : routine.steps) {
@@ -61,6 +70,7 @@ void open_to_computed_jumps(Routine& routine, Binary& binary) {
 void find_reachable_steps(Routine& routine, Binary& binary) {
   routine.is_opaque |= routine.is_undecodable;
   if (routine.is_opaque && routine.has_indirect_jump) open_to_computed_jumps(routine, binary);
+  open_after_call_and_return(routine);
   flood_from_entrances(routine);
   const bool trusts_nothing = routine.is_opaque && !routine.has_indirect_jump;
   for (size_t index = 0; index < routine.steps.size(); ++index) {

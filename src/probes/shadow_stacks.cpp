@@ -216,13 +216,14 @@ bool ShadowStacks::reopen(Stack& stack, const LogEvent& event) {
   const uint64_t since = std::min(std::max(leaf.time, discarded_until_), event.time);
   auto away = static_cast<int64_t>(event.time - since);
   if (is_same_thread) away = std::min(away, stack.clock_ - leaf.clock);
-  for (auto parked = chain.rbegin(); parked != chain.rend(); ++parked) {
-    Frame frame = parked->frame;
+  std::reverse(chain.begin(), chain.end());
+  for (const Parked& parked : chain) {
+    Frame frame = parked.frame;
     frame.start = stack.clock_ - away;
     frame.trapped_at_start = stack.trapped_;
     push(stack, frame);
     --tally_.functions[frame.function].exits;
-    if (parked->caller != 0) --tally_.functions[parked->caller].returns_in;
+    if (parked.caller != 0) --tally_.functions[parked.caller].returns_in;
   }
   const int64_t unclaimed = is_same_thread ? away - (stack.busy_ - leaf.busy) : 0;
   if (unclaimed > 0) {

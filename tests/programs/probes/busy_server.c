@@ -64,7 +64,7 @@ int main(void) {
   sigset_t alarm;
   sigemptyset(&alarm);
   sigaddset(&alarm, SIGALRM);
-  signal(SIGALRM, on_alarm);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
   CHECK(pthread_create(&threads[0], NULL, steady, NULL) == 0);
   sigprocmask(SIG_BLOCK, &alarm, NULL);
   CHECK(pthread_create(&threads[1], NULL, spawner, NULL) == 0);

@@ -36,7 +36,7 @@ OPAQUE long loop(void) {
 int main(void) {
   void* frame;
   backtrace(&frame, 1);  // Its first use loads a library, which a handler must not.
-  signal(SIGALRM, on_alarm);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
   const long turns = loop();
   EXPECT_CALLS(step, turns + kSignals);
   EXPECT_CALLS(on_alarm, kSignals);
