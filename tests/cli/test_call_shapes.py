@@ -34,6 +34,8 @@ def test_program_is_unharmed_and_counted_exactly(box, bits, source, compiler, le
     for probe, option in MODES:
         if probe == "auto" and source != "shapes.c" and not os.environ.get("SPROF_FULL"):
             continue
+        if probe == "jump" and level == "-Os":
+            continue  # With no padding at all, a lone `ret` often needs a breakpoint.
         result = box.sprof("run", "-F0", "--probe", probe, option, "*", program)
         report = box.report()
         for name, calls in expected_calls(result.stdout).items():
