@@ -23,7 +23,8 @@ void find_doors(Routine& routine) {
     Step& step = routine.steps[index];
     const Step* previous = routine.adjoins_previous(index) ? &routine.steps[index - 1] : nullptr;
     const bool is_fallen_into = previous != nullptr && previous->continues() &&
-                                !previous->is_padding && (!previous->is_moved || previous->is_split);
+                                !previous->is_padding &&
+                                (!previous->is_moved || previous->is_split);
     step.is_door = step.is_moved && (step.is_entrance || step.is_split || is_fallen_into);
     has_moved_target |= step.is_moved && step.is_branch_target && !step.is_door;
   }
@@ -105,15 +106,23 @@ void leave_plain_stretches(Routine& routine) {
       if (!steps[end++].continues()) break;
     }
     const bool goes_on_in_copy = end < steps.size() && steps[end].is_moved &&
-                                 !steps[end].is_entrance && (end == first || steps[end - 1].continues());
+                                 !steps[end].is_entrance &&
+                                 (end == first || steps[end - 1].continues());
     if (goes_on_in_copy) continue;
     for (size_t index = first; index < end; ++index) steps[index].is_moved = false;
   }
 }
 
-void move_whole(Routine& routine) {
+void move_whole(const CodeSurvey& survey, Routine& routine) {
   for (Step& step : routine.steps) step.is_moved = step.needs_probe || moves_freely(step);
   leave_plain_stretches(routine);
+  // A call one byte after an entrance would leave no room even for a short jump.
+  for (size_t index = 1; index < routine.steps.size(); ++index) {
+    const Step& previous = routine.steps[index - 1];
+    Step& step = routine.steps[index];
+    step.is_moved |= previous.is_moved && previous.is_entrance && previous.length == 1 &&
+                     !step.is_entrance && is_movable_call(survey, step);
+  }
 }
 
 void move_probed_only(Routine& routine) {
@@ -185,7 +194,8 @@ bool swallow_next_call(const CodeSurvey& survey, Routine& routine, ElfAddress do
 bool clear_island(Routine& routine, ElfRange reach) {
   auto& steps = routine.steps;
   const auto is_too_early = [&](const Step& s) { return s.address + kJumpSize < reach.start; };
-  auto first = size_t(std::partition_point(steps.begin(), steps.end(), is_too_early) - steps.begin());
+  auto first =
+      size_t(std::partition_point(steps.begin(), steps.end(), is_too_early) - steps.begin());
   for (; first < steps.size() && reach.contains(steps[first].address + kJumpSize); ++first) {
     const bool is_joined = runs_on_into(routine, first) && steps[first - 1].is_moved;
     const ElfAddress goal = steps[first].address + (is_joined ? kJumpSize : 2 * kJumpSize);
@@ -282,12 +292,11 @@ void choose_moves(CodeSurvey& survey, Routine& routine, MoveStyle style) {
   const Crowding windows = crowding_of(routine);
   const bool windows_fit = windows.breakpoints == 0 && windows.short_jumps == 0;
   if (routine.is_opaque || (windows_fit && style == MoveStyle::Windows)) return;
-  move_whole(routine);
+  move_whole(survey, routine);
   const Crowding whole = crowding_of(routine);
-  const bool is_better =
-      whole.breakpoints < windows.breakpoints ||
-      (whole.breakpoints == windows.breakpoints &&
-       (style == MoveStyle::Whole || whole.short_jumps < windows.short_jumps));
+  const bool is_better = whole.breakpoints < windows.breakpoints ||
+                         (whole.breakpoints == windows.breakpoints &&
+                          (style == MoveStyle::Whole || whole.short_jumps < windows.short_jumps));
   if (!is_better) move_windows(survey, routine);
 }
 

@@ -93,7 +93,7 @@ static void call_assembly(int round) {
   CHECK(CALL_WITH("stc", branch_first, 5) == 4 && CALL_WITH("clc", branch_first, 5) == 6);
   CHECK(CALL_WITH("xor %%ecx, %%ecx", jcxz_first, 0) == 2);
   CHECK(CALL_WITH("mov $1, %%ecx", jcxz_first, 0) == 1);
-  CHECK(CALL(call_first, 1) == 3);
+  CHECK(CALL(call_first, 1) == 3 && CALL(loops_on_call, 1) == 3);
   CHECK(CALL_WITH(POINT_DX_AT(endbr_first), indirect_call_first, 1) == 7);
   CHECK(CALL_WITH(POINT_DX_AT(endbr_first), indirect_tail, 1) == 2);
   CHECK(CALL(conditional_tail, 0) == 77 && CALL(conditional_tail, 1) == 2);
@@ -128,7 +128,8 @@ int main(void) {
   EXPECT_CALLS(into_plus_two, kRounds);
   EXPECT_CALLS(branch_first, 2 * kRounds);
   EXPECT_CALLS(jcxz_first, 2 * kRounds);
-  EXPECT_CALLS(endbr_first, 4 * kRounds);
+  EXPECT_CALLS(endbr_first, 6 * kRounds);
+  EXPECT_CALLS(loops_on_call, kRounds);
   EXPECT_CALLS(call_first, kRounds);
   EXPECT_CALLS(indirect_call_first, kRounds);
   EXPECT_CALLS(indirect_tail, kRounds);
