@@ -254,6 +254,7 @@ PIECE  // notify
   TEST_LIFELINE SI
   jz 1f
   int3
+  nop  // So that only the trap leads here.
 1:
 END_PIECE
 
@@ -269,6 +270,7 @@ PIECE  // notify_of_sigtrap_action, at the entry of sigaction, with the new acti
   TEST_LIFELINE SI
   jz 1f
   int3
+  nop  // So that only the trap leads here.
 1:
 END_PIECE
 

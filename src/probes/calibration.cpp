@@ -137,8 +137,9 @@ std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread) {
     region = mapper.map_shared(sizeof(Workbench));
   }
   std::optional<ProbeCosts> costs;
-  const auto saved = thread.registers();
+  auto saved = thread.registers();
   if (stubs && region && saved) {
+    thread.leave_restartable_sequence(*saved);
     const auto bytes = code.stubs.link({.code = stubs->start, .control = region->remote()});
     if (bytes && thread.memory().write(stubs->start, *bytes)) {
       costs = Calibration(tracer, thread, code, stubs->start, *region).measure(*saved);

@@ -39,6 +39,7 @@ struct MovedInstruction {
   bool logs_at_once : 1 = false;    // It has a timing probe.
   bool owns_next_byte : 1 = false;  // A thread is one byte past it only after its int3.
   bool is_safe_to_step : 1 = false;
+  bool may_repeat : 1 = false;  // A string instruction, of which a step does only one turn.
 };
 
 // Everything that is planted in one module, whatever the process.

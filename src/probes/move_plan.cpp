@@ -36,13 +36,18 @@ void find_doors(Routine& routine) {
   }
 }
 
+// Something may arrive in its middle: a jump, or the kernel as it restarts a system call.
+bool takes_only_int3(const Step& step) {
+  return step.is_split || step.flow == Flow::SystemCall;
+}
+
 // How many bytes a door may overwrite, up to a jump's.
 unsigned room_at(const Routine& routine, size_t index) {
-  if (routine.steps[index].is_split) return 1;
+  if (takes_only_int3(routine.steps[index])) return 1;
   unsigned room = routine.steps[index].length;
   while (room < kJumpSize && routine.adjoins_previous(++index)) {
     const Step& next = routine.steps[index];
-    if (!next.is_padding && (!next.is_moved || next.is_door)) break;
+    if (!next.is_padding && (!next.is_moved || next.is_door || takes_only_int3(next))) break;
     room += next.length;
   }
   return std::min(room, kJumpSize);
@@ -146,7 +151,7 @@ class SpareBytes {
     for (size_t index = 0; index < routine.steps.size(); ++index) {
       const Step& step = routine.steps[index];
       if (step.is_door) reserved_until = step.address + room_at(routine, index);
-      if (!step.is_padding && (!step.is_moved || step.is_split)) continue;
+      if (!step.is_padding && (!step.is_moved || takes_only_int3(step))) continue;
       const ElfAddress start = std::max(step.address, reserved_until);
       if (start >= step.end()) continue;
       if (start != run.end) add(std::exchange(run, {start, start}));

@@ -26,6 +26,28 @@ void restore_saved_registers(Snapshot& snapshot, unsigned pushed) {
 
 }  // namespace
 
+bool Planting::is_still_in(const TargetMemory& memory) const {
+  constexpr size_t kSamples = 32;
+  const std::vector<BytePatch>& patches = doors->empty() ? *module->patch.one_shots : *doors;
+  bool has_ours = doors->empty();  // One-shot breakpoints may be gone here, yet not everywhere.
+  for (const BytePatch& patch : std::span(patches).first(std::min(kSamples, patches.size()))) {
+    uint8_t byte = 0;
+    if (!memory.read(placement.bias.to_runtime(patch.address), bytes_of(byte))) return false;
+    if (byte != patch.planted && byte != patch.original && byte != kInt3) return false;
+    has_ours |= byte != patch.original;
+  }
+  return has_ours;
+}
+
+std::optional<RuntimeAddress> Planting::end_of_long_stretch(RuntimeAddress pc) const {
+  const auto offset = static_cast<uint32_t>(pc - stubs.start);
+  const Origin origin = origin_of(pc);
+  if (origin.pushed >= STUB_RED_ZONE) return stubs.start + module->patch.stubs.end_of_probe(offset);
+  const MovedInstruction* moved = module->patch.moved_at(origin.address);
+  if (moved == nullptr || !moved->may_repeat || moved->probed != offset) return std::nullopt;
+  return pc + moved->length;
+}
+
 bool Planting::has_just_trapped(RuntimeAddress pc) const {
   const ElfAddress address = placement.bias.to_elf(pc - 1);
   if (const MovedInstruction* moved = breakpoint_at(address)) return moved->owns_next_byte;

@@ -48,6 +48,12 @@ struct Planting {
     return placement.bias.to_runtime(door.address);
   }
 
+  // Whether the module's place in memory still holds its code, with our patches.
+  bool is_still_in(const TargetMemory& memory) const;
+
+  // The end of the probe or repeated instruction at `pc`, which would take many single steps.
+  std::optional<RuntimeAddress> end_of_long_stretch(RuntimeAddress pc) const;
+
   // Whether a thread can have come to `pc` only by an int3 of ours just before it.
   bool has_just_trapped(RuntimeAddress pc) const;
 

@@ -99,6 +99,7 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
   const auto copy = std::make_shared<ProbedSpace>(*space, child);
   spaces_[process.pid] = copy;
   if (!process.is_followed) return;
+  if (space->is_updating()) copy->update(process, context_.read_code(process.pid, child.tid));
   copy->expect_contention();
   space->expect_contention();
 }
@@ -154,9 +155,11 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
   const bool is_trap = info.si_signo == SIGTRAP;
   if (is_trap && info.si_code == SI_KERNEL && space->claim_trap(thread))
     return SignalFate::Suppress;
-  space->prepare_for_signal(thread, info);
-  if (is_trap) sigtrap_.before_delivery(thread);
-  return SignalFate::Deliver;
+  if (const auto corrected = space->prepare_for_signal(thread, info); corrected && !is_trap) {
+    Stepper::enter_handler(context_.tracer, thread, *corrected);
+    return SignalFate::Suppress;
+  }
+  return is_trap ? sigtrap_.deliver(thread, info) : SignalFate::Deliver;
 }
 
 void ProbeEngine::before_release(Process& process) {

@@ -52,11 +52,29 @@ bool ProbedSpace::is_settled_for(const LoadedCode& code) const {
   return settled_.contains({code.module, code.bias.value});
 }
 
+// A program may copy its text into huge pages, or make it unexecutable for a while. The module then
+// drops out of the mappings, but our patches live on.
+void ProbedSpace::keep_remapped(std::vector<LoadedCode>& code) const {
+  for (const Planting& planting : plantings_) {
+    const LoadBias bias = planting.placement.bias;
+    if (is_loaded(code, planting.module->id, bias) || !planting.is_still_in(memory())) continue;
+    std::erase_if(code, [&](const LoadedCode& each) { return each.range.overlaps(planting.code); });
+    const auto after = std::partition_point(code.begin(), code.end(), [&](const LoadedCode& each) {
+      return each.range.start < planting.code.start;
+    });
+    code.insert(after, {planting.code, planting.module->id, bias, planting.module->binary});
+  }
+}
+
 std::optional<std::string> ProbedSpace::update(Process& process, std::vector<LoadedCode> code) {
+  keep_remapped(code);
   const auto has_gone = [&](const LoadedCode& old) {
     return !is_loaded(code, old.module, old.bias);
   };
-  const bool has_unloaded = std::any_of(code_.begin(), code_.end(), has_gone);
+  const bool has_unloaded = std::any_of(code_.begin(), code_.end(), has_gone) ||
+                            std::any_of(settled_.begin(), settled_.end(), [&](const auto& each) {
+                              return !is_loaded(code, each.first, {each.second});
+                            });
   // Forks that load different libraries would disagree about whose address a call site is.
   const bool parts_ways =
       code.size() != code_.size() && !arc_tables_.empty() && arc_tables_.back().use_count() > 1;
@@ -68,7 +86,9 @@ std::optional<std::string> ProbedSpace::update(Process& process, std::vector<Loa
   code_ = std::move(code);
   if (!has_new && !has_unloaded && !parts_ways) return std::nullopt;
 
+  is_updating_ = true;
   const Freeze freeze(context_.tracer, process);
+  is_updating_ = false;
   const std::vector<Thread*> threads = freeze.threads();
   if (threads.empty()) return "none of its threads can be stopped";
   Thread& thread = *threads.front();
@@ -84,14 +104,12 @@ std::optional<std::string> ProbedSpace::update(Process& process, std::vector<Loa
       context_.sigtrap.after_our_step(thread);
     }
   }
+  if (parts_ways) take_own_arc_table(thread, threads);
   std::list<Planting> ready;
   std::optional<std::string> failure;
   {
     TargetMapper mapper(context_.tracer, thread, mapped_);
     drop_unloaded(mapper, process.pid, code_);
-    if (parts_ways && add_arc_table(mapper, ArcTable::kFirstSlots)) {
-      arc_tables_.erase(arc_tables_.begin(), arc_tables_.end() - 1);
-    }
     for (const LoadedCode& each : code_) {
       if (!settled_.emplace(each.module, each.bias.value).second) continue;
       const auto module = context_.catalog.module_for(each);
@@ -145,6 +163,22 @@ bool ProbedSpace::add_arc_table(TargetMapper& mapper, uint32_t slots) {
   arc_tables_.push_back(std::make_shared<ArcTable>(std::move(region), 0, slots));
   write_control(offsetof(StubControl, arc_table), arc_tables_.back()->remote().value);
   return true;
+}
+
+void ProbedSpace::take_own_arc_table(Thread& caller, const std::vector<Thread*>& threads) {
+  // A thread whose trap we are handling is not in the middle of counting.
+  bool is_vacated = true;
+  for (Thread* thread : threads) is_vacated &= thread->is_in_callback || walk_out(*thread, true);
+  TargetMapper mapper(context_.tracer, caller, mapped_);
+  if (!add_arc_table(mapper, ArcTable::kFirstSlots)) return;
+  harvest();
+  for (; arc_tables_.size() > 1; arc_tables_.erase(arc_tables_.begin())) {
+    // The very first table starts no mapping: it lies behind the lifeline, which must stay.
+    const auto own = std::find_if(mapped_.begin(), mapped_.end(), [&](RuntimeRange range) {
+      return range.start == arc_tables_.front()->remote();
+    });
+    if (is_vacated && own != mapped_.end()) mapper.unmap(*own);
+  }
 }
 
 void ProbedSpace::start_logs(LogPool pool, Abi abi) {

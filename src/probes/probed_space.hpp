@@ -37,6 +37,7 @@ class ProbedSpace {
   // Makes the probes follow `code`. Gives the reason if some could not be planted.
   std::optional<std::string> update(Process& process, std::vector<LoadedCode> code);
   bool is_untouched() const { return settled_.empty(); }
+  bool is_updating() const { return is_updating_; }
   void expect_contention();
   void rearm_one_shots();
   void remove(Process& process);
@@ -46,7 +47,8 @@ class ProbedSpace {
   bool claim_trap(Thread& thread);
 
   // probed_space_signals.cpp: keeping our addresses out of the target's sight.
-  void prepare_for_signal(Thread& thread, const siginfo_t& info);
+  // Gives a corrected `info` if that had an address of ours in it.
+  std::optional<siginfo_t> prepare_for_signal(Thread& thread, siginfo_t info);
 
   // probed_space_totals.cpp: moving results into the catalog.
   void harvest();
@@ -70,6 +72,8 @@ class ProbedSpace {
   bool is_settled_for(const LoadedCode& code) const;
   std::optional<std::string> set_up(TargetMapper& mapper, Thread& thread);
   bool add_arc_table(TargetMapper& mapper, uint32_t slots);
+  void keep_remapped(std::vector<LoadedCode>& code) const;
+  void take_own_arc_table(Thread& caller, const std::vector<Thread*>& threads);
   void start_logs(LogPool pool, Abi abi);
   std::optional<std::string> prepare(TargetMapper& mapper, const LoadedCode& code,
                                      std::list<Planting>& ready);
@@ -88,10 +92,11 @@ class ProbedSpace {
   void grow(Thread& thread, const std::function<bool()>& is_needed,
             const std::function<bool(TargetMapper&)>& map);
   bool walk_out(Thread& thread, bool doors_stay);
-  std::optional<siginfo_t> run_to_end_of_probe(Stepper& stepper, Planting& planting,
-                                               RuntimeAddress pc);
+  std::optional<siginfo_t> run_to(Stepper& stepper, Planting& planting, RuntimeAddress end);
   bool rewind_from_former_stop(Thread& thread, const Planting& planting, Registers registers);
-  void show_fault_at_original(Thread& thread, Planting& planting, Registers registers);
+  RuntimeAddress show_fault_at_original(Thread& thread, Planting& planting, Registers registers);
+  void expect_restart(Thread& thread, const Planting& planting, Registers& registers);
+  void undo_merged_trap(Thread& thread, Registers registers);
   void step_off_island(Thread& thread);
   void demote(Planting& planting, uint32_t door);
   void keep_resumable(Planting& planting, const std::vector<Thread*>& threads);
@@ -114,6 +119,7 @@ class ProbedSpace {
   std::vector<std::shared_ptr<ArcTable>> arc_tables_;  // The last is in use.
   std::unique_ptr<EventLogs> logs_;
   std::unordered_map<pid_t, Retry> retries_;
+  bool is_updating_ = false;
   bool is_contended_ = false;
   bool can_grow_ = true;
   bool must_stay_mapped_ = false;

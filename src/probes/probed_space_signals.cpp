@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "arch/x86/syscalls.hpp"
 #include "probes/probed_space.hpp"
 
 namespace sprof {
@@ -21,27 +22,39 @@ bool is_saved_by_signal(Abi abi, std::span<const uint8_t> stack, size_t offset) 
 
 }  // namespace
 
-void ProbedSpace::prepare_for_signal(Thread& thread, const siginfo_t& info) {
+std::optional<siginfo_t> ProbedSpace::prepare_for_signal(Thread& thread, siginfo_t info) {
   auto registers = thread.registers();
-  if (!registers) return;
+  if (!registers) return std::nullopt;
   if (is_caused_by_instruction(info)) {
     Planting* planting = planting_with_stub(registers->pc());
-    if (planting != nullptr) show_fault_at_original(thread, *planting, *registers);
-    return;
+    if (planting == nullptr) return std::nullopt;
+    const RuntimeAddress shown = show_fault_at_original(thread, *planting, *registers);
+    if (reinterpret_cast<uint64_t>(info.si_addr) != registers->pc().value) return std::nullopt;
+    info.si_addr = reinterpret_cast<void*>(shown.value);
+    return info;
   }
-  // An int3's SIGTRAP merges with one that is already pending, so the int3 must run again.
-  const Planting* planting =
-      info.si_signo == SIGTRAP ? planting_with_code(registers->pc() - 1) : nullptr;
-  if (planting != nullptr && planting->has_just_trapped(registers->pc())) {
-    registers->raw.rip -= 1;
-    thread.set_registers(*registers);
-    context_.sigtrap.after_our_step(thread);
-  }
+  if (info.si_signo == SIGTRAP) undo_merged_trap(thread, *registers);
   const bool is_timed = logs_ && planting_with_stub(registers->pc()) != nullptr;
   const auto mark = is_timed ? logs_->mark(thread.tid) : std::nullopt;
   const bool is_out = walk_out(thread, true);
   if (is_out && mark) logs_->excuse_since(thread.tid, *mark);
   must_stay_mapped_ |= !is_out;
+  return std::nullopt;
+}
+
+// An int3's SIGTRAP merges with one that is already pending, so the int3 must run again.
+void ProbedSpace::undo_merged_trap(Thread& thread, Registers registers) {
+  const RuntimeAddress pc = registers.pc();
+  const Planting* code = planting_with_code(pc - 1);
+  const Planting* stubs = planting_with_stub(pc);
+  const bool is_past_former_stop = stubs != nullptr && stubs->former_stops.contains(pc - 1) &&
+                                   stubs->origin_of(pc).stage == Origin::Stage::Inside;
+  if (is_past_former_stop || (stubs != nullptr && stubs->request_at(pc) != nullptr) ||
+      (code != nullptr && code->has_just_trapped(pc))) {
+    registers.raw.rip -= 1;
+    thread.set_registers(registers);
+    context_.sigtrap.after_our_step(thread);
+  }
 }
 
 // Takes the thread on to where its registers are the target's own, and sends it to the original
@@ -64,6 +77,7 @@ bool ProbedSpace::walk_out(Thread& thread, bool doors_stay) {
       if (!doors_stay || (origin.stage == Origin::Stage::Before && is_good_enough &&
                           planting->is_resumable(origin.address))) {
         registers->raw.rip = planting->placement.bias.to_runtime(origin.address).value;
+        if (doors_stay) expect_restart(thread, *planting, *registers);
         thread.set_registers(*registers);
         return true;
       }
@@ -73,9 +87,8 @@ bool ProbedSpace::walk_out(Thread& thread, bool doors_stay) {
       stepper.emplace(context_.tracer, thread);
       context_.sigtrap.after_our_step(thread);
     }
-    const auto trap = origin.pushed >= STUB_RED_ZONE
-                          ? run_to_end_of_probe(*stepper, *planting, registers->pc())
-                          : stepper->step();
+    const auto stop = planting->end_of_long_stretch(registers->pc());
+    const auto trap = stop ? run_to(*stepper, *planting, *stop) : stepper->step();
     if (!trap) return true;
     if (trap->si_signo != SIGTRAP) break;  // It will fault again when it runs.
     registers = trap->si_code == SI_KERNEL ? thread.registers() : std::nullopt;
@@ -90,11 +103,25 @@ bool ProbedSpace::walk_out(Thread& thread, bool doors_stay) {
   return false;
 }
 
-// Stepping through a probe would take dozens of stops.
-std::optional<siginfo_t> ProbedSpace::run_to_end_of_probe(Stepper& stepper, Planting& planting,
-                                                          RuntimeAddress pc) {
-  const RuntimeAddress end = planting.stubs.start + planting.module->patch.stubs.end_of_probe(
-                                                        uint32_t(pc - planting.stubs.start));
+// The kernel restarts an interrupted system call two bytes back, on the int3 of a moved one.
+void ProbedSpace::expect_restart(Thread& thread, const Planting& planting, Registers& registers) {
+  constexpr int64_t kRestartFromScratch = -512;  // ERESTARTSYS, down to
+  constexpr int64_t kRestartBlock = -516;        // ERESTART_RESTARTBLOCK.
+  const int64_t result = registers.call_result();
+  if (registers.call_number() < 0 || result > kRestartFromScratch || result < kRestartBlock) return;
+  const RuntimeAddress call = registers.pc() - kSyscallInstructionSize;
+  const MovedInstruction* moved = planting.breakpoint_at(planting.placement.bias.to_elf(call));
+  if (moved == nullptr) return;
+  registers.raw.eflags ^= Retry::kFlag;
+  Registers again = registers;
+  again.raw.rip = call.value;
+  again.set_call_result(result == kRestartBlock ? syscall_number(again.abi(), "restart_syscall")
+                                                : again.call_number());
+  retries_[thread.tid] = {again, planting.stubs.start + moved->probed};
+}
+
+std::optional<siginfo_t> ProbedSpace::run_to(Stepper& stepper, Planting& planting,
+                                             RuntimeAddress end) {
   uint8_t byte = kInt3;
   memory().read(end, bytes_of(byte));
   if (byte == kInt3 || !memory().write(end, std::array{kInt3})) return stepper.step();
@@ -118,16 +145,20 @@ bool ProbedSpace::rewind_from_former_stop(Thread& thread, const Planting& planti
 }
 
 // A handler may look at where the fault was, unwind from there, or return to try again.
-void ProbedSpace::show_fault_at_original(Thread& thread, Planting& planting, Registers registers) {
+RuntimeAddress ProbedSpace::show_fault_at_original(Thread& thread, Planting& planting,
+                                                   Registers registers) {
   const ModulePatch& patch = planting.module->patch;
   const Origin origin = planting.origin_of(registers.pc());
   const MovedInstruction* moved = patch.moved_at(origin.address);
   const bool is_probed = moved != nullptr && origin.stage != Origin::Stage::Before &&
                          registers.pc() - planting.stubs.start >= moved->probed &&
                          moved->probed != moved->before;
-  const ModulePatch::Cover* cover = patch.cover_at(origin.address);
-  if (cover != nullptr && !planting.demoted_doors.contains(cover->door) &&
-      (is_probed || !planting.is_resumable(origin.address))) {
+  // The handler may return to the instruction, or skip it.
+  const ElfAddress next = origin.address + (moved != nullptr ? moved->length : 0U);
+  for (const ElfAddress address : {origin.address, next}) {
+    const ModulePatch::Cover* cover = patch.cover_at(address);
+    if (cover == nullptr || planting.demoted_doors.contains(cover->door)) continue;
+    if (planting.is_resumable(address) && !(is_probed && address == origin.address)) continue;
     const Freeze freeze(context_.tracer, *thread.process);
     for (Thread* other : freeze.threads()) step_off_island(*other);
     demote(planting, cover->door);
@@ -141,7 +172,8 @@ void ProbedSpace::show_fault_at_original(Thread& thread, Planting& planting, Reg
     registers.raw.eflags ^= Retry::kFlag;
     retries_[thread.tid] = {registers, planting.stubs.start + moved->probed};
   }
-  thread.set_registers(registers);
+  if (thread.state == RunState::Stopped) thread.set_registers(registers);
+  return registers.pc();
 }
 
 // Halfway through a short jump's two hops, a thread is at the door for all purposes.

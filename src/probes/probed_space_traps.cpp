@@ -101,6 +101,7 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
               return chunk != nullptr;
             });
       }
+      if (thread.state != RunState::Stopped) break;  // Its id may be another program's by now.
       registers.raw.rcx = logs_->renew(thread.tid, thread_pointer, stopped_at).value;
       if (registers.raw.rcx == 0 && catalog.is_recording) ++catalog.lost_events;
       thread.set_registers(registers);
@@ -124,7 +125,7 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
 // Freezing handles the other threads' traps, and one of those may do the job first.
 void ProbedSpace::grow(Thread& thread, const std::function<bool()>& is_needed,
                        const std::function<bool(TargetMapper&)>& map) {
-  if (!can_grow_ || !is_needed()) return;
+  if (!can_grow_ || context_.tracer.is_detaching() || !is_needed()) return;
   const Freeze freeze(context_.tracer, *thread.process);
   if (!can_grow_ || !is_needed()) return;
   TargetMapper mapper(context_.tracer, thread, mapped_);

@@ -2,6 +2,7 @@
 
 #include "tracer/procfs.hpp"
 #include "tracer/remote_calls.hpp"
+#include "tracer/stepper.hpp"
 
 namespace sprof {
 namespace {
@@ -16,8 +17,7 @@ bool has_default_action(pid_t tid) {
 
 }  // namespace
 
-std::optional<std::pair<uint64_t, uint64_t>> SigtrapKeeper::access(Thread& thread,
-                                                                   std::optional<uint64_t> set) {
+std::optional<uint64_t> SigtrapKeeper::access(Thread& thread, std::optional<uint64_t> set) {
   constexpr uint64_t kMaskSize = 8;
   const unsigned word = word_size(thread.process->abi);
   RemoteCalls calls(tracer_, thread);
@@ -29,13 +29,12 @@ std::optional<std::pair<uint64_t, uint64_t>> SigtrapKeeper::access(Thread& threa
   if (set && thread.memory().write(*action, bytes_of(*set).first(word))) {
     calls.call("rt_sigaction", {SIGTRAP, action->value, 0, kMaskSize});
   }
-  return std::pair(thread.memory().read_word(*action, word).value_or(0),
-                   thread.memory().read_word(*action + word, word).value_or(0));
+  return thread.memory().read_word(*action, word);
 }
 
 void SigtrapKeeper::learn(Thread& thread) {
   const auto action = has_default_action(thread.tid) ? std::nullopt : access(thread, {});
-  handlers_[thread.process->pid] = {action ? action->first : kDefaultHandler};
+  handlers_[thread.process->pid] = {action.value_or(kDefaultHandler)};
 }
 
 void SigtrapKeeper::inherit(pid_t child, pid_t parent) {
@@ -66,21 +65,32 @@ void SigtrapKeeper::before_sigaction(Thread& thread, RuntimeAddress new_action) 
   if (handler) handlers_[thread.process->pid].address = *handler;
 }
 
-void SigtrapKeeper::before_delivery(Thread& thread) {
-  repair(thread);
-  if (has_default_action(thread.tid)) return;
-  if (const auto action = access(thread, {})) {
-    const bool is_last_use = (action->second & SA_RESETHAND) != 0;
-    handlers_[thread.process->pid].address = is_last_use ? kDefaultHandler : action->first;
+// Until the thread is in the handler, any other could have that reset by running into an int3.
+SignalFate SigtrapKeeper::deliver(Thread& thread, const siginfo_t& info) {
+  const pid_t pid = thread.process->pid;
+  const uint64_t known = handlers_[pid].address;
+  if (known == kIgnoringHandler && info.si_code <= 0) return SignalFate::Suppress;
+  if (known == kIgnoringHandler || (known == kDefaultHandler && has_default_action(thread.tid))) {
+    return SignalFate::Deliver;
   }
+  const Freeze freeze(tracer_, *thread.process);
+  // Remote calls end sigsuspend's temporary mask. The signal then waits for the call's restart.
+  if (repair(thread) && (thread.signal_mask().value_or(0) & signal_bit(SIGTRAP)) != 0) {
+    return SignalFate::Deliver;
+  }
+  const auto status = read_status(thread.tid);
+  if (!status || (status->caught_signals & signal_bit(SIGTRAP)) == 0) return SignalFate::Deliver;
+  if (const auto handler = Stepper::enter_handler(tracer_, thread, info)) {
+    // With SA_RESETHAND, that was its last use.
+    handlers_[pid].address = has_default_action(thread.tid) ? kDefaultHandler : handler->value;
+  }
+  return SignalFate::Suppress;
 }
 
-void SigtrapKeeper::repair(Thread& thread) {
+bool SigtrapKeeper::repair(Thread& thread) {
   Handler& handler = handlers_[thread.process->pid];
-  if (std::exchange(handler.may_be_lost, false) && handler.address != kDefaultHandler &&
-      has_default_action(thread.tid)) {
-    access(thread, handler.address);
-  }
+  return std::exchange(handler.may_be_lost, false) && handler.address != kDefaultHandler &&
+         has_default_action(thread.tid) && access(thread, handler.address);
 }
 
 }  // namespace sprof

@@ -22,8 +22,8 @@ class SigtrapKeeper {
   void after_our_trap(Thread& thread);
   void after_our_step(Thread& thread);
   void before_sigaction(Thread& thread, RuntimeAddress new_action);
-  void before_delivery(Thread& thread);
-  void repair(Thread& thread);
+  SignalFate deliver(Thread& thread, const siginfo_t& info);  // The program's own SIGTRAP.
+  bool repair(Thread& thread);                                // Gives whether that was needed.
 
  private:
   struct Handler {
@@ -31,8 +31,8 @@ class SigtrapKeeper {
     bool may_be_lost = false;
   };
 
-  // Gives the action's handler and flags, after setting its handler if one is given.
-  std::optional<std::pair<uint64_t, uint64_t>> access(Thread& thread, std::optional<uint64_t> set);
+  // Gives the action's handler, after setting it if one is given.
+  std::optional<uint64_t> access(Thread& thread, std::optional<uint64_t> set);
 
   Tracer& tracer_;
   std::unordered_map<pid_t, Handler> handlers_;  // By process.

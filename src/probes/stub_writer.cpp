@@ -43,7 +43,8 @@ class StubWriter {
 
   void write_step(size_t index) {
     const Step& step = routine_->steps[index];
-    const Step* next = routine_->adjoins_previous(index + 1) ? &routine_->steps[index + 1] : nullptr;
+    const Step* next =
+        routine_->adjoins_previous(index + 1) ? &routine_->steps[index + 1] : nullptr;
     const auto found = sites_.find(step.address);
     const ProbeSite site = found != sites_.end() ? found->second : ProbeSite{};
 
@@ -54,10 +55,12 @@ class StubWriter {
     moved.probed = out_.offset();
     moved.is_door = step.is_door;
     moved.logs_at_once = site.entry_is_timed || (site.left != 0 && step.flow != Flow::Branch);
-    moved.owns_next_byte = step.length > 1 ? !step.is_split
-                                           : next != nullptr && (next->is_padding ||
-                                                                 (next->is_moved && !next->is_door));
+    moved.owns_next_byte =
+        step.length > 1
+            ? !step.is_split
+            : next != nullptr && (next->is_padding || (next->is_moved && !next->is_door));
     moved.is_safe_to_step = is_safe_to_step(step, moved.first_byte);
+    moved.may_repeat = step.flow == Flow::Next && step.opcode >= 0xa4 && step.opcode <= 0xaf;
     patch_.moved.push_back(moved);
 
     if (!write_copy(step, site) || (next != nullptr && next->is_moved)) return;
@@ -102,7 +105,9 @@ class StubWriter {
         out_.push_return_address(step);
         out_.jump_as_called(step, bytes_at(step.address));
         return false;
-      default: out_.copy(step, bytes_at(step.address)); return step.flow != Flow::Return && step.flow != Flow::IndirectJump;
+      default:
+        out_.copy(step, bytes_at(step.address));
+        return step.flow != Flow::Return && step.flow != Flow::IndirectJump;
     }
     jumps_.push_back({out_.jump(), step.target, site.stays_in_call});
     return false;

@@ -36,6 +36,21 @@ Stepper::~Stepper() {
   if (thread_.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
 }
 
+std::optional<RuntimeAddress> Stepper::enter_handler(Tracer& tracer, Thread& thread,
+                                                     const siginfo_t& info) {
+  if (!tracer.enter_signal_stop(thread) || !thread.set_signal_info(info)) return std::nullopt;
+  thread.state = RunState::Running;
+  thread.signal_to_deliver = 0;
+  ptrace(PTRACE_SINGLESTEP, thread.tid, nullptr, long{info.si_signo});
+  const auto code = tracer.await_stop(thread.tid);
+  if (!code) return std::nullopt;
+  thread.enter_stop(*code);
+  if (thread.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread.tid, nullptr, nullptr);
+  if (thread.signal_to_deliver != SIGTRAP) return std::nullopt;
+  thread.signal_to_deliver = 0;
+  return thread.registers().value_or(Registers{}).pc();
+}
+
 bool Stepper::resume(__ptrace_request request) {
   thread_.state = RunState::Running;
   ptrace(request, thread_.tid, nullptr, long{std::exchange(thread_.signal_to_deliver, 0)});

@@ -21,6 +21,11 @@ class Stepper {
   std::optional<siginfo_t> step() { return run_to_fault(PTRACE_SINGLESTEP); }
   std::optional<siginfo_t> run() { return run_to_fault(PTRACE_CONT); }
 
+  // From on_signal, which must then suppress the signal: delivers it now, and stops the thread at
+  // its handler's first instruction. Gives that address, unless the signal ended otherwise.
+  static std::optional<RuntimeAddress> enter_handler(Tracer& tracer, Thread& thread,
+                                                     const siginfo_t& info);
+
  private:
   bool resume(__ptrace_request request);
   std::optional<siginfo_t> run_to_fault(__ptrace_request request);

@@ -74,6 +74,16 @@ def test_unfollowed_children_run_clean(box, bits, probe):
     assert box.report().function("work")["calls"] == 5 * 200 + 3 + 1
 
 
+@pytest.mark.parametrize("probe, option", [("auto", "--time"), ("breakpoint", "--calls")])
+@pytest.mark.parametrize("source", ["signal_edges.c", "moving_text.c"])
+def test_programs_that_meddle_with_signals_and_code(box, bits, source, probe, option):
+    program = box.build(f"probes/{source}", bits)
+    result = box.sprof("run", "-F0", "--probe", probe, option, "*", program)
+    report = box.report()
+    for name, calls in expected_calls(result.stdout).items():
+        assert report.function(name)["calls"] == calls, name
+
+
 def test_the_arc_table_grows(box, bits):
     program = box.build("probes/many_sites.c", bits)
     result = box.sprof("run", "-F0", "--calls", "popular", program)
