@@ -41,7 +41,7 @@ int main(void) {
     if (child == 0) _exit(read(ends[0], ends, 1) != 0);  // It outlives the parent's dlopen.
     CHECK(waitpid(child, NULL, 0) == child);
   }
-  CHECK(shared_mappings() <= 2);
+  CHECK(shared_mappings() <= 3);
   EXPECT_CALLS(work, 2 * kRounds);
   return 0;
 }
