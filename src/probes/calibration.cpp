@@ -126,7 +126,8 @@ class Calibration {
 
 }  // namespace
 
-std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread) {
+std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
+                                           std::vector<Detour>& detours) {
   const ReferenceCode code = write_reference_code(thread.process->abi);
   std::vector<RuntimeRange> mapped;
   std::optional<RuntimeRange> stubs;
@@ -142,6 +143,8 @@ std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread) {
     thread.leave_restartable_sequence(*saved);
     const auto bytes = code.stubs.link({.code = stubs->start, .control = region->remote()});
     if (bytes && thread.memory().write(stubs->start, *bytes)) {
+      detours.push_back(
+          {*stubs, {region->remote(), region->remote(region->size())}, saved->dwarf()});
       costs = Calibration(tracer, thread, code, stubs->start, *region).measure(*saved);
       thread.set_registers(*saved);
     }

@@ -7,8 +7,16 @@
 
 namespace sprof {
 
+// Where a thread ran our reference code, and where it really stood meanwhile.
+struct Detour {
+  RuntimeRange code;
+  RuntimeRange stack;
+  DwarfRegisters registers;
+};
+
 // Has a thread of a frozen target call an empty timed function, in memory that is mapped for the
 // purpose. It must be the target's: the cost depends on the ABI, and we run only one.
-std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread);
+std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
+                                           std::vector<Detour>& detours);
 
 }  // namespace sprof

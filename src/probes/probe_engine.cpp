@@ -176,6 +176,11 @@ void ProbeEngine::before_release(Process& process) {
 
 void ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
   const RuntimeAddress pc = snapshot.registers.pc();
+  for (const Detour& detour : context_.detours) {
+    if (!detour.code.contains(pc) || !detour.stack.contains(snapshot.registers.sp())) continue;
+    snapshot = {detour.registers};
+    return;
+  }
   if (const auto found = spaces_.find(pid); found != spaces_.end()) {
     for (const Planting& planting : found->second->plantings()) {
       if (planting.is_in_stubs(pc) || planting.code.contains(pc))

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "probes/calibration.hpp"
 
 namespace sprof {
 namespace {
@@ -98,7 +97,7 @@ std::optional<std::string> ProbedSpace::update(Process& process, std::vector<Loa
   if (!lifeline_) {
     context_.sigtrap.learn(thread);
     if (context_.catalog.settings.has_timing() && !context_.catalog.costs.contains(process.abi)) {
-      if (const auto costs = calibrate_probes(context_.tracer, thread)) {
+      if (const auto costs = calibrate_probes(context_.tracer, thread, context_.detours)) {
         context_.catalog.costs[process.abi] = *costs;
       }
       context_.sigtrap.after_our_step(thread);

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "probes/arc_table.hpp"
+#include "probes/calibration.hpp"
 #include "probes/event_logs.hpp"
 #include "probes/lifeline.hpp"
 #include "probes/planting.hpp"
@@ -21,6 +22,7 @@ struct ProbeContext {
   CodeReader read_code;
   std::function<void()> replay_soon;                    // A full log is waiting.
   std::function<void(pid_t, const Planting&)> retired;  // Late samples may still point into it.
+  std::vector<Detour> detours;
 };
 
 // The probes of one address space.

@@ -171,8 +171,7 @@ def test_samples_show_no_stub(box, bits, clock, options, calls):
     inside = [stack for stack, _ in stacks if "work" in stack]
     assert inside or "breakpoint" in options  # There, nearly all of the time is the kernel's.
     assert all(stack[-3:] == ["main", "serve", "work"] for stack in inside), inside
-    cut = sum(seconds for stack, seconds in stacks if stack[0] == "[truncated]")
-    assert cut <= 0.02 * sum(seconds for _, seconds in stacks), stacks
+    assert not [stack for stack, _ in stacks if "[generated]" in stack or "[unknown]" in stack]
 
 
 def test_counts_survive_a_crash(box, bits):
