@@ -65,8 +65,11 @@ def accuracy(scratch: Path, plain: Path) -> Row:
                           if f["name"] == "lengthy"))
 
     figures = interleave({"sprof": timed, "own": lambda: float(run(*command, cwd=scratch))})
-    return Row("time of a 1 µs function", "ns", figures["sprof"].times(1e9 / calls),
-               "self-timed", figures["own"].times(1e9 / calls), 1.05)
+    own = figures["own"].times(1e9 / calls)
+    errors = figures["sprof"].times(1e9 / calls).minus(own)
+    return Row("error in the time of a 1 µs function", "ns",
+               Figure([abs(error) for error in errors.values]),
+               "self-timed total", own, 0.05)
 
 
 def planting(scratch: Path) -> Row:

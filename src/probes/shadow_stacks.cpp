@@ -45,9 +45,45 @@ void ShadowStacks::remove_stack(Stack& stack, uint64_t time, bool frames_exit) {
   do {
     __builtin_prefetch(&events[std::min(count + kLookAhead, events.size() - 1)]);
     const LogEvent event = events[count];
-    if (event.function() <= last_function) replay(stack, event);
+    const bool has_next = count + 1 < events.size() && events[count + 1].time <= until;
+    if (has_next && replay_leaf(stack, event, events[count + 1])) {
+      ++count;
+    } else if (event.function() <= last_function) {
+      replay(stack, event);
+    }
   } while (++count < events.size() && events[count].time <= until);
   return count;
+}
+
+// The commonest case needs no frame: an entry and its exit, from the same call site as last time.
+bool ShadowStacks::replay_leaf(Stack& stack, const LogEvent& entry, const LogEvent& exit) {
+  const ProbeId id = entry.function();
+  const uint64_t left_at = exit.time;
+  if (entry.kind() != EventKind::Enter || exit.kind() != EventKind::Exit || exit.sp != entry.sp ||
+      entry.time <= stack.last_event_ || left_at < entry.time || id >= stack.depths_.size() ||
+      stack.depths_[id] != 0 || (!stack.frames_.empty() && stack.frames_.back().sp <= entry.sp)) {
+    return false;
+  }
+  const RecentArc arc = recent_arcs_[id];
+  if (arc.cycles == nullptr || arc.return_address != entry.word) return false;
+  advance(stack, entry.time, costs_.outside / 2 + stack.cost_after_event_);
+  const int64_t cycles = static_cast<int64_t>(left_at - entry.time) - costs_.inside;
+  FunctionTimes& times = tally_.functions[id];
+  ++times.exits;
+  times.total += cycles;
+  times.self += cycles;
+  *arc.cycles += cycles;
+  stack.clock_ += cycles;
+  stack.busy_ += cycles;
+  if (!stack.frames_.empty()) {
+    FunctionTimes& caller = tally_.functions[stack.frames_.back().function];
+    ++caller.calls_out;
+    ++caller.returns_in;
+  }
+  stack.counted_until_ = stack.last_event_ = left_at;
+  stack.cost_after_event_ = (costs_.outside + 1) / 2;
+  stack.last_kind_ = EventKind::Exit;
+  return true;
 }
 
 void ShadowStacks::replay(Stack& stack, const LogEvent& event) {

@@ -106,6 +106,7 @@ class ShadowStacks {
   };
 
   void replay(Stack& stack, const LogEvent& event);
+  bool replay_leaf(Stack& stack, const LogEvent& entry, const LogEvent& exit);
   void advance(Stack& stack, uint64_t time, int64_t cost);
   void enter(Stack& stack, const LogEvent& event);
   void leave(Stack& stack, const LogEvent& event);
