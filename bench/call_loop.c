@@ -1,12 +1,13 @@
 // usage: call_loop CALLS THREADS [TURNS]
 // Prints the nanoseconds that one call of a trivial function takes. With TURNS, calls a
-// function that loops that often instead, and prints the seconds that the calls took.
+// function that loops that often instead, and prints the cycles that it found itself to take.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 static long calls;
+static unsigned long long own_cycles;
 
 static double seconds(void) {
   struct timespec now;
@@ -21,10 +22,12 @@ __attribute__((noinline)) long trivial(long value) {
 
 // One long chain of dependent instructions, which the processor cannot overlap with a probe.
 __attribute__((noinline)) long lengthy(long value, long turns) {
+  const unsigned long long start = __builtin_ia32_rdtsc();
   for (long turn = 0; turn < turns; ++turn) {
     value = value * value | 1;
     __asm__ volatile("" : "+r"(value));
   }
+  own_cycles += __builtin_ia32_rdtsc() - start;
   return value;
 }
 
@@ -46,7 +49,7 @@ int main(int argc, char** argv) {
   if (turns != 0) {
     long value = 3;
     for (long turn = 0; turn < calls; ++turn) value = lengthy(value, turns);
-    printf("%.9f\n", seconds() - start);
+    printf("%llu %.9f\n", own_cycles, seconds() - start);
     return value == 0;
   }
   pthread_t threads[kMostThreads];

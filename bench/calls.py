@@ -53,23 +53,18 @@ def added_costs(scratch: Path, plain: Path) -> list[Row]:
 
 
 def accuracy(scratch: Path, plain: Path) -> Row:
-    """The program times itself in a run without probes, so their cost is not in its figure."""
+    """The function times itself in the same run, so a noisy machine moves both figures alike."""
     calls = 200_000
-    turns = round(1000 * 1e-6 * calls / float(run(plain, str(calls), "1", "1000", cwd=scratch)))
-    command: list[Word] = [plain, str(calls), "1", str(turns)]
-
-    def timed() -> float:
-        run(*sprof("--time", "lengthy"), *command, cwd=scratch)
+    trial_seconds = float(run(plain, str(calls), "1", "1000", cwd=scratch).split()[1])
+    turns = round(1000 * 1e-6 * calls / trial_seconds)
+    own, errors = Figure([]), Figure([])
+    for _ in range(5):
+        output = run(*sprof("--time", "lengthy"), plain, str(calls), "1", str(turns), cwd=scratch)
         report = json.loads(run(SPROF, "report", "--format", "json", cwd=scratch))
-        return float(next(f["timed_total_seconds"] for f in report["functions"]
-                          if f["name"] == "lengthy"))
-
-    figures = interleave({"sprof": timed, "own": lambda: float(run(*command, cwd=scratch))})
-    own = figures["own"].times(1e9 / calls)
-    errors = figures["sprof"].times(1e9 / calls).minus(own)
-    return Row("error in the time of a 1 µs function", "ns",
-               Figure([abs(error) for error in errors.values]),
-               "self-timed total", own, 0.05)
+        timed = next(f["timed_total_cycles"] for f in report["functions"] if f["name"] == "lengthy")
+        own.values.append(int(output.split()[0]) / calls)
+        errors.values.append(abs(timed / calls - own.values[-1]))
+    return Row("error in the time of a 1 µs function", "cycles", errors, "self-timed", own, 0.05)
 
 
 def planting(scratch: Path) -> Row:
