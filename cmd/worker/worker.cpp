@@ -224,7 +224,6 @@ void Worker::show_progress() {
 bool Worker::save() {
   if (files_) {
     try {
-      if (const auto note = files_->keep_file_of_target()) recorder_->notes().add(*note);
       recorder_->flush_instruments(false);
     } catch (const Error& error) {
       failure_ = error.what();
@@ -232,6 +231,8 @@ bool Worker::save() {
     try {
       profile_ = recorder_->snapshot();
       recorder_->name(*profile_, NameDetail::LinesAndInlines);
+      if (auto note = files_->keep_file_of_target())
+        profile_->recording.notes.push_back(std::move(*note));
       const SavedFiles saved = files_->save_final(*profile_);
       if (!plan_.quiet) {
         write_all(STDERR_FILENO,

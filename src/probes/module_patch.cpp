@@ -13,7 +13,8 @@ const Item* item_at(const std::vector<Item>& items, ElfAddress address) {
 void add_jump(std::vector<BytePatch>& patches, const Binary& binary, ElfAddress from, ElfAddress to,
               unsigned size) {
   const auto original = binary.bytes_at(from);
-  const uint64_t code = (to - (from + size)) << 8 | (size == kJumpSize ? kJumpOpcode : kShortJumpOpcode);
+  const uint64_t code =
+      (to - (from + size)) << 8 | (size == kJumpSize ? kJumpOpcode : kShortJumpOpcode);
   for (unsigned index = 0; index < size; ++index) {
     patches.push_back({from + index, original[index], static_cast<uint8_t>(code >> (8 * index))});
   }
@@ -35,7 +36,8 @@ const ModulePatch::Cover* ModulePatch::cover_at(ElfAddress address) const {
   return found != covers.end() && found->range.contains(address) ? &*found : nullptr;
 }
 
-std::vector<BytePatch> ModulePatch::bytes_to_plant(const Binary& binary, ElfAddress stubs_at) const {
+std::vector<BytePatch> ModulePatch::bytes_to_plant(const Binary& binary,
+                                                   ElfAddress stubs_at) const {
   std::vector<BytePatch> patches;
   for (const Door& door : doors) {
     const ElfAddress copy = stubs_at + moved_at(door.address)->before;

@@ -27,7 +27,8 @@ struct Door {
 void choose_moves(CodeSurvey& survey, Routine& routine, MoveStyle style);
 
 // Sorted. It may move more, in any routine but the `breakpoints_only`, to make room for islands.
-std::vector<Door> place_doors(CodeSurvey& survey, const std::vector<const Routine*>& breakpoints_only);
+std::vector<Door> place_doors(CodeSurvey& survey,
+                              const std::vector<const Routine*>& breakpoints_only);
 
 // Whether a copy of this step can be written at all.
 bool can_be_copied(const CodeSurvey& survey, const Step& step);

@@ -78,9 +78,10 @@ void find_reachable_steps(Routine& routine, Binary& binary) {
     const bool is_inside = routine.contains(step.address);
     const Step* previous = routine.adjoins_previous(index) ? &routine.steps[index - 1] : nullptr;
     if (step.is_reached) {
-      step.is_entrance |= trusts_nothing || (previous != nullptr &&
-                                             (previous->leaves_return_address() ||
-                                              (!previous->is_reached && !previous->is_padding)));
+      step.is_entrance |=
+          trusts_nothing ||
+          (previous != nullptr &&
+           (previous->leaves_return_address() || (!previous->is_reached && !previous->is_padding)));
       continue;
     }
     // Unoptimised code has a lone nop as the body of an empty case.

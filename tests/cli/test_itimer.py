@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from harness import is_left_alone
+from harness import is_left_alone, wait_until
 from pytest import approx
 
 
@@ -64,5 +64,8 @@ def test_the_gmon_out_of_a_pg_build_is_kept(rig):
     assert box.report("gmon.out.old").summary["cpu_seconds"] > 0.3
 
     (box.path / "gmon.out.target").unlink()
-    rig.run("-d", 0.02, program)
+    (box.path / "gmon.out").unlink()
+    sprof = rig.start_run("-d", 0.02, rig.build("phases.c", "-pg"))
+    wait_until((box.path / "gmon.out").exists, "the recording has ended")
+    sprof.communicate(timeout=20)
     assert (box.path / "gmon.out.target").exists() and box.report().summary["clock"] == rig.clock
