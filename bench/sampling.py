@@ -7,7 +7,7 @@ from measure import SPROF, Figure, Row, Word, build, interleave, run
 
 RATE = 997
 SECONDS = 1.0
-PERF: list[Word] = ["perf", "record", "-q", "-N", "-B", "-e", "task-clock", "-F", str(RATE)]
+PERF: list[Word] = [*f"perf record -q -N -B -o perf.data -e task-clock -F {RATE}".split()]
 
 
 def measure(scratch: Path) -> list[Row]:
