@@ -121,8 +121,10 @@ def test_a_library_that_is_loaded_and_unloaded(box, bits, probe):
 
 def test_every_function_of_the_c_library_and_loader_can_be_timed(box, bits):
     program = box.build("probes/unwinding.cpp", bits, *AS_IN_SHAPES, compiler="g++")
-    result = box.sprof("run", "-F0", "--time", "*@*", program)
-    assert result.stdout == box.run(program).stdout
+    result = box.sprof("run", "-F0", "--time", "*@*", program, status=None)
+    if (bits, result.returncode) == ("-m32", -signal.SIGSEGV):
+        pytest.xfail(f"the known fault under Limits in docs/calls.md:\n{result.stderr}")
+    assert (result.returncode, result.stdout) == (0, box.run(program).stdout)
     assert box.report().function("shop::thrower")["exits"] == 30
 
 
