@@ -9,9 +9,10 @@ from pytest import approx
 
 @pytest.mark.parametrize("when", ["at_once", "later"])
 def test_own_ticks_are_unchanged(rig, when):
-    # The timer counts kernel ticks. On a busy CPU, frequent stops make the target miss some.
+    # On a busy CPU, frequent stops make the target miss the kernel's ticks.
     result = rig.run("-F", 97, rig.build("own_timer.c"), when)
-    assert int(result.stdout.split()[1]) == approx(0.4 / 0.02, abs=3)
+    received, due = map(float, result.stdout.split())
+    assert due > 3 and received == approx(due, abs=1.5)
     assert ("went on with the ptrace clock" in result.stderr) == (rig.clock == "itimer")
     summary = rig.box.report().summary
     assert summary["sampled_seconds"] == approx(summary["cpu_seconds"], rel=0.08)

@@ -16,11 +16,14 @@ static void start_ticking(void) {
   CHECK(setitimer(ITIMER_PROF, &every, NULL) == 0);
 }
 
+// Prints the signals that came, and those that were due. The timer runs on a clock of whole kernel
+// ticks, which strays from true CPU time on a busy machine.
 static void at_once(void) {
+  const clockid_t timer_clock = -8;
   start_ticking();
-  say_ready();
+  const double start = seconds_on(timer_clock);
   spin(0.4);
-  printf("%d\n", ticks);
+  printf("%d %f\n", ticks, (seconds_on(timer_clock) - start) / 0.02);
 }
 
 // After so many calls that they are no longer watched.
