@@ -1,13 +1,13 @@
 #include "cmd/gcov_dump.hpp"
 
 #include <sys/fsuid.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/staged_file.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "formats/gcov_files.hpp"
 #include "record/live_counters.hpp"
 #include "record/module_table.hpp"
@@ -16,7 +16,7 @@ namespace sprof {
 namespace {
 
 void say_about_dump(const std::string& line) {
-  std::fputs(fmt::format("sprof: {}\n", printable(line)).c_str(), stderr);
+  std::fputs(fmt::format("sprof: {}\n", displayable(line)).c_str(), stderr);
 }
 
 // Files as the target sees them, and with no more than its rights: it chooses their names, and
@@ -150,10 +150,7 @@ void dump_gcov_counters(pid_t pid, bool is_quiet) try {
   std::vector<CountedObject> objects = find_objects_in(pid, *tid);
 
   // Every lock is taken first: once the target is stopped, it could never release one of its own.
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+  allow_all_descriptors();
   std::map<std::string, FileDescriptor> locks;
   std::vector<std::string> paths;
   {

@@ -1,25 +1,15 @@
 #include "cmd/profile_loader.hpp"
 
-#include <sys/stat.h>
-
 #include <cerrno>
 #include <set>
 
 #include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 #include "formats/gmon.hpp"
 #include "formats/profile_files.hpp"
 #include "profile/merge.hpp"
 
 namespace sprof {
-namespace {
-
-std::optional<std::pair<time_t, long>> modified(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-}
-
-}  // namespace
 
 std::vector<std::string> ProfileLoader::take_binaries(const std::vector<std::string>& paths) {
   std::vector<std::string> others;
@@ -56,8 +46,8 @@ Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
 
 Profile ProfileLoader::load(const std::string& path) {
   const std::string checkpoint = checkpoint_path(path);
-  const auto file_time = modified(path);
-  const auto checkpoint_time = modified(checkpoint);
+  const auto file_time = version_of_regular_file(path);
+  const auto checkpoint_time = version_of_regular_file(checkpoint);
   if (checkpoint_time && checkpoint_time >= file_time) {
     Profile profile = load_file(checkpoint);
     profile.recording.is_checkpoint = true;
@@ -67,8 +57,8 @@ Profile ProfileLoader::load(const std::string& path) {
                                  checkpoint, path, companion_path(path)));
     return profile;
   }
-  if (path != "-" && !modified(path) && errno == ENOENT) {
-    if (modified(companion_path(path))) return load_file(companion_path(path));
+  if (path != "-" && !version_of_regular_file(path) && errno == ENOENT) {
+    if (version_of_regular_file(companion_path(path))) return load_file(companion_path(path));
     throw Error(
         "cannot read {}: No such file or directory; name a profile, or record one with "
         "'sprof run COMMAND'",
@@ -96,7 +86,7 @@ Profile ProfileLoader::load_gmon(const std::string& path, std::string_view bytes
 
   const std::string companion = companion_path(path);
   std::string problem = fmt::format("its companion {} is missing", companion);
-  if (modified(companion)) {
+  if (version_of_regular_file(companion)) {
     check_gmon_is_whole(bytes);
     try {
       std::optional<Profile> profile = read_named_profile(read_profile_bytes(companion), options_);

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "cmd/record_commands.hpp"
 #include "cmd/recording_flags.hpp"
@@ -49,10 +50,7 @@ int end_as(int wait_status) {
   const int fatal = WTERMSIG(wait_status);
   prctl(PR_SET_DUMPABLE, 0);  // A core of ours would overwrite the target's.
   std::signal(fatal, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, fatal);
-  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  mask_signals(SIG_UNBLOCK, {fatal});
   raise(fatal);
   return 128 + fatal;
 }

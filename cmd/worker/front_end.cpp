@@ -8,6 +8,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/signals.hpp"
 #include "cmd/worker/worker.hpp"
 
 namespace sprof {
@@ -23,14 +24,12 @@ void occupy_closed_standard_streams() {
 
 // The shell learns that its job has stopped only if we stop, by the same signal.
 void stop_as_a_job(int signal) {
-  sigset_t signals;
-  sigpending(&signals);
-  if (sigismember(&signals, SIGCONT) != 0) return;
-  sigemptyset(&signals);
-  sigaddset(&signals, signal);
+  sigset_t pending;
+  sigpending(&pending);
+  if (sigismember(&pending, SIGCONT) != 0) return;
   raise(signal);
-  sigprocmask(SIG_UNBLOCK, &signals, nullptr);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  mask_signals(SIG_UNBLOCK, {signal});
+  mask_signals(SIG_BLOCK, {signal});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "base/signals.hpp"
 #include "tracer/child_events.hpp"
 
 namespace sprof {
@@ -22,9 +23,7 @@ GroupWitness::GroupWitness(int lifeline) {
   ours.close();
   close(lifeline);
   while (const auto question = theirs.receive()) {
-    sigset_t asked;
-    sigemptyset(&asked);
-    sigaddset(&asked, std::stoi(*question));
+    const sigset_t asked = signal_set({std::stoi(*question)});
     // timeout(1), for one, signals its child and then, a moment later, the group.
     const timespec moment{.tv_nsec = 10'000'000};
     theirs.send(sigtimedwait(&asked, nullptr, &moment) > 0 ? "yes" : "no");

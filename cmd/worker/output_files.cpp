@@ -1,28 +1,19 @@
 #include "cmd/worker/output_files.hpp"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <cstdio>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace sprof {
-namespace {
-
-std::optional<int64_t> version_of_file(const std::string& path) {
-  struct stat file {};
-  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
-  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
-}
-
-}  // namespace
 
 OutputFiles::OutputFiles(std::string pattern, pid_t pid, bool numbers_all)
     : pattern_(std::move(pattern)), pid_(pid), numbers_all_(numbers_all) {
   check_output_writable(final_path());
-  version_at_start_ = version_of_file(final_path());
+  version_at_start_ = version_of_regular_file(final_path());
 }
 
 std::string OutputFiles::expand(bool is_numbered) const {
@@ -61,7 +52,7 @@ void OutputFiles::make_way_for_target() {
 
 std::optional<std::string> OutputFiles::keep_file_of_target() {
   const std::string path = final_path();
-  const auto version = version_of_file(path);
+  const auto version = version_of_regular_file(path);
   if (!version || version == version_at_start_ || numbers_all_ || written_by_sprof(path))
     return std::nullopt;
   const std::string kept = path + ".target";

@@ -2,12 +2,12 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "base/signals.hpp"
 #include "base/unicode.hpp"
 #include "formats/pprof.hpp"
 #include "report/summary.hpp"
@@ -26,17 +26,8 @@ constexpr size_t kLongestBacklog = 8;
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 FileDescriptor requests_to_end() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  const sigset_t signals = signal_set({SIGINT, SIGTERM, SIGHUP});
   return FileDescriptor(signalfd(-1, &signals, SFD_CLOEXEC));
-}
-
-void allow_all_descriptors() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 }  // namespace
@@ -53,10 +44,7 @@ Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
   prctl(PR_SET_NAME, "sprof-worker");
   allow_all_descriptors();
   // Binaries are mapped, and one that is truncated meanwhile raises this; src/symbols handles it.
-  sigset_t faults;
-  sigemptyset(&faults);
-  sigaddset(&faults, SIGBUS);
-  sigprocmask(SIG_UNBLOCK, &faults, nullptr);
+  mask_signals(SIG_UNBLOCK, {SIGBUS});
   if (!plan_.output.empty()) files_.emplace(plan_.output, first_target, plan_.every.has_value());
 }
 

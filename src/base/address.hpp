@@ -23,17 +23,6 @@ struct Address {
 using ElfAddress = Address<struct LinkTimeSpace>;     // As linked: what nm and addr2line use.
 using RuntimeAddress = Address<struct ProcessSpace>;  // In a running process.
 
-// What the loader added to a module's link-time addresses.
-struct LoadBias {
-  uint64_t value = 0;
-
-  constexpr ElfAddress to_elf(RuntimeAddress at) const { return ElfAddress(at.value - value); }
-  constexpr RuntimeAddress to_runtime(ElfAddress at) const {
-    return RuntimeAddress(at.value + value);
-  }
-  constexpr bool operator==(const LoadBias&) const = default;
-};
-
 template <typename AddressType>
 struct Range {
   AddressType start;
@@ -47,6 +36,30 @@ struct Range {
 
 using ElfRange = Range<ElfAddress>;
 using RuntimeRange = Range<RuntimeAddress>;
+
+// What the loader added to a module's link-time addresses.
+struct LoadBias {
+  uint64_t value = 0;
+
+  constexpr ElfAddress to_elf(RuntimeAddress at) const { return ElfAddress(at.value - value); }
+  constexpr RuntimeAddress to_runtime(ElfAddress at) const {
+    return RuntimeAddress(at.value + value);
+  }
+  constexpr RuntimeRange to_runtime(ElfRange range) const {
+    return {to_runtime(range.start), to_runtime(range.end)};
+  }
+  constexpr bool operator==(const LoadBias&) const = default;
+};
+
+constexpr uint64_t kPageSize = 4096;
+
+constexpr uint64_t page_start(uint64_t offset) {
+  return offset / kPageSize * kPageSize;
+}
+
+constexpr uint64_t whole_pages(uint64_t bytes) {
+  return page_start(bytes + kPageSize - 1);
+}
 
 // An index into the modules of a recording or a profile.
 using ModuleId = uint32_t;

@@ -1,6 +1,7 @@
 #include "base/file_descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -28,6 +29,23 @@ Pipe Pipe::create() {
     throw Error("cannot create a pipe: {}", errno_text(errno));
   }
   return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+}
+
+void allow_all_descriptors() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+int64_t version_of(const struct stat& file) {
+  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
+}
+
+std::optional<int64_t> version_of_regular_file(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  return version_of(file);
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +40,13 @@ struct Pipe {
 
   static Pipe create();
 };
+
+// Raises the limit on open files as far as it goes. A child inherits that.
+void allow_all_descriptors();
+
+// When a file was last written, in nanoseconds: what tells its versions apart.
+int64_t version_of(const struct stat& file);
+std::optional<int64_t> version_of_regular_file(const std::string& path);
 
 // These fail with errno set.
 bool write_all(int descriptor, std::string_view bytes);

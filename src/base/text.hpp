@@ -5,9 +5,6 @@
 
 namespace sprof {
 
-// Text that is safe on a terminal: control characters become \xNN.
-std::string printable(std::string_view text);
-
 // What follows the last slash.
 std::string_view file_name(std::string_view path);
 

@@ -5,17 +5,23 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
+#include "base/unicode.hpp"
 
 namespace sprof {
 namespace {
+
+// Readers open this path, so bytes that are not UTF-8 must stay as they are.
+std::string path_on_one_line(const std::string& path) {
+  const auto is_control = [](unsigned char byte) { return byte < ' '; };
+  return std::any_of(path.begin(), path.end(), is_control) ? displayable(path) : path;
+}
 
 // lcov tells functions apart by name alone, and ends a name at a comma.
 void write_functions(const SourceCoverage& source, std::string& text) {
   std::set<std::string> names;
   std::string calls;
   for (const auto& [line, function] : source.functions) {
-    std::string name = printable(function.name);
+    std::string name = displayable(function.name);
     std::replace(name.begin(), name.end(), ',', ';');
     if (!names.insert(name).second) name += fmt::format(":{}", line);
     text += fmt::format("FN:{},{}\n", line, name);
@@ -42,7 +48,7 @@ std::string write_lcov(const Coverage& coverage) {
   for (const auto& [path, source] : coverage) {
     CoverageTotals totals;
     totals.add(source);
-    text += fmt::format("TN:\nSF:{}\n", printable(path));
+    text += fmt::format("TN:\nSF:{}\n", path_on_one_line(path));
     write_functions(source, text);
     text += fmt::format("FNF:{}\nFNH:{}\n", totals.functions.all, totals.functions.hit);
     write_branches(source, text);

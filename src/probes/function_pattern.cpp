@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "probes/code_survey.hpp"
 #include "symbols/names.hpp"
 
@@ -187,7 +188,7 @@ bool FunctionPattern::applies_to(const Binary& binary) const {
 }
 
 std::string FunctionPattern::option() const {
-  return fmt::format("{} '{}'", is_timed ? "--time" : "--calls", printable(text));
+  return fmt::format("{} '{}'", is_timed ? "--time" : "--calls", displayable(text));
 }
 
 std::vector<SelectedFunction> select_functions(Binary& binary,
@@ -218,11 +219,11 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
 
 std::string advice_for(const FunctionPattern& pattern, Binary& binary) {
   if (binary.imports_symbol(pattern.function)) {
-    return fmt::format("; it comes from a library, so try '{}@*'", printable(pattern.function));
+    return fmt::format("; it comes from a library, so try '{}@*'", displayable(pattern.function));
   }
   std::string names;
   for (const std::string& name : near_names(pattern.function, binary)) {
-    names += (names.empty() ? "" : ", ") + printable(name);
+    names += (names.empty() ? "" : ", ") + displayable(name);
   }
   if (!names.empty()) return fmt::format("; did you mean {}?", names);
   return binary.has_symbol_table() ? "; one that was inlined everywhere cannot be probed"

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
@@ -38,7 +39,7 @@ std::map<ElfAddress, Hook> find_hooks(Binary& binary, bool has_timing) {
 
 std::string describe_miss(const FunctionPattern& pattern, Binary& binary) {
   return fmt::format("{} matches no function in {}{}", pattern.option(),
-                     printable(file_name(binary.path())), advice_for(pattern, binary));
+                     displayable(file_name(binary.path())), advice_for(pattern, binary));
 }
 
 }  // namespace
@@ -77,7 +78,7 @@ PatchRequest ProbeCatalog::request_for(const LoadedCode& code) {
   } else if (std::exchange(request.points.with_counts, false) &&
              !request.points.instructions.empty()) {
     problems.insert(fmt::format("lines of {} are marked but not counted: {}",
-                                printable(binary.path()), obstacle));
+                                displayable(binary.path()), obstacle));
   }
   return request;
 }
@@ -102,7 +103,7 @@ std::shared_ptr<ProbedModule> ProbeCatalog::module_for(const LoadedCode& code) {
 
 void ProbeCatalog::refuse(Binary& binary, ElfAddress function, const std::string& reason) {
   const FunctionSymbol* symbol = binary.function_at(function);
-  refused_functions[reason].insert(symbol != nullptr ? printable(readable_name(symbol->name))
+  refused_functions[reason].insert(symbol != nullptr ? displayable(readable_name(symbol->name))
                                                      : fmt::format("{:#x}", function.value));
 }
 
@@ -127,7 +128,7 @@ void ProbeCatalog::check_patterns(const std::vector<Binary*>& loaded) const {
       select_functions(*binary, {pattern}, has_matched);
       const char* obstacle = obstacle_to_stubs(*binary);
       if (has_matched[0] && obstacle != nullptr) {
-        throw Error("cannot probe {}: {}", printable(binary->path()), obstacle);
+        throw Error("cannot probe {}: {}", displayable(binary->path()), obstacle);
       }
     }
     // A module glob that is open at the front is likely meant for libraries yet to come too.

@@ -3,19 +3,10 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/unicode.hpp"
 
 namespace sprof {
 namespace {
-
-RuntimeRange span_of_segments(const LoadedCode& code, bool only_executable) {
-  ElfRange span{ElfAddress(UINT64_MAX), ElfAddress()};
-  for (const Segment& segment : code.binary->segments()) {
-    if (only_executable && !segment.executable) continue;
-    span = {std::min(span.start, segment.range.start), std::max(span.end, segment.range.end)};
-  }
-  return {code.bias.to_runtime(span.start), code.bias.to_runtime(span.end)};
-}
 
 bool is_loaded(const std::vector<LoadedCode>& code, ModuleId module, LoadBias bias) {
   return std::any_of(code.begin(), code.end(), [&](const LoadedCode& each) {
@@ -116,7 +107,7 @@ std::optional<std::string> ProbedSpace::update(Process& process, std::vector<Loa
       auto reason = module->patch.moved.empty() ? std::nullopt : set_up(mapper, thread);
       if (!reason) reason = prepare(mapper, each, ready);
       if (reason && (module->is_wanted || !failure)) {
-        failure = fmt::format("cannot probe {}: {}", printable(each.binary->path()), *reason);
+        failure = fmt::format("cannot probe {}: {}", displayable(each.binary->path()), *reason);
       }
     }
   }
@@ -190,13 +181,15 @@ void ProbedSpace::start_logs(LogPool pool, Abi abi) {
 // Maps and writes the stubs. Nothing leads to them yet.
 std::optional<std::string> ProbedSpace::prepare(TargetMapper& mapper, const LoadedCode& code,
                                                 std::list<Planting>& ready) {
-  Planting planting{context_.catalog.module_for(code), span_of_segments(code, true)};
+  Planting planting{context_.catalog.module_for(code),
+                    code.bias.to_runtime(code.binary->code_span())};
   const ModulePatch& patch = planting.module->patch;
   planting.placement = {{}, {}, control_, code.bias, is_contended_};
   if (!patch.moved.empty()) {
     const uint64_t stub_bytes = whole_pages(patch.stubs.size());
     const uint64_t counter_bytes = patch.counter_count * sizeof(uint64_t);
-    const auto arena = mapper.map_code(stub_bytes + counter_bytes, span_of_segments(code, false));
+    const auto arena =
+        mapper.map_code(stub_bytes + counter_bytes, code.bias.to_runtime(code.binary->span()));
     if (!arena) return mapper.failure();
     planting.arena = *arena;
     planting.stubs = {arena->start, arena->start + patch.stubs.size()};
@@ -228,7 +221,7 @@ void ProbedSpace::open_doors(Planting& planting, const std::vector<Thread*>& thr
   journal_.enter(bias, planting.module->patch.one_shots);
   if (!journal_.write(memory(), bias, *planting.doors)) {
     context_.catalog.problems.insert(fmt::format("the code of {} could not be written",
-                                                 printable(planting.module->binary->path())));
+                                                 displayable(planting.module->binary->path())));
     return;
   }
   keep_resumable(planting, threads);

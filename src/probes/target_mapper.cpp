@@ -88,7 +88,7 @@ std::optional<RuntimeAddress> find_gap(const std::vector<Mapping>& mappings, Run
   constexpr uint64_t kReach = (uint64_t{1} << 31) - (1 << 20);
   constexpr uint64_t kLowest = 1 << 16;  // The usual vm.mmap_min_addr.
   const RuntimeAddress floor(whole_pages(std::max(near.end.value, kReach + kLowest) - kReach));
-  const RuntimeAddress ceiling((near.start.value + kReach) & ~uint64_t{4095});
+  const RuntimeAddress ceiling(page_start(near.start.value + kReach));
   std::optional<RuntimeAddress> below;
   std::optional<RuntimeAddress> above;
   RuntimeAddress previous_end;

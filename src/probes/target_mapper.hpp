@@ -12,10 +12,6 @@
 
 namespace sprof {
 
-constexpr uint64_t whole_pages(uint64_t bytes) {
-  return (bytes + 4095) & ~uint64_t{4095};
-}
-
 // Memory that we and the target both map, so that what it holds outlives the target. The target
 // can write anything there: no size or pointer is ever taken from it unchecked.
 class SharedRegion {

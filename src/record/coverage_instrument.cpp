@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "probes/probe_engine.hpp"
 #include "record/coverage_plan.hpp"
 
@@ -121,7 +122,7 @@ class CoverageInstrument : public Instrument, PointSource {
     if (now.empty() && !is_checkpoint) throw Error("{}", nothing_found_);
     if (now != saved_) {
       for (const std::string& warning : request_.save(now, written_)) {
-        std::fputs(fmt::format("sprof: {}\n", printable(warning)).c_str(), stderr);
+        std::fputs(fmt::format("sprof: {}\n", displayable(warning)).c_str(), stderr);
       }
     }
     if (!is_checkpoint) dumped_ = now;

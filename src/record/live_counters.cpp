@@ -7,6 +7,7 @@
 
 #include "arch/x86/interpreter.hpp"
 #include "base/error.hpp"
+#include "base/signals.hpp"
 #include "tracer/tracer.hpp"
 
 namespace sprof {
@@ -93,11 +94,7 @@ size_t freeze_and_take(Tracer& tracer, pid_t pid, std::vector<CountedObject>& ob
 size_t take_counters(pid_t pid, std::vector<CountedObject>& objects,
                      const std::function<void(size_t index)>& save) {
   // No signal may end us between saving the counters and zeroing them.
-  sigset_t blocked;
-  sigemptyset(&blocked);
-  for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP})
-    sigaddset(&blocked, signal);
-  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  mask_signals(SIG_BLOCK, {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP});
 
   const auto trace = [&] {
     EventLoop loop;

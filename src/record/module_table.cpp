@@ -20,10 +20,6 @@ std::string path_of(const Mapping& mapping) {
   return std::string(path);
 }
 
-int64_t version_of(const struct stat& file) {
-  return file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec;
-}
-
 // The path may have been given to another file since, or mean another outside the target's mount
 // namespace. Devices are not compared: on btrfs and overlays, stat and maps disagree about them.
 FileDescriptor open_mapped_file(pid_t tid, const Mapping& mapping, struct stat& file) {
@@ -42,15 +38,6 @@ FileDescriptor open_mapped_file(pid_t tid, const Mapping& mapping, struct stat& 
 bool is_generated_code(const Mapping& mapping) {
   return mapping.inode == 0 || mapping.path.starts_with("/dev/zero") ||
          mapping.path.starts_with("/anon_hugepage");
-}
-
-ElfRange code_span(const Binary& binary) {
-  ElfRange span{ElfAddress(UINT64_MAX), ElfAddress(0)};
-  for (const Segment& segment : binary.segments()) {
-    if (!segment.executable) continue;
-    span = {std::min(span.start, segment.range.start), std::max(span.end, segment.range.end)};
-  }
-  return span.start < span.end ? span : ElfRange{};
 }
 
 }  // namespace
@@ -135,7 +122,7 @@ ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
   if (TargetMemory(is_like_ours ? getpid() : tid)
           .read(start, {reinterpret_cast<uint8_t*>(image.data()), image.size()})) {
     module.binary = Binary::from_image(std::move(image), module.path);
-    if (module.binary) module.code = code_span(*module.binary);
+    if (module.binary) module.code = module.binary->code_span();
   }
   return entry->second;
 }
@@ -158,7 +145,7 @@ ModuleId ModuleTable::generated_code_module(pid_t pid, pid_t tid) {
 }
 
 ModuleId ModuleTable::add(RecordedModule module) {
-  if (module.binary) module.code = code_span(*module.binary);
+  if (module.binary) module.code = module.binary->code_span();
   modules_.push_back(std::move(module));
   return static_cast<ModuleId>(modules_.size() - 1);
 }

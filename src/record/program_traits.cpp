@@ -35,7 +35,8 @@ bool profiles_itself(Binary& program) {
 std::optional<std::string> TracingHazards::find(const std::string& program, pid_t pid) {
   struct stat file {};
   if (stat(program.c_str(), &file) != 0) return std::nullopt;
-  const auto [entry, is_new] = checks_leaks_.try_emplace({file.st_dev, file.st_ino, file.st_mtime});
+  const auto [entry, is_new] =
+      checks_leaks_.try_emplace({file.st_dev, file.st_ino, version_of(file)});
   if (is_new) {
     const auto binary = open_program(program);
     entry->second = binary && has_leak_checker(*binary);

@@ -23,7 +23,7 @@ class TracingHazards {
   std::optional<std::string> find(const std::string& program, pid_t pid);
 
  private:
-  std::map<std::tuple<dev_t, ino_t, time_t>, bool> checks_leaks_;
+  std::map<std::tuple<dev_t, ino_t, int64_t>, bool> checks_leaks_;
 };
 
 }  // namespace sprof

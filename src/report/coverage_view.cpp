@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "profile/names.hpp"
 #include "profile/units.hpp"
 #include "report/table.hpp"
@@ -110,8 +111,8 @@ TextTable::Row annotated_line(const SourceCoverage& source, uint32_t number,
 
 std::string annotate_lines(const std::string& title, const SourceCoverage& source, uint32_t first,
                            uint32_t last, const SourceFiles::File& file, const TextStyle& style) {
-  std::string text = style.paint(Tone::Strong, printable(title)) + '\n';
-  if (!file.problem.empty()) text += style.paragraph(printable(file.problem), Tone::Warning);
+  std::string text = style.paint(Tone::Strong, displayable(title)) + '\n';
+  if (!file.problem.empty()) text += style.paragraph(displayable(file.problem), Tone::Warning);
   if (file.is_newer_than_profile) {
     text += style.paragraph("The source has changed since it ran, so lines may not match.",
                             Tone::Warning);
@@ -135,7 +136,7 @@ std::string annotate_lines(const std::string& title, const SourceCoverage& sourc
 std::string coverage_tables(const Coverage& coverage, const TextStyle& style, bool is_brief) {
   const std::string_view directory = common_directory(coverage);
   std::string text = style.paragraph(
-      directory.empty() ? "Coverage" : "Coverage of " + printable(directory), Tone::Strong);
+      directory.empty() ? "Coverage" : "Coverage of " + displayable(directory), Tone::Strong);
   text += '\n' + coverage_file_table(coverage, directory.size(), style);
   if (!is_brief) text += '\n' + coverage_function_table(coverage, directory.size(), style);
   return text;

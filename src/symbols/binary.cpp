@@ -17,6 +17,15 @@ bool has_dwarf(const ElfFile& elf) {
   return elf.debug_section("info") != nullptr && elf.debug_section("line") != nullptr;
 }
 
+ElfRange span_of(const std::vector<Segment>& segments, bool only_executable) {
+  ElfRange span{ElfAddress(UINT64_MAX), ElfAddress()};
+  for (const Segment& segment : segments) {
+    if (only_executable && !segment.executable) continue;
+    span = {std::min(span.start, segment.range.start), std::max(span.end, segment.range.end)};
+  }
+  return span.start < span.end ? span : ElfRange{};
+}
+
 }  // namespace
 
 struct Binary::Parts {
@@ -160,16 +169,23 @@ const std::vector<Segment>& Binary::segments() const {
   return parts_->segments;
 }
 
+ElfRange Binary::span() const {
+  return span_of(segments(), false);
+}
+
+ElfRange Binary::code_span() const {
+  return span_of(segments(), true);
+}
+
 std::vector<std::string> Binary::needed_libraries() const {
   return parts_->elf->dynamic_strings(DT_NEEDED);
 }
 
 // lld and mold let segments share a page of the file, so the executable ones are asked first.
 std::optional<LoadBias> Binary::bias_of_mapping(RuntimeAddress start, uint64_t file_offset) const {
-  constexpr uint64_t kPageMask = 4095;
   for (const bool executable : {true, false}) {
     for (const Segment& segment : segments()) {
-      if (segment.executable != executable || file_offset < (segment.file_offset & ~kPageMask) ||
+      if (segment.executable != executable || file_offset < page_start(segment.file_offset) ||
           file_offset >= segment.file_offset + segment.range.size()) {
         continue;
       }

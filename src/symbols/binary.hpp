@@ -65,6 +65,8 @@ class Binary {
   bool is_program() const;  // An executable, PIE or not, as opposed to a library.
   ElfAddress entry_point() const;
   const std::vector<Segment>& segments() const;
+  ElfRange span() const;       // Of all segments; empty if there are none.
+  ElfRange code_span() const;  // Of the executable ones.
   std::vector<std::string> needed_libraries() const;
 
   // The bias of a process that maps `file_offset` executable at `start`.

@@ -7,10 +7,11 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "base/address.hpp"
+#include "base/file_descriptor.hpp"
+
 namespace sprof {
 namespace {
-
-constexpr size_t kPageSize = 4096;
 
 // The handler may lock this: it runs only on a read of mapped bytes, never under the lock.
 struct LiveFiles {
@@ -80,9 +81,9 @@ MappedFile::~MappedFile() {
 // Copy-on-write would not do: truncation discards even pages that were written to.
 void MappedFile::pin(uint64_t offset, uint64_t size) {
   if (is_all_pinned_ || offset >= bytes_.size() || size == 0) return;
-  const size_t start = offset / kPageSize * kPageSize;
+  const size_t start = page_start(offset);
   const size_t end = offset + std::min(size, bytes_.size() - offset);
-  const size_t length = (end - start + kPageSize - 1) / kPageSize * kPageSize;
+  const size_t length = whole_pages(end - start);
   const std::span<char> copy = map_private(-1, length);
   if (copy.empty()) return;
   std::memcpy(copy.data(), &bytes_[start], length);
@@ -102,8 +103,7 @@ bool MappedFile::has_changed(bool has_build_id) const {
   if (stat(path_.c_str(), &now) != 0) return false;
   if (now.st_dev != status_.st_dev || now.st_ino != status_.st_ino) return false;
   if (now.st_size != status_.st_size) return true;
-  return !has_build_id && (now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
-                           now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec);
+  return !has_build_id && version_of(now) != version_of(status_);
 }
 
 void MappedFile::on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
@@ -113,7 +113,7 @@ void MappedFile::on_bus_error(int signal, siginfo_t* info, void* /*context*/) {
     for (MappedFile* file : live_files().files) {
       if (!holds(file->bytes_, address) && !holds(file->witness_, address)) continue;
       file->was_truncated_ = 1;
-      void* page = reinterpret_cast<void*>(address / kPageSize * kPageSize);
+      void* page = reinterpret_cast<void*>(page_start(address));
       const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
       if (mmap(page, kPageSize, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED) return;
     }

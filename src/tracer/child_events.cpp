@@ -8,13 +8,12 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/signals.hpp"
 
 namespace sprof {
 
 ChildEvents::ChildEvents() {
-  sigset_t child_signal;
-  sigemptyset(&child_signal);
-  sigaddset(&child_signal, SIGCHLD);
+  const sigset_t child_signal = signal_set({SIGCHLD});
   signals_ = FileDescriptor(signalfd(-1, &child_signal, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals_) throw Error("cannot watch child processes: {}", errno_text(errno));
 }

@@ -12,7 +12,6 @@ namespace {
 template <typename Edit>
 bool edit_by_page(const TargetMemory& memory, LoadBias bias, std::span<const BytePatch> patches,
                   Edit edit) {
-  constexpr uint64_t kPageSize = 4096;
   bool all_went_well = true;
   std::vector<uint8_t> bytes;
   while (!patches.empty()) {

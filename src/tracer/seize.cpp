@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "arch/x86/syscalls.hpp"
+#include "base/signals.hpp"
 
 namespace sprof {
 namespace {
@@ -29,10 +30,7 @@ timer_t make_alarm(int signal) {
   action.sa_sigaction = abandon_seize;
   action.sa_flags = SA_SIGINFO | SA_RESTART;
   sigaction(signal, &action, nullptr);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, signal);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  mask_signals(SIG_UNBLOCK, {signal});
   sigevent event{.sigev_signo = signal, .sigev_notify = SIGEV_THREAD_ID};
   event._sigev_un._tid = gettid();
   timer_t alarm{};

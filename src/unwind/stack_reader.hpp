@@ -31,7 +31,6 @@ class StackReader {
   RuntimeAddress top() const { return RuntimeAddress(top_); }
 
  private:
-  static constexpr uint64_t kPageSize = 4096;
   bool read_beyond(uint64_t address, std::span<uint8_t> out);
 
   const Snapshot& snapshot_;

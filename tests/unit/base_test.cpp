@@ -1,5 +1,5 @@
 #include "base/bytes.hpp"
-#include "base/text.hpp"
+#include "base/unicode.hpp"
 #include "tests/unit/catch2.hpp"
 
 namespace sprof {
@@ -17,7 +17,7 @@ TEST_CASE("bytes read back as they were written, and not beyond") {
 }
 
 TEST_CASE("control characters never reach the terminal") {
-  CHECK(printable("a\x1b[2Jb\n") == "a\\x1b[2Jb\\x0a");
+  CHECK(displayable("a\x1b[2Jb\n") == "a\\x1b[2Jb\\x0a");
 }
 
 }  // namespace sprof

@@ -7,12 +7,10 @@
 #include <cstring>
 #include <ctime>
 
+#include "base/address.hpp"
+
 namespace sprof {
-namespace {
-
-constexpr size_t kControlPageSize = 4096;
-
-}  // namespace
+namespace {}  // namespace
 
 perf_event_attr software_event(uint64_t kind) {
   perf_event_attr attributes{};
@@ -40,7 +38,7 @@ std::unique_ptr<PerfRing> PerfRing::create(int cpu, size_t size) {
   FileDescriptor owner = open_event(attributes, 0, cpu);
   if (!owner) return nullptr;
   void* mapping =
-      mmap(nullptr, kControlPageSize + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get(), 0);
+      mmap(nullptr, kPageSize + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get(), 0);
   if (mapping == MAP_FAILED) return nullptr;
   return std::unique_ptr<PerfRing>(new PerfRing(cpu, std::move(owner), mapping, size));
 }
@@ -52,14 +50,14 @@ PerfRing::PerfRing(int cpu, FileDescriptor owner, void* mapping, size_t size)
       size_(size) {}
 
 PerfRing::~PerfRing() {
-  munmap(control_, kControlPageSize + size_);
+  munmap(control_, kPageSize + size_);
 }
 
 std::string_view PerfRing::front() {
   const uint64_t tail = control_->data_tail;
   if (!front_.empty() || tail == __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE))
     return front_;
-  const char* data = reinterpret_cast<const char*>(control_) + kControlPageSize;
+  const char* data = reinterpret_cast<const char*>(control_) + kPageSize;
   const size_t offset = tail % size_;
   perf_event_header header{};
   std::memcpy(&header, data + offset, sizeof header);  // Aligned, so it never wraps.

@@ -11,7 +11,6 @@ using namespace std::chrono_literals;
 
 constexpr nanoseconds kLongestPoll = 100us;
 constexpr uint64_t kLargestCopy = 1 << 20;
-constexpr uint64_t kPage = 4096;
 
 }  // namespace
 
@@ -22,7 +21,7 @@ void read_stack_on_demand(Snapshot& snapshot, const TargetMemory& memory,
                            RuntimeAddress address, std::span<uint8_t> bytes) mutable {
     if (address < start || address - start + bytes.size() > buffer.size()) {
       start = address;
-      buffer.resize(std::max(4 * kPage - address.value % kPage, bytes.size()));
+      buffer.resize(std::max(4 * kPageSize - address.value % kPageSize, bytes.size()));
       buffer.resize(memory.read_some(start, buffer));
       if (buffer.size() < bytes.size()) return false;
     }
@@ -141,7 +140,7 @@ void StopSampler::take_sample(Thread& thread, Sampled& sampled, const Registers&
   }
   const SampleOutcome outcome = context_.sink.on_sample(sample);
   if (is_copied && outcome.lacked_stack) sampled.leaves_its_stack = true;
-  if (!is_copied && outcome.is_whole) sampled.stack_top = outcome.stack_top + kPage / 16;
+  if (!is_copied && outcome.is_whole) sampled.stack_top = outcome.stack_top + kPageSize / 16;
   if (after_sample) after_sample(thread, outcome, sp);
 }
 
