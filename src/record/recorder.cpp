@@ -67,7 +67,8 @@ void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) 
   if (options_.frequency != 0 && (kind == ClockKind::Auto || kind == ClockKind::Perf)) {
     try {
       auto perf = std::make_unique<PerfClock>(
-          context_, PerfSettings{options_.follow_children, options_.unwind != UnwindMethod::None});
+          context_, PerfSettings{options_.follow_children, options_.unwind != UnwindMethod::None,
+                                 options_.wall_time});
       open_events(*perf);
       perf_ = perf.get();
       clock_ = std::move(perf);

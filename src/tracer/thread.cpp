@@ -12,6 +12,7 @@ namespace sprof {
 
 void Thread::enter_stop(int stop_code) {
   state = RunState::Stopped;
+  fetched_registers.reset();
   stop = classify_stop(stop_code);
   signal_to_deliver = stop == StopKind::Signal ? stop_code : 0;
 }
@@ -26,12 +27,14 @@ bool Thread::is_ours() const {
 }
 
 std::optional<Registers> Thread::registers() const {
+  if (state == RunState::Stopped && fetched_registers) return fetched_registers;
   Registers result;
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &result.raw) != 0) return std::nullopt;
-  return result;
+  return fetched_registers = result;
 }
 
 bool Thread::set_registers(const Registers& registers) const {
+  fetched_registers.reset();
   return ptrace(PTRACE_SETREGS, tid, nullptr, &registers.raw) == 0;
 }
 

@@ -59,6 +59,9 @@ struct Thread {
   bool has_made_child = false;
   bool is_in_callback = false;  // Its stop is being handled further up our stack.
 
+  // Each request costs the stopped thread time, so its registers are fetched once a stop.
+  mutable std::optional<Registers> fetched_registers;
+
   void enter_stop(int stop_code);
 
   // A leader that exits before its threads reports nothing until they all have.

@@ -13,7 +13,6 @@ namespace sprof {
 namespace {
 
 constexpr std::chrono::milliseconds kTidyDelay(20);
-constexpr std::chrono::seconds kLongestStray(1);
 constexpr std::chrono::seconds kLongestBorrow(5);
 constexpr std::chrono::milliseconds kLongestDetach(1500);
 

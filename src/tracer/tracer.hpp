@@ -74,9 +74,15 @@ class Tracer {
   void undo_changes(Process& process);
   long trace_options() const;
 
-  // tracer_stops.cpp: what each event means.
+  // tracer_waits.cpp: the ways of waiting for events.
   void handle_ready_events();
+  void handle_announced_events();
   bool handle_next_event(pid_t only = 0);
+  void run_until(const std::function<bool()>& done, nanoseconds limit);
+  std::optional<int> await_stop(pid_t tid);
+  void sleep_until_event();
+
+  // tracer_stops.cpp: what each event means.
   void handle_exit(const ChildEvent& event);
   void handle_stop(const ChildEvent& event);
   void handle_signal(Thread& thread);
@@ -89,9 +95,6 @@ class Tracer {
   void handle_exec(Thread& thread, pid_t former_tid);
   void finish_stop(Thread& thread);
   void resume(Thread& thread);
-  void run_until(const std::function<bool()>& done, nanoseconds limit);
-  std::optional<int> await_stop(pid_t tid);
-  void sleep_until_event();
 
   template <typename... Parameters, typename... Arguments>
   void notify(void (TraceObserver::*callback)(Parameters...), Arguments&&... arguments) {
@@ -99,6 +102,7 @@ class Tracer {
   }
 
   // A new thread whose first stop came before its creator's report of it.
+  static constexpr std::chrono::seconds kLongestStray{1};
   struct Stray {
     int stop_code;
     pid_t parent;

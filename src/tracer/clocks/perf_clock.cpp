@@ -17,9 +17,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Also how long a thread with a deep stack goes unnoticed.
-constexpr nanoseconds kBusyDrainPeriod = 4ms;
-constexpr nanoseconds kIdleDrainPeriod = 10ms;
+// Waking up is most of what we cost, so it is rare while there are only samples of shallow stacks.
+// Promptness matters for a stack that outgrows the window, and for files and tasks that come and
+// go.
+constexpr nanoseconds kPromptDrainPeriod = 4ms;
+constexpr nanoseconds kCalmDrainPeriod = 20ms;
+constexpr nanoseconds kCalmAfter = 200ms;
 
 constexpr size_t kLargestWindow = 65528;  // A record's size has 16 bits.
 constexpr size_t kSmallestWindow = 4096;
@@ -162,7 +165,8 @@ void PerfClock::resume() {
     context_.sink.on_events_missed();
   }
   deep_stacks_.resume();
-  timer_.call_in(kBusyDrainPeriod);
+  calm_from_ = now() + kCalmAfter;
+  timer_.call_in(kPromptDrainPeriod);
 }
 
 void PerfClock::pause() {
@@ -204,7 +208,6 @@ void PerfClock::flush() {
       pending.emplace(record_time(record), &ring);
   };
   for (const auto& ring : rings_) offer(*ring);
-  if (!is_paused_) timer_.call_in(pending.empty() ? kIdleDrainPeriod : kBusyDrainPeriod);
   while (!pending.empty()) {
     PerfRing& ring = *pending.top().second;
     pending.pop();
@@ -213,11 +216,14 @@ void PerfClock::flush() {
     ring.pop();
     offer(ring);
   }
+  const bool is_calm = horizon >= calm_from_ && !settings_.follows_threads_closely;
+  if (!is_paused_) timer_.call_at(horizon + (is_calm ? kCalmDrainPeriod : kPromptDrainPeriod));
 }
 
 void PerfClock::handle(std::string_view record) {
   SampleSink& sink = context_.sink;
   const uint32_t type = record_type(record);
+  calm_from_ = record_time(record) + kCalmAfter;
   if (type == PERF_RECORD_MMAP2) {
     const auto [task, mapping] = parse_mapping(record);
     if (is_wanted(task.pid)) sink.on_mapping(task, mapping);
@@ -258,6 +264,9 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
     return;
   if (deep_stacks_.replaces(sample, record_time(record))) return;
   sample.cpu = context_.period;
+  if (settings_.wants_stacks && sample.snapshot.stack.size() > attributes_.sample_stack_user / 2) {
+    calm_from_ = record_time(record) + kCalmAfter;
+  }
   const bool has_stack = !sample.snapshot.stack.empty();
   if (context_.sink.on_sample(sample).lacked_stack && has_stack && settings_.wants_stacks) {
     deep_stacks_.take_over(sample.task);

@@ -13,6 +13,7 @@ namespace sprof {
 struct PerfSettings {
   bool follow_children = true;
   bool wants_stacks = true;
+  bool follows_threads_closely = false;  // Wall time counts from when we hear of a thread.
 };
 
 // Samples on the kernel's task clock. Registers and stack come through a ring, and nothing stops.
@@ -52,6 +53,7 @@ class PerfClock : public Clock {
   std::vector<FileDescriptor> events_;
   std::set<pid_t> roots_;
   std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
+  Instant calm_from_;
   uint64_t lost_records_ = 0;
   uint64_t reported_losses_ = 0;
   bool is_paused_ = true;

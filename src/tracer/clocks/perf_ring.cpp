@@ -10,7 +10,6 @@
 #include "base/address.hpp"
 
 namespace sprof {
-namespace {}  // namespace
 
 perf_event_attr software_event(uint64_t kind) {
   perf_event_attr attributes{};

@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr nanoseconds kLongestPoll = 100us;
 constexpr uint64_t kLargestCopy = 1 << 20;
+constexpr size_t kLargestRehearsal = 16 << 10;
 
 }  // namespace
 
@@ -89,13 +90,25 @@ void StopSampler::on_look(WatchedThread& seen) {
 }
 
 void StopSampler::after_tick() {
+  if (due_.empty()) return;
   for (const pid_t tid : due_) {
     if (Thread* thread = context_.tracer.find_thread(tid)) {
       sample_in_this_stop(*thread);
       context_.tracer.interrupt(*thread);
     }
   }
+  rehearse_copy(due_.front());
   context_.tracer.await_interrupts(std::exchange(due_, {}), kLongestPoll);
+}
+
+// Our sleep has left the caches cold, which doubles the time that a copy takes. This warms them
+// while the thread is still on its way to the stop.
+void StopSampler::rehearse_copy(pid_t tid) {
+  const Thread* thread = context_.tracer.find_thread(tid);
+  if (thread == nullptr) return;
+  const Sampled& sampled = threads_[tid];
+  stack_.resize(std::min(sampled.last_copy_size, kLargestRehearsal));
+  if (!stack_.empty()) thread->memory().read(sampled.stack_top - stack_.size(), stack_);
 }
 
 void StopSampler::on_interrupted(Thread& thread) {
@@ -132,6 +145,7 @@ void StopSampler::take_sample(Thread& thread, Sampled& sampled, const Registers&
     stack_.resize(sampled.stack_top - sp);
     is_copied = thread.memory().read(sp, stack_);
   }
+  sampled.last_copy_size = is_copied ? stack_.size() : 0;
   if (is_copied) {
     sample.snapshot.stack = stack_;
     context_.tracer.resume_early(thread);

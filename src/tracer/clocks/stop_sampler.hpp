@@ -40,9 +40,11 @@ class StopSampler : public Clock, public TraceObserver, public Activity::Listene
     std::optional<nanoseconds> fixed_weight;
     std::optional<uint64_t> slices_at_interrupt;
     RuntimeAddress stack_top;
+    size_t last_copy_size = 0;
     bool leaves_its_stack = false;
   };
 
+  void rehearse_copy(pid_t tid);
   void take_sample(Thread& thread, Sampled& sampled, const Registers& registers, nanoseconds cpu);
 
   ClockContext context_;
