@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "arch/x86/dwarf_registers.hpp"
+#include "probes/function_decoder.hpp"
 #include "probes/reachability.hpp"
 
 namespace sprof {
@@ -55,7 +56,7 @@ CodeSurvey::CodeSurvey(Binary& binary, std::span<const ElfAddress> wanted)
     : binary_(binary), abi_(abi_of_word_size(binary.word_size())) {
   list_units();
   if (units_.empty()) return;
-  has_fixed_address_ = binary.segments().front().range.start.value != 0;
+  has_fixed_address_ = binary.span().start.value != 0;
 
   // A short jump may have to land in a neighbour.
   std::vector<bool> is_wanted(units_.size());
@@ -150,15 +151,12 @@ void CodeSurvey::append_unit(Routine& routine, Unit& unit) {
   const bool is_entered = routine.parts.empty() || !is_cold_part(binary_, *unit.symbol);
   unit.routine = &routine;
   routine.parts.push_back(body);
-  const auto bytes = bytes_in(binary_, {body.start, unit.end});
-  ElfAddress address = body.start;
-  while (const auto next = decode_instruction(abi_, address, bytes.subspan(address - body.start))) {
-    if (address >= body.end && !next->is_filler) break;
-    routine.steps.emplace_back(*next).is_entrance = address == body.start && is_entered;
-    routine.has_indirect_jump |= next->flow == Flow::IndirectJump;
-    address = next->end();
+  const DecodedFunction decoded = decode_function(binary_, body, unit.end);
+  for (const Step& step : decoded.steps) {
+    routine.steps.emplace_back(step).is_entrance = step.address == body.start && is_entered;
+    routine.has_indirect_jump |= step.flow == Flow::IndirectJump;
   }
-  routine.is_undecodable |= address < body.end;
+  routine.is_undecodable |= !decoded.is_complete;
 }
 
 void CodeSurvey::follow_references(Routine& routine) {
@@ -191,8 +189,11 @@ void CodeSurvey::follow_references_of_others() {
   for (Unit& unit : units_) {
     ElfRange range{unit.symbol->range.start, unit.end};
     if (unit.routine != nullptr) {
-      // Only what no symbol covers is left.
-      while (const Step* step = unit.routine->step_at(range.start)) range.start = step->end();
+      // Only what lies beyond its instructions is left.
+      const std::vector<Step>& steps = unit.routine->steps;
+      const auto after = std::partition_point(
+          steps.begin(), steps.end(), [&](const Step& step) { return step.address < range.end; });
+      if (after != steps.begin()) range.start = std::max(range.start, std::prev(after)->end());
       if (range.start >= range.end) continue;
     }
     const auto near = units_near(range.start);
@@ -236,12 +237,17 @@ void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner)
     note_address_taken(ElfAddress(from.displacement), false);
   }
   Routine* routine = from.has_direct_target() ? routine_at(from.target) : nullptr;
-  Step* step = routine != nullptr ? routine->step_at(from.target) : nullptr;
-  if (step == nullptr) return;
-  if (step->address != from.target) {
+  if (routine == nullptr) return;
+  Step* step = routine->step_at(from.target);
+  if (step == nullptr) {
+    routine->is_undecodable |= routine->contains(from.target);
+  } else if (step->address != from.target) {
     step->is_split = true;
-    // Hopping over a lock prefix is an idiom. Anything else means that we have lost the thread.
-    routine->is_opaque |= from.target - step->address != 1;
+    // Hopping over a prefix is an idiom. Anything else means that we have lost the thread.
+    const auto rest = decode_instruction(abi_, from.target, binary_.bytes_at(from.target));
+    step->is_doubtful |= from.target - step->address != 1 || !rest || rest->end() != step->end() ||
+                         rest->flow != step->flow;
+    routine->is_undecodable |= step->is_doubtful;
   } else if (routine == owner && from.is_direct_jump() && from.is_movable) {
     step->is_branch_target = true;
   } else {

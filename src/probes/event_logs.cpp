@@ -83,6 +83,21 @@ EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
   return &log;
 }
 
+// The loader sets the first thread's pointer while it has frames open, which must stay its own.
+EventLogs::ThreadLog* EventLogs::rename_early_log(pid_t tid, uint64_t thread_pointer) {
+  const size_t from = StubControl::bucket_of(0);
+  const size_t to = StubControl::bucket_of(thread_pointer);
+  const auto log = std::find_if(
+      buckets_[from].begin(), buckets_[from].end(),
+      [&](const ThreadLog& each) { return each.thread_pointer == 0 && each.tid == tid; });
+  if (log == buckets_[from].end()) return nullptr;
+  log->entry.at<ThreadEntry>()->thread_pointer = log->thread_pointer = thread_pointer;
+  buckets_[to].splice(buckets_[to].end(), buckets_[from], log);
+  link_bucket(from);
+  link_bucket(to);
+  return &*log;
+}
+
 // Other threads may be walking the chain. At worst one misses its entry, and asks us.
 void EventLogs::link_bucket(size_t bucket) {
   uint64_t next = 0;
@@ -95,6 +110,7 @@ void EventLogs::link_bucket(size_t bucket) {
 
 RuntimeAddress EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at) {
   ThreadLog* log = find(thread_pointer);
+  if (log == nullptr) log = rename_early_log(tid, thread_pointer);
   if (log == nullptr) log = add(tid, thread_pointer);
   if (log == nullptr) return {};
   if (events_in(log->blocks.back()) == capacity_of(log->blocks.back())) {

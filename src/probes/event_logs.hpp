@@ -56,6 +56,7 @@ class EventLogs {
 
   ThreadLog* find(uint64_t thread_pointer);
   ThreadLog* add(pid_t tid, uint64_t thread_pointer);
+  ThreadLog* rename_early_log(pid_t tid, uint64_t thread_pointer);
   void remove(ThreadLog& log, bool frames_exit);
   void link_bucket(size_t bucket);
   size_t next_size(const ThreadLog& log) const;

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "probes/code_survey.hpp"
+#include "probes/ifunc_resolver.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
@@ -45,43 +46,6 @@ bool is_ever_called(Binary& binary, const FunctionSymbol& symbol) {
   return !(row && row->is_signal_frame) && !is_cold_part(binary, symbol);
 }
 
-std::vector<Step> decode_function(Binary& binary, ElfRange range) {
-  std::vector<Step> steps;
-  const Abi abi = abi_of_word_size(binary.word_size());
-  for (ElfAddress at = range.start; at < range.end; at = steps.back().end()) {
-    const auto instruction = decode_instruction(abi, at, binary.bytes_at(at));
-    if (!instruction) break;
-    steps.emplace_back(*instruction);
-  }
-  return steps;
-}
-
-// Every function whose address a resolver forms. Only the one that it picks will be called, and
-// this way the target need run nothing for us, nor have been relocated yet.
-void find_implementations(Binary& binary, ElfRange resolver, int depth,
-                          std::set<ElfAddress>& found) {
-  const std::vector<Step> steps = decode_function(binary, resolver);
-  const bool has_fixed_address = binary.segments().front().range.start.value != 0;
-  std::optional<ElfAddress> got;
-  for (size_t index = 0; index < steps.size(); ++index) {
-    const Step& step = steps[index];
-    if (!got && binary.word_size() == 4) got = computed_base(steps, index);
-    ElfAddress address = step.target;
-    if (step.is_lea && got) {
-      address = ElfAddress(static_cast<uint32_t>(got->value + step.displacement));
-    } else if (has_fixed_address && step.immediate != 0) {
-      address = ElfAddress(step.immediate);
-    }
-    const FunctionSymbol* function = binary.function_at(address);
-    if (function == nullptr || function->range.start != address || function->is_plt_stub) continue;
-    if (!step.has_direct_target()) {
-      found.insert(address);
-    } else if (depth > 0 && !resolver.contains(address)) {
-      find_implementations(binary, function->range, depth - 1, found);
-    }
-  }
-}
-
 class Selection {
  public:
   explicit Selection(Binary& binary) : binary_(binary) {}
@@ -90,15 +54,9 @@ class Selection {
     const ElfAddress start = symbol.range.start;
     if (!symbol.is_ifunc)
       return claim({start, symbol.original, is_timed}, symbol.is_unnamed ? 0 : 2);
-    if (symbol.name.ends_with("gettimeofday") || symbol.name == "time") {
-      return claim({start, start, is_timed, "it resolves into the vdso"}, 3);
-    }
-    std::set<ElfAddress> implementations;
-    find_implementations(binary_, symbol.range, 2, implementations);
-    if (implementations.empty()) {
-      claim({start, start, is_timed, "its ifunc resolver picks from a table"}, 3);
-    }
-    for (const ElfAddress entry : implementations) claim({entry, start, is_timed}, 1);
+    const auto [entries, obstacle] = find_implementations(binary_, symbol);
+    if (obstacle != nullptr) return claim({start, start, is_timed, obstacle}, 3);
+    for (const ElfAddress entry : entries) claim({entry, start, is_timed}, 1);
     resolvers_.insert(start);
   }
 

@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
-#include "symbols/names.hpp"
 
 namespace sprof {
 namespace {
@@ -102,9 +101,8 @@ std::shared_ptr<ProbedModule> ProbeCatalog::module_for(const LoadedCode& code) {
 }
 
 void ProbeCatalog::refuse(Binary& binary, ElfAddress function, const std::string& reason) {
-  const FunctionSymbol* symbol = binary.function_at(function);
-  refused_functions[reason].insert(symbol != nullptr ? displayable(readable_name(symbol->name))
-                                                     : fmt::format("{:#x}", function.value));
+  refused_functions[reason].insert(
+      displayable(binary.describe(function, NameDetail::SymbolsOnly).back().name));
 }
 
 bool ProbeCatalog::concerns(const std::vector<LoadedCode>& code) {

@@ -111,9 +111,11 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
     case StubRequest::LoaderChanged: {
       if (!may_freeze) break;
       Process& process = *thread.process;
+      const auto mark = logs_ ? logs_->mark(thread.tid) : std::nullopt;
       auto code = context_.read_code(process.pid, thread.tid);
       if (code.empty() || context_.tracer.is_detaching()) break;
       if (const auto failure = update(process, std::move(code))) catalog.problems.insert(*failure);
+      if (mark) logs_->excuse_since(thread.tid, *mark);
       break;
     }
     case StubRequest::SigtrapAction:

@@ -16,6 +16,7 @@ struct Step : Instruction {
   bool is_entrance : 1 = false;
   bool is_branch_target : 1 = false;  // Of a direct jump in the same routine.
   bool is_split : 1 = false;          // Something jumps into its middle.
+  bool is_doubtful : 1 = false;       // That jump finds other code, so this may be none.
   bool is_reached : 1 = false;        // By a known way. Otherwise it may be data.
   bool is_padding : 1 = false;        // Never runs, so its bytes are ours to use.
 
@@ -52,7 +53,7 @@ struct Routine {
   std::vector<ElfRange> parts;  // The function proper comes first.
   std::vector<Step> steps;      // Sorted, with the padding after each part.
   bool has_indirect_jump = false;
-  bool is_undecodable = false;  // `steps` ends early.
+  bool is_undecodable = false;  // Some of its instructions may be missing from `steps`.
   bool is_opaque = false;       // It computes addresses in itself, so any step may be an entrance.
 };
 

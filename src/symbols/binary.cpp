@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "symbols/call_frames.hpp"
 #include "symbols/debug_info.hpp"
@@ -9,6 +10,7 @@
 #include "symbols/lazy.hpp"
 #include "symbols/line_table_reader.hpp"
 #include "symbols/names.hpp"
+#include "symbols/relocations.hpp"
 
 namespace sprof {
 namespace {
@@ -111,6 +113,7 @@ struct Binary::Parts {
   Lazy<std::vector<ElfRange>> frame_ranges;
   Lazy<std::vector<ElfAddress>> landing_pads;
   Lazy<std::vector<FunctionSymbol>> functions;
+  Lazy<std::unordered_map<ElfAddress, ElfAddress>> pointers;
 
  private:
   using OwnedCfi = std::unique_ptr<Dwarf_CFI, CfiCloser>;
@@ -199,6 +202,16 @@ std::optional<LoadBias> Binary::bias_of_mapping(RuntimeAddress start, uint64_t f
 std::span<const uint8_t> Binary::bytes_at(ElfAddress address) const {
   const std::string_view bytes = parts_->elf->bytes_at(address);
   return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
+}
+
+std::optional<ElfAddress> Binary::pointer_at(ElfAddress slot) {
+  const auto& pointers =
+      parts_->pointers.get([&] { return read_relocated_pointers(*parts_->elf); });
+  if (const auto found = pointers.find(slot); found != pointers.end()) return found->second;
+  // Packed relocations and fixed addresses leave it in the word itself.
+  ByteReader stored(parts_->elf->bytes_at(slot));
+  const ElfAddress address(stored.remaining() >= word_size() ? stored.read_word(word_size()) : 0);
+  return address.value != 0 ? std::optional(address) : std::nullopt;
 }
 
 const std::vector<FunctionSymbol>& Binary::functions() {
@@ -302,6 +315,11 @@ std::optional<ElfAddress> Binary::frame_index() const {
 bool Binary::is_in_plt(ElfAddress address) const {
   const ElfSection* section = parts_->elf->code_section_at(address);
   return section != nullptr && section->is_plt();
+}
+
+bool Binary::is_in_got(ElfAddress address) const {
+  const ElfSection* got = parts_->elf->section(".got");
+  return got != nullptr && got->range().contains(address);
 }
 
 bool Binary::is_go() const {

@@ -75,6 +75,10 @@ class Binary {
   // The file's bytes from `address` to the end of its segment; empty outside the file.
   std::span<const uint8_t> bytes_at(ElfAddress address) const;
 
+  // The address that a word of data holds once the module is loaded. Zero is a function that only
+  // the loader can find.
+  std::optional<ElfAddress> pointer_at(ElfAddress slot);
+
   // Sorted by address, aliases included, the best name of each address first.
   const std::vector<FunctionSymbol>& functions();
   const FunctionSymbol* function_at(ElfAddress address);
@@ -93,6 +97,7 @@ class Binary {
   const std::vector<ElfRange>& frame_ranges();           // The functions of .eh_frame, sorted.
   std::optional<ElfAddress> frame_index() const;         // Where .eh_frame_hdr is.
   bool is_in_plt(ElfAddress address) const;
+  bool is_in_got(ElfAddress address) const;
   bool is_go() const;
   bool has_section(const std::string& name) const;
   bool has_text_relocations() const;

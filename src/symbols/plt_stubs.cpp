@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/bytes.hpp"
-#include "symbols/elf_symbols.hpp"
+#include "symbols/relocations.hpp"
 
 namespace sprof {
 namespace {
@@ -13,29 +13,10 @@ using SlotNames = std::unordered_map<uint64_t, std::string_view>;
 // Which function each slot of the global offset table holds.
 SlotNames read_slot_names(const ElfFile& elf,
                           const std::function<std::string_view(ElfAddress)>& name_of_resolver) {
-  static_assert(R_386_JMP_SLOT == R_X86_64_JUMP_SLOT && R_386_GLOB_DAT == R_X86_64_GLOB_DAT);
-  const unsigned word = elf.word_size();
-  const unsigned type_bits = word == 8 ? 32 : 8;
-  const uint64_t indirect = word == 8 ? R_X86_64_IRELATIVE : R_386_IRELATIVE;
-  const std::vector<ElfSymbol> symbols = read_symbols(elf, ".dynsym");
   SlotNames names;
-  for (const ElfSection& section : elf.sections()) {
-    const bool has_addend = section.header.sh_type == SHT_RELA;
-    if (!has_addend && section.header.sh_type != SHT_REL) continue;
-    if (!section.name.ends_with("plt") && elf.has_changed()) continue;
-    for (ByteReader reader(section.bytes); reader.remaining() >= (has_addend ? 3 : 2) * word;) {
-      const uint64_t slot = reader.read_word(word);
-      const uint64_t info = reader.read_word(word);
-      uint64_t addend = has_addend ? reader.read_word(word) : 0;
-      const uint64_t type = info & ((uint64_t{1} << type_bits) - 1);
-      if (type == indirect) {
-        ByteReader stored(elf.bytes_at(ElfAddress(slot)));
-        if (!has_addend && stored.remaining() >= word) addend = stored.read_word(word);
-        names[slot] = name_of_resolver(ElfAddress(addend));
-      } else if (type == R_386_JMP_SLOT || type == R_386_GLOB_DAT) {
-        if (info >> type_bits < symbols.size()) names[slot] = symbols[info >> type_bits].name;
-      }
-    }
+  for (const auto& [slot, kind, addend, symbol] : read_relocations(elf)) {
+    if (kind == Relocation::Kind::Indirect) names[slot.value] = name_of_resolver(addend);
+    if (kind == Relocation::Kind::Symbolic) names[slot.value] = symbol.name;
   }
   return names;
 }

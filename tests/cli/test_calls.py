@@ -121,11 +121,36 @@ def test_a_library_that_is_loaded_and_unloaded(box, bits, probe):
 
 def test_every_function_of_the_c_library_and_loader_can_be_timed(box, bits):
     program = box.build("probes/unwinding.cpp", bits, *AS_IN_SHAPES, compiler="g++")
-    result = box.sprof("run", "-F0", "--time", "*@*", program, status=None)
-    if (bits, result.returncode) == ("-m32", -signal.SIGSEGV):
-        pytest.xfail(f"the known fault under Limits in docs/calls.md:\n{result.stderr}")
-    assert (result.returncode, result.stdout) == (0, box.run(program).stdout)
+    result = box.sprof("run", "-F0", "--time", "*@*", program)
+    assert result.stdout == box.run(program).stdout
     assert box.report().function("shop::thrower")["exits"] == 30
+
+
+@pytest.mark.parametrize("features", ["", "-AVX512VL,-AVX2,-SSE4_2,-SSSE3,-SSE2"])
+def test_hand_written_string_functions_can_be_timed(box, bits, features):
+    program = box.build("probes/strings.c", bits, "-fno-builtin")
+    box.sprof("run", "-F0", "--time", "*@libc.so*", program,
+              env={"GLIBC_TUNABLES": f"glibc.cpu.hwcaps={features}"})
+    report = box.report()
+    calls = sum(arc["calls"] or 0 for arc in report.json["arcs"] if arc["caller"] == "check_wide")
+    assert calls >= 3 * 16 * 70
+
+
+def test_an_ifunc_is_counted_whole_or_refused(box, bits):
+    library = box.build("probes/ifuncs.c", bits, "-shared", "-fPIC", name="libplugin.so")
+    program = box.build("probes/library_calls.c", bits, "-fno-plt")
+    result = box.sprof("run", "-F0", "--calls", "through_*@libplugin.so", program, library)
+    assert box.report().function("through_got")["calls"] == 3
+    assert re.search("picks from a table.*through_table|through_table.*picks from", result.stderr)
+
+
+def test_planting_a_library_is_not_charged_to_the_function_that_loads_it(box):
+    program = box.build("probes/library_calls.c", "-m64", "-fno-plt")
+    plugin = box.build("probes/plugin.c", "-m64", "-shared", "-fPIC", "-Wl,--no-as-needed",
+                       "-lstdc++", name="libplugin.so")
+    box.sprof("run", "-F0", "--time", "dlopen@libc.so*", "--calls", "*@libstdc++*", program, plugin)
+    dlopen = box.report().function("dlopen")
+    assert dlopen["exits"] == 3 and dlopen["timed_is_estimate"]
 
 
 def test_times_agree_with_the_programs_own(box, bits):

@@ -38,6 +38,8 @@ ALIGNED(loops_on_call, "push " AX "\n1: call endbr_first\n cmp $3, %eax\n jb 1b\
 ALIGNED(conditional_tail, "test %eax, %eax\n jnz endbr_first\n mov $77, %eax\n ret")
 ALIGNED(indirect_tail, "jmp *" DX)
 ALIGNED(hops_over_lock, "push " AX "\n test %eax, %eax\n jz 1f\n .byte 0xf0\n1: incl (" SP ")\n pop " AX "\n ret")
+// Read straight on, the zeros swallow an opcode, and the operand of `add` looks like returns.
+ALIGNED(zeros_inside, "jmp 1f\n .byte 0, 0, 0\n1: add $0xc3c3c3c0, %eax\n ret")
 ALIGNED(changes_nothing, "nop\n nop\n nop\n nop\n nop\n nop\n ret")
 #ifdef __x86_64__
 ALIGNED(reads_own_data, "add 1f(%rip), %eax\n ret\n nop\n nop\n1: .long 0x90c3c3c3")

@@ -99,6 +99,7 @@ static void call_assembly(int round) {
   CHECK(CALL(conditional_tail, 0) == 77 && CALL(conditional_tail, 1) == 2);
   CHECK(CALL(hops_over_lock, 0) == 1 && CALL(hops_over_lock, 1) == 2);
   CHECK(CALL(reads_own_data, 0) == (int)0x90c3c3c3);
+  CHECK(CALL(zeros_inside, 3) == (int)0xc3c3c3c3);
   CHECK(CALL(roomy_neighbour, 1) == 3001 && CALL(packed_three_bytes, 1) == 0);
   CHECK(CALL(packed_one_byte, 1) == 1 && CALL(packed_last, 1) == 1001);
 #ifdef __x86_64__
@@ -137,6 +138,7 @@ int main(void) {
   EXPECT_CALLS(hops_over_lock, 2 * kRounds);
   EXPECT_CALLS(changes_nothing, kRounds);
   EXPECT_CALLS(reads_own_data, kRounds);
+  EXPECT_CALLS(zeros_inside, kRounds);
   EXPECT_CALLS(packed_three_bytes, kRounds);
   EXPECT_CALLS(packed_one_byte, kRounds);
   EXPECT_CALLS(tiny, kRounds + kRounds / 2);
