@@ -10,7 +10,7 @@ namespace {
 constexpr uint8_t kDsPrefix = 0x3e;
 
 unsigned saved_bytes(Abi abi) {
-  return STUB_RED_ZONE + STUB_SAVED_REGISTERS * word_size(abi);
+  return STUB_SKIPPED_STACK + STUB_SAVED_REGISTERS * word_size(abi);
 }
 
 }  // namespace
@@ -29,8 +29,12 @@ void StubAssembler::count_call(ProbeId function, bool is_timed) {
   piece(Piece::Save);
   piece(Piece::LoadReturnAddress);
   piece(Piece::KeepFlags);
+  if (is_timed) piece(Piece::KeepThreadPointer);
   piece(Piece::CountArc, function, StubRequest::CountArc);
-  if (is_timed) piece(Piece::LogEvent, LogEvent::tag_of(EventKind::Enter, function));
+  if (is_timed) {
+    piece(Piece::RecallThreadPointer);
+    piece(Piece::LogEvent, LogEvent::tag_of(EventKind::Enter, function));
+  }
   piece(Piece::Restore);
 }
 
@@ -67,6 +71,7 @@ void StubAssembler::log_longjmp() {
 }
 
 void StubAssembler::log(EventKind kind, ProbeId function) {
+  piece(Piece::LoadThreadPointer);
   piece(Piece::LogEvent, LogEvent::tag_of(kind, function));
   piece(Piece::Restore);
 }

@@ -36,17 +36,13 @@ struct alignas(STUB_RECORD_SIZE) ArcSlot {
   ProbeId function;  // Zero while the slot is free.
 };
 
-// A link in one of StubControl's hash chains.
+// A link in one of StubControl's hash chains, and the thread's place in its log. That has a cache
+// line of its own, since other threads read the link.
 struct ThreadEntry {
   uint64_t thread_pointer;
   uint64_t next;
-  uint64_t log;
-};
-
-// Followed by events. Both figures are in bytes.
-struct alignas(STUB_HEADER_SIZE) LogHeader {
-  uint32_t used;
-  uint32_t capacity;
+  alignas(STUB_HEADER_SIZE) uint64_t cursor;
+  uint64_t end;
 };
 
 enum class EventKind : uint8_t {
@@ -79,9 +75,8 @@ static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&
               offsetof(ArcSlot, calls) == ARC_CALLS && offsetof(ArcSlot, function) == ARC_FUNCTION);
 static_assert(offsetof(ThreadEntry, thread_pointer) == THREAD_POINTER &&
               offsetof(ThreadEntry, next) == THREAD_NEXT &&
-              offsetof(ThreadEntry, log) == THREAD_LOG);
-static_assert(offsetof(LogHeader, used) == LOG_USED &&
-              offsetof(LogHeader, capacity) == LOG_CAPACITY);
+              offsetof(ThreadEntry, cursor) == THREAD_CURSOR &&
+              offsetof(ThreadEntry, end) == THREAD_END);
 static_assert(offsetof(LogEvent, time) == EVENT_TIME && offsetof(LogEvent, sp) == EVENT_SP &&
               offsetof(LogEvent, word) == EVENT_WORD && offsetof(LogEvent, tag) == EVENT_TAG &&
               sizeof(LogEvent) == STUB_RECORD_SIZE);

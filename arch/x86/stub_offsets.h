@@ -1,7 +1,7 @@
 // The numbers that stub_templates.S and stub_data.hpp must agree on.
 #pragma once
 
-#define STUB_RED_ZONE 128
+#define STUB_SKIPPED_STACK 144  // The red zone, and two words of scratch below it.
 #define STUB_SAVED_REGISTERS 5
 
 #define CONTROL_ARC_TABLE 0
@@ -22,10 +22,9 @@
 
 #define THREAD_POINTER 0
 #define THREAD_NEXT 8
-#define THREAD_LOG 16
+#define THREAD_CURSOR 64
+#define THREAD_END 72
 
-#define LOG_USED 0
-#define LOG_CAPACITY 4
 #define EVENT_TIME 0
 #define EVENT_SP 8
 #define EVENT_WORD 16

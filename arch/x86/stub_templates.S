@@ -2,7 +2,8 @@
 // itself once for each ABI.
 //
 // A stub is `save`, a piece that loads DX, `keep_flags`, some work, and `restore`. The work may use
-// AX, CX, DX, SI and the flags, and must not jump between a push and its pop.
+// AX, CX, DX, SI, the flags and the scratch words. It must not push: on a stack that is about to
+// overflow, only `save` may fault, while the registers are still the target's.
 
 #ifndef WORD_SIZE
 
@@ -56,7 +57,11 @@ sprof_stub_pieces_32:
 
 #else
 
-#define SAVED (STUB_RED_ZONE + STUB_SAVED_REGISTERS * WORD_SIZE)
+#define SAVED (STUB_SKIPPED_STACK + STUB_SAVED_REGISTERS * WORD_SIZE)
+#define SCRATCH(index) [SP + (STUB_SAVED_REGISTERS + index) * WORD_SIZE]
+
+// The core that replays a log keeps its cache lines, and a store would wait to get them back.
+#define LOG_LOOK_AHEAD 1024
 
 // What a caller pushes for one or two arguments. It called other functions from above that.
 #define ARGUMENTS ((8 - WORD_SIZE) * 4)
@@ -90,7 +95,7 @@ sprof_stub_pieces_32:
 .endm
 
 PIECE  // save
-  lea SP, [SP - STUB_RED_ZONE]
+  lea SP, [SP - STUB_SKIPPED_STACK]
   push AX
   push BX
   push CX
@@ -113,11 +118,11 @@ PIECE  // restore
   pop CX
   pop BX
   pop AX
-  lea SP, [SP + STUB_RED_ZONE]
+  lea SP, [SP + STUB_SKIPPED_STACK]
 END_PIECE
 
 PIECE  // save_flags_only
-  lea SP, [SP - STUB_RED_ZONE]
+  lea SP, [SP - STUB_SKIPPED_STACK]
   push AX
   lahf
   seto al
@@ -127,7 +132,7 @@ PIECE  // restore_flags_only
   add al, 127
   sahf
   pop AX
-  lea SP, [SP + STUB_RED_ZONE]
+  lea SP, [SP + STUB_SKIPPED_STACK]
 END_PIECE
 
 PIECE  // load_return_address
@@ -185,10 +190,10 @@ PIECE  // count_arc, from the return address in DX. The trap asks us to count th
   int3
   jmp 6f
 4:
-  push CX
+  mov SCRATCH(0), CX
   mov ecx, HOLE_TAG
   lock cmpxchg [SI + ARC_FUNCTION], ecx
-  pop CX
+  mov CX, SCRATCH(0)
   jne 3b
   mov [SI + ARC_SITE], DX
 5:
@@ -202,26 +207,37 @@ PIECE  // count_arc, from the return address in DX. The trap asks us to count th
 6:
 END_PIECE
 
-// log_event, with its word in DX. No signal handler can come between these instructions, because
-// we walk a thread out of a stub first. The trap asks for an empty log, with the thread pointer in
-// CX and the time in EDX:EAX. We answer with the log in CX, or with zero.
+PIECE  // load_thread_pointer
+  LOAD_THREAD_POINTER
+END_PIECE
+
+// keep_thread_pointer. rdfsbase and rdtsc each wait for the work before them, so a stub that counts
+// and logs does both between the two, where the processor can overlap them.
+PIECE
+  LOAD_THREAD_POINTER
+  mov SCRATCH(1), CX
+END_PIECE
+
+PIECE  // recall_thread_pointer
+  mov CX, SCRATCH(1)
+END_PIECE
+
+// log_event, with its word in DX and the thread pointer in CX. No signal handler can come between
+// these instructions, because we walk a thread out of a stub first. The trap asks for an empty log,
+// with the time in EDX:EAX. We answer with the thread's entry in CX, or with zero.
 PIECE
 1:
   LOAD_CONTROL SI
-  LOAD_THREAD_POINTER
   imul eax, ecx, STUB_HASH
   shr eax, 32 - CONTROL_THREAD_BITS
-  lea SI, [SI + AX * 8 + CONTROL_THREADS - THREAD_NEXT]
+  mov SI, [SI + AX * 8 + CONTROL_THREADS]
 2:
-  mov SI, [SI + THREAD_NEXT]
   test SI, SI
   jz 3f
   cmp [SI + THREAD_POINTER], CX
-  jne 2b
-  mov SI, [SI + THREAD_LOG]
-  mov eax, [SI + LOG_USED]
-  cmp eax, [SI + LOG_CAPACITY]
-  jb 5f
+  je 5f
+  mov SI, [SI + THREAD_NEXT]
+  jmp 2b
 3:
   TEST_LIFELINE SI
   jz 6f
@@ -231,22 +247,29 @@ PIECE
   mov DX, SI
   test CX, CX
   jz 6f
-  mov eax, [CX + LOG_CAPACITY]
+  mov AX, [CX + THREAD_CURSOR]
+  mov SI, [CX + THREAD_END]
+  mov CX, [CX + THREAD_POINTER]
 4:  // Takes the log's page faults now, while the clock is stopped.
-  cmp [CX + AX], al
-  sub eax, 4096
-  ja 4b
-  jmp 1b
+  cmp AX, SI
+  jae 1b
+  cmp [AX], al
+  add AX, 4096
+  jmp 4b
 5:
-  lea ecx, [AX + STUB_RECORD_SIZE]
-  mov [SI + AX + STUB_HEADER_SIZE + EVENT_WORD], DX
+  mov AX, [SI + THREAD_CURSOR]
+  cmp AX, [SI + THREAD_END]
+  jae 3b
+  prefetchw [AX + LOG_LOOK_AHEAD]
+  mov [AX + EVENT_WORD], DX
   lea DX, [SP + SAVED]
-  mov [SI + AX + STUB_HEADER_SIZE + EVENT_SP], DX
-  mov dword ptr [SI + AX + STUB_HEADER_SIZE + EVENT_TAG], HOLE_TAG
+  mov [AX + EVENT_SP], DX
+  mov dword ptr [AX + EVENT_TAG], HOLE_TAG
+  lea CX, [AX + STUB_RECORD_SIZE]
   rdtsc  // A fence would double its cost, to correct a few dozen cycles.
-  mov [SI + CX + STUB_HEADER_SIZE - STUB_RECORD_SIZE + EVENT_TIME], eax
-  mov [SI + CX + STUB_HEADER_SIZE - STUB_RECORD_SIZE + EVENT_TIME + 4], edx
-  mov [SI + LOG_USED], ecx
+  mov [CX - STUB_RECORD_SIZE + EVENT_TIME], eax
+  mov [CX - STUB_RECORD_SIZE + EVENT_TIME + 4], edx
+  mov [SI + THREAD_CURSOR], CX
 6:
 END_PIECE
 
@@ -278,6 +301,8 @@ END_PIECE
 .purgem TEST_LIFELINE
 .purgem LOAD_THREAD_POINTER
 #undef SAVED
+#undef SCRATCH
+#undef LOG_LOOK_AHEAD
 #undef ARGUMENTS
 
 #endif

@@ -21,7 +21,6 @@ struct Workbench {
   ThreadEntry thread;
   ArcTableHeader arcs;
   std::array<ArcSlot, 1 + ARC_SEARCH_LENGTH> slots;
-  LogHeader log;
   std::array<LogEvent, 2 * kReferenceCalls> events;
   std::array<uint8_t, 1024> stack;
 };
@@ -67,8 +66,7 @@ class Calibration {
     bench_.control.arc_table = remote(offsetof(Workbench, arcs));
     bench_.control.lifeline = remote(offsetof(Workbench, lifeline));
     bench_.lifeline = 1;
-    bench_.thread.log = remote(offsetof(Workbench, log));
-    bench_.log.capacity = sizeof bench_.events;
+    bench_.thread.end = remote(offsetof(Workbench, events) + sizeof bench_.events);
   }
 
   std::optional<ProbeCosts> measure(Registers registers) {
@@ -103,17 +101,18 @@ class Calibration {
   }
 
   bool run_calls(Registers registers) {
-    bench_.log.used = 0;
+    const uint64_t start = bench_.thread.cursor = remote(offsetof(Workbench, events));
     registers.raw.rip = stubs_.value + code_.call_loop;
     registers.raw.rdi = kReferenceCalls;
     if (!run(registers)) return false;
-    if (bench_.log.used == 0) {  // The stub has asked for a log, and told us its thread pointer.
+    if (bench_.thread.cursor ==
+        start) {  // The stub has asked for a log, and told us its thread pointer.
       bench_.thread.thread_pointer = registers.raw.rcx;
       bench_.control.threads.fill(remote(offsetof(Workbench, thread)));
-      registers.raw.rcx = bench_.thread.log;
+      registers.raw.rcx = remote(offsetof(Workbench, thread));
       if (!run(registers)) return false;
     }
-    return bench_.log.used == sizeof bench_.events;
+    return bench_.thread.cursor == bench_.thread.end;
   }
 
   Thread& thread_;

@@ -11,33 +11,39 @@ namespace {
 constexpr size_t kSmallestLog = 16 << 10;
 constexpr size_t kLargestLog = 1 << 20;
 constexpr size_t kGenerousPool = 64 << 20;
-constexpr size_t kEntryBlock = 64;
 
-size_t capacity_of(const LogPool::Block& block) {
-  return (block.size() - sizeof(LogHeader)) / sizeof(LogEvent);
-}
-
-size_t events_in(const LogPool::Block& block) {
-  const uint32_t used =
-      std::atomic_ref(block.at<LogHeader>()->used).load(std::memory_order_acquire);
-  return std::min(used / sizeof(LogEvent), capacity_of(block));
-}
-
-void append_event(const LogPool::Block& block, const LogEvent& event) {
-  const size_t count = events_in(block);
-  if (count == capacity_of(block)) return;
-  block.at<LogEvent>(sizeof(LogHeader))[count] = event;
-  block.at<LogHeader>()->used = static_cast<uint32_t>((count + 1) * sizeof(LogEvent));
-}
-
-void empty_log(const LogPool::Block& block) {
-  *block.at<LogHeader>() = {0, static_cast<uint32_t>(capacity_of(block) * sizeof(LogEvent))};
+std::span<LogEvent> slots_of(const LogPool::Block& block) {
+  return {block.at<LogEvent>(), block.size() / sizeof(LogEvent)};
 }
 
 }  // namespace
 
 uint64_t read_cycle_counter() {
   return __builtin_ia32_rdtsc();
+}
+
+// The target can write to the cursor, so it is not trusted.
+std::span<LogEvent> EventLogs::ThreadLog::latest_events() const {
+  const std::span<LogEvent> slots = slots_of(blocks.back());
+  const uint64_t cursor = std::atomic_ref(link().cursor).load(std::memory_order_acquire);
+  return slots.first(
+      std::min((cursor - blocks.back().remote().value) / sizeof(LogEvent), slots.size()));
+}
+
+bool EventLogs::ThreadLog::is_full() const {
+  return latest_events().size_bytes() == blocks.back().size();
+}
+
+void EventLogs::ThreadLog::append(const LogEvent& event) {
+  if (is_full()) return;
+  const size_t count = latest_events().size();
+  slots_of(blocks.back())[count] = event;
+  link().cursor = blocks.back().remote().value + (count + 1) * sizeof(LogEvent);
+}
+
+void EventLogs::ThreadLog::start_latest_block() {
+  link().cursor = blocks.back().remote().value;
+  link().end = link().cursor + blocks.back().size();
 }
 
 EventLogs::EventLogs(const TargetMemory& memory, RuntimeAddress control, LogPool pool,
@@ -64,19 +70,20 @@ size_t EventLogs::next_size(const ThreadLog& log) const {
 
 bool EventLogs::wants_memory(uint64_t thread_pointer) {
   const ThreadLog* log = find(thread_pointer);
-  if (log == nullptr) return !pool_.has_room_for(kSmallestLog) || !pool_.has_room_for(kEntryBlock);
+  if (log == nullptr)
+    return !pool_.has_room_for(kSmallestLog) || !pool_.has_room_for(sizeof(ThreadEntry));
   return pool_.size() < kGenerousPool && !pool_.has_room_for(next_size(*log));
 }
 
 EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
-  LogPool::Block entry = pool_.take(kEntryBlock);
+  LogPool::Block entry = pool_.take(sizeof(ThreadEntry));
   LogPool::Block block = pool_.take(kSmallestLog);
   if (!entry || !block) return nullptr;
-  empty_log(block);
-  *entry.at<ThreadEntry>() = {thread_pointer, 0, block.remote().value};
+  *entry.at<ThreadEntry>() = {thread_pointer};
   const size_t bucket = StubControl::bucket_of(thread_pointer);
   ThreadLog& log = buckets_[bucket].emplace_back(ThreadLog{thread_pointer, tid, std::move(entry)});
   log.blocks.push_back(std::move(block));
+  log.start_latest_block();
   log.stack = &stacks_.add_stack();
   by_tid_.emplace(tid, &log);
   link_bucket(bucket);
@@ -91,7 +98,7 @@ EventLogs::ThreadLog* EventLogs::rename_early_log(pid_t tid, uint64_t thread_poi
       buckets_[from].begin(), buckets_[from].end(),
       [&](const ThreadLog& each) { return each.thread_pointer == 0 && each.tid == tid; });
   if (log == buckets_[from].end()) return nullptr;
-  log->entry.at<ThreadEntry>()->thread_pointer = log->thread_pointer = thread_pointer;
+  log->link().thread_pointer = log->thread_pointer = thread_pointer;
   buckets_[to].splice(buckets_[to].end(), buckets_[from], log);
   link_bucket(from);
   link_bucket(to);
@@ -102,7 +109,7 @@ EventLogs::ThreadLog* EventLogs::rename_early_log(pid_t tid, uint64_t thread_poi
 void EventLogs::link_bucket(size_t bucket) {
   uint64_t next = 0;
   for (const ThreadLog& log : buckets_[bucket]) {
-    std::atomic_ref(log.entry.at<ThreadEntry>()->next).store(next);
+    std::atomic_ref(log.link().next).store(next);
     next = log.entry.remote().value;
   }
   memory_.write(control_ + offsetof(StubControl, threads) + bucket * sizeof next, bytes_of(next));
@@ -113,7 +120,7 @@ RuntimeAddress EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t sto
   if (log == nullptr) log = rename_early_log(tid, thread_pointer);
   if (log == nullptr) log = add(tid, thread_pointer);
   if (log == nullptr) return {};
-  if (events_in(log->blocks.back()) == capacity_of(log->blocks.back())) {
+  if (log->is_full()) {
     if (log->blocks.size() > 1) replay_all();  // We have fallen behind, so the thread must wait.
     if (LogPool::Block block = pool_.take(next_size(*log))) {
       log->blocks.push_back(std::move(block));
@@ -121,40 +128,38 @@ RuntimeAddress EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t sto
       replay_all();
       log->replayed = 0;
     }
-    empty_log(log->blocks.back());
-    log->entry.at<ThreadEntry>()->log = log->blocks.back().remote().value;
+    log->start_latest_block();
   }
-  append_event(log->blocks.back(), {stopped_at, 0, 0, LogEvent::tag_of(EventKind::Stall, 0)});
-  return log->blocks.back().remote();
+  log->append({stopped_at, 0, 0, LogEvent::tag_of(EventKind::Stall, 0)});
+  return log->entry.remote();
 }
 
 void EventLogs::note_breakpoint(pid_t tid, bool is_followed_by_event) {
   const auto found = by_tid_.find(tid);
   if (found == by_tid_.end()) return;
   const auto one_way = static_cast<uint64_t>(costs_.breakpoint);
-  append_event(found->second->blocks.back(),
-               {read_cycle_counter() - one_way, 0, is_followed_by_event ? 0 : 2 * one_way,
-                LogEvent::tag_of(EventKind::Breakpoint, 0)});
+  found->second->append({read_cycle_counter() - one_way, 0, is_followed_by_event ? 0 : 2 * one_way,
+                         LogEvent::tag_of(EventKind::Breakpoint, 0)});
 }
 
 std::optional<EventLogs::Mark> EventLogs::mark(pid_t tid) const {
   const auto found = by_tid_.find(tid);
   if (found == by_tid_.end()) return std::nullopt;
-  const LogPool::Block& block = found->second->blocks.back();
-  return Mark{block.remote(), events_in(block), read_cycle_counter()};
+  const ThreadLog& log = *found->second;
+  return Mark{log.blocks.back().remote(), log.latest_events().size(), read_cycle_counter()};
 }
 
 void EventLogs::excuse_since(pid_t tid, const Mark& mark) {
   const auto found = by_tid_.find(tid);
   if (found == by_tid_.end()) return;
-  const LogPool::Block& block = found->second->blocks.back();
-  if (block.remote() != mark.log) return;
-  auto* events = block.at<LogEvent>(sizeof(LogHeader));
-  for (size_t index = mark.events; index < events_in(block); ++index) {
+  ThreadLog& log = *found->second;
+  if (log.blocks.back().remote() != mark.log) return;
+  const std::span<LogEvent> events = log.latest_events();
+  for (size_t index = mark.events; index < events.size(); ++index) {
     events[index].time = std::min(events[index].time, mark.time);
   }
-  append_event(block, {mark.time, 0, read_cycle_counter() - mark.time,
-                       LogEvent::tag_of(EventKind::Breakpoint, 0)});
+  log.append(
+      {mark.time, 0, read_cycle_counter() - mark.time, LogEvent::tag_of(EventKind::Breakpoint, 0)});
 }
 
 void EventLogs::start_thread(uint64_t thread_pointer) {
@@ -179,12 +184,11 @@ void EventLogs::remove(ThreadLog& log, bool frames_exit) {
 }
 
 std::span<const LogEvent> EventLogs::unread_events(ThreadLog& log) {
-  if (log.blocks.size() > 1 && log.replayed >= events_in(log.blocks.front())) {
+  if (log.blocks.size() > 1 && log.replayed >= slots_of(log.blocks.front()).size()) {
     log.blocks.pop_front();
     log.replayed = 0;
   }
-  const LogPool::Block& block = log.blocks.front();
-  const std::span<const LogEvent> events(block.at<LogEvent>(sizeof(LogHeader)), events_in(block));
+  const auto events = log.blocks.size() > 1 ? slots_of(log.blocks.front()) : log.latest_events();
   return events.subspan(std::min(log.replayed, events.size()));
 }
 

@@ -22,7 +22,7 @@ class EventLogs {
   LogPool& pool() { return pool_; }
   bool wants_memory(uint64_t thread_pointer);
 
-  // For a stopped thread. Gives the log to write to; zero if there is no memory for one.
+  // For a stopped thread. Gives its ThreadEntry; zero if there is no memory for a log.
   RuntimeAddress renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at);
 
   // For a thread that is stopped at a breakpoint of ours, which takes time that is not its own.
@@ -46,10 +46,16 @@ class EventLogs {
 
  private:
   struct ThreadLog {
+    ThreadEntry& link() const { return *entry.at<ThreadEntry>(); }
+    std::span<LogEvent> latest_events() const;
+    bool is_full() const;
+    void append(const LogEvent& event);
+    void start_latest_block();
+
     uint64_t thread_pointer = 0;
     pid_t tid = 0;
     LogPool::Block entry;
-    std::deque<LogPool::Block> blocks;  // The last is being written.
+    std::deque<LogPool::Block> blocks;  // The last is being written; the others are full.
     size_t replayed = 0;                // Events of the first block.
     ShadowStacks::Stack* stack = nullptr;
   };

@@ -12,7 +12,7 @@ void restore_saved_registers(Snapshot& snapshot, unsigned pushed) {
   const unsigned word = word_size(abi);
   const auto ax_bx_cx_dx_si =
       abi == Abi::X86_64 ? std::array{0U, 3U, 2U, 1U, 4U} : std::array{0U, 3U, 1U, 2U, 6U};
-  unsigned depth = STUB_RED_ZONE;
+  unsigned depth = STUB_SKIPPED_STACK;
   for (const unsigned number : ax_bx_cx_dx_si) {
     depth += word;
     if (depth > pushed || pushed > snapshot.stack.size()) break;
@@ -42,7 +42,8 @@ bool Planting::is_still_in(const TargetMemory& memory) const {
 std::optional<RuntimeAddress> Planting::end_of_long_stretch(RuntimeAddress pc) const {
   const auto offset = static_cast<uint32_t>(pc - stubs.start);
   const Origin origin = origin_of(pc);
-  if (origin.pushed >= STUB_RED_ZONE) return stubs.start + module->patch.stubs.end_of_probe(offset);
+  if (origin.pushed >= STUB_SKIPPED_STACK)
+    return stubs.start + module->patch.stubs.end_of_probe(offset);
   const MovedInstruction* moved = module->patch.moved_at(origin.address);
   if (moved == nullptr || !moved->may_repeat || moved->probed != offset) return std::nullopt;
   return pc + moved->length;
