@@ -26,6 +26,11 @@ bool lacks_sample_counts(const Cost& profile) {
   return profile.weight > 0 && profile.samples == 0;
 }
 
+bool was_sampled(const CallGraph& graph) {
+  return graph.has_time() &&
+         (graph.totals().weight() > 0 || graph.profile().recording.frequency != 0);
+}
+
 }  // namespace
 
 std::optional<int64_t> ProfileDiff::Function::call_difference() const {
@@ -34,7 +39,7 @@ std::optional<int64_t> ProfileDiff::Function::call_difference() const {
 }
 
 ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
-    : before_(before), after_(after) {
+    : before_(before), after_(after), compares_time_(was_sampled(before) && was_sampled(after)) {
   const std::string measure_before = measure_name(before.profile().recording);
   const std::string measure_after = measure_name(after.profile().recording);
   if (measure_before != measure_after) {
@@ -104,7 +109,7 @@ std::optional<int64_t> ProfileDiff::noise(const Change& change) const {
 }
 
 bool ProfileDiff::exceeds_noise(const Change& change) const {
-  return std::abs(change.difference()) > noise(change).value_or(0);
+  return compares_time_ && std::abs(change.difference()) > noise(change).value_or(0);
 }
 
 std::vector<const ProfileDiff::Function*> ProfileDiff::ranked(SortKey sort) const {

@@ -36,6 +36,11 @@ class ProfileDiff {
 
   const CallGraph& before() const { return before_; }
   const CallGraph& after() const { return after_; }
+  // A profile that was recorded with -F 0 took no less time; its time is unknown.
+  bool compares_time() const { return compares_time_; }
+  bool compares_calls() const {
+    return before_.profile().has_calls() && after_.profile().has_calls();
+  }
   const Change& whole() const { return whole_; }
   const std::vector<Function>& functions() const { return functions_; }
 
@@ -55,6 +60,7 @@ class ProfileDiff {
 
   const CallGraph& before_;
   const CallGraph& after_;
+  bool compares_time_;
   Change whole_;
   std::vector<Function> functions_;
   FrameTree tree_;

@@ -38,7 +38,6 @@ TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDif
                    {"call change"},
                    {"function", Kind::Text},
                    {"module", Kind::Text, 7}});
-  const bool has_time = diff.before().has_time() || diff.after().has_time();
   for (const ProfileDiff::Function* function : rows) {
     const Change& change = function->*measure;
     const auto tone_of = [&](const Change& each) {
@@ -53,10 +52,10 @@ TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDif
                           {format.verdict(change), tone_of(change)},
                           {&change == &function->total ? "" : format.difference(function->total),
                            diff.exceeds_noise(function->total) ? Tone::Plain : Tone::Faint}};
-    if (!has_time) row.assign(row.size(), {});
+    if (!diff.compares_time()) row.assign(row.size(), {});
     row.insert(row.end(),
                {{function->calls_after ? std::to_string(*function->calls_after) : ""},
-                {call_change(*function)},
+                {diff.compares_calls() ? call_change(*function) : ""},
                 {function->name, diff.exceeds_noise(change) ? Tone::Strong : Tone::Plain},
                 {function->module, Tone::Faint}});
     table.add(std::move(row));
@@ -91,6 +90,7 @@ std::string ChangeFormat::verdict(const Change& change) const {
 }
 
 std::string ChangeFormat::whole() const {
+  if (!diff_.compares_time()) return "Time is not compared: that needs samples in both profiles";
   const Change& change = diff_.whole();
   std::string text =
       fmt::format("{} went from {} to {}: {}", measure_name(diff_.after().profile().recording),
@@ -110,15 +110,14 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
   std::vector<const ProfileDiff::Function*> rows = diff.ranked(sort);
   std::erase_if(rows, [&](const ProfileDiff::Function* function) {
     const Change& change = function->*measure;
-    return change.before.empty() && change.after.empty() && call_change(*function).empty();
+    const bool has_time = diff.compares_time() && !(change.before.empty() && change.after.empty());
+    return !has_time && !function->calls_before && !function->calls_after;
   });
   const size_t omitted = keep_top(rows, ranking.top);
 
-  std::string text = side_of_diff("before: ", diff.before(), style) +
-                     side_of_diff("after:  ", diff.after(), style) + '\n';
-  if (diff.before().has_time() || diff.after().has_time()) {
-    text += style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
-  }
+  const std::string text = side_of_diff("before: ", diff.before(), style) +
+                           side_of_diff("after:  ", diff.after(), style) + '\n' +
+                           style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
   const TextView view{.graph = diff.after(), .style = style, .brief = brief};
   return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
          view.legend(fmt::format("Figures are each function's {} time. noise: no more than "

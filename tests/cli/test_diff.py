@@ -47,6 +47,18 @@ def test_clones_match_across_builds_and_calls_are_compared(box):
     assert "no samples" in box.sprof("diff", "a", "b", "--fail-above", "5", status=2).stderr
 
 
+@pytest.mark.parametrize("calls", [0, 7])
+def test_what_only_one_side_measured_is_not_a_change(box, pair, calls):
+    unsampled = MadeProfile(measures=MEASURES + CALL_MEASURES[:2])
+    unsampled.location("main")
+    if calls:
+        unsampled.add("main;solve", {"sprof.kind": "arc"}, calls=calls)
+    unsampled.save(box.path / "unsampled")
+    text = box.sprof("diff", "before", "unsampled").stdout
+    assert "Time is not compared" in text and not re.search("faster|gone|new", text)
+    assert changes(box, "before", "unsampled")["solve"]["self"]["change"] is None
+
+
 def test_fail_above(box, pair):
     assert "+33.3%" in box.sprof("diff", *pair, "--fail-above", "33", status=1).stderr
     box.sprof("diff", *pair, "--fail-above", "34")
