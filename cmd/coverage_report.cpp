@@ -71,6 +71,9 @@ void report_coverage(const std::vector<std::string>& paths, const ViewOptions& v
     throw UsageError(
         "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
   }
+  if (const std::string filter = view.filter().description(); !filter.empty()) {
+    tell_user(filter + " does not apply to coverage; --annotate GLOB picks files and functions");
+  }
   const std::set<std::string> stems = gcov_stems_of(paths);
   Coverage coverage;
   for (const std::string& stem : stems) {

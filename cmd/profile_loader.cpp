@@ -92,7 +92,7 @@ Profile ProfileLoader::load_gmon(const std::string& path, std::string_view bytes
       std::optional<Profile> profile = read_named_profile(read_profile_bytes(companion), options_);
       if (profile && profile->recording.run_id == run_id) return std::move(*profile);
     } catch (const Error& error) {
-      throw Error("its companion {} is unreadable: {}", companion, error.what());
+      throw Error("its companion {}: {}", companion, error.what());
     }
     problem = fmt::format("{} is from another recording", companion);
   }

@@ -21,7 +21,7 @@ namespace {
 constexpr const char* kReadable = "sprof reads its own recordings, gmon, pprof and folded text";
 
 // Files that people reasonably try, and what to do with them.
-constexpr std::array<std::pair<std::string_view, const char*>, 10> kOtherFormats = {{
+constexpr std::array<std::pair<std::string_view, const char*>, 12> kOtherFormats = {{
     {"PERFILE2",
      "it is perf's data; turn it into folded text with 'perf script report stackcollapse'"},
     {"\x7f"
@@ -37,6 +37,8 @@ constexpr std::array<std::pair<std::string_view, const char*>, 10> kOtherFormats
     {"# callgrind format", "it is callgrind's output; open it with callgrind_annotate"},
     {"{\"", "it is JSON, which sprof only writes; name the recording that it came from"},
     {"<!DOCTYPE", "it is a web page; open it in a browser"},
+    {"<svg ", "it is a picture; open it in a browser"},
+    {"TN:\n", "it is lcov's tracefile; name the directory with the gcda files, or run genhtml"},
 }};
 
 // pprof always has an empty string, and so a zero byte; text has none.

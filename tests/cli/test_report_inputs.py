@@ -209,6 +209,7 @@ BAD_FILES = {
     "utf-16": ("main 5\n".encode("utf-16"), "UTF-16"),
     "picture": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a profile"),
     "perf": (b"PERFILE2" + bytes(100), "perf script"),
+    "lcov": (b"TN:\nSF:a.c\nend_of_record\n", "genhtml"),
     "cut gzip": (gzip.compress(GOOD)[:-20], "cut short"),
     "damaged gzip": (gzip.compress(GOOD)[:-8] + bytes(8), "damaged"),
     "cut pprof": (GOOD[:-3], "cut short"),
