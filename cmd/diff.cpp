@@ -57,13 +57,7 @@ int run_diff(DiffOptions& options) {
     throw Error("--fail-above compares time, and {} has no samples",
                 paths[before.samples.empty() ? 0 : 1]);
   }
-  for (Profile* profile : {&before, &after}) options.view.prepare(*profile);
-  const auto is_empty = [](const Profile& each) {
-    return each.samples.empty() && !each.has_calls();
-  };
-  if (after.recording.is_filtered && is_empty(before) && is_empty(after)) {
-    throw Error("nothing in either profile matches {}", options.view.filter().description());
-  }
+  options.view.prepare({&before, &after});
 
   // Both sides must treat inlined calls alike, even if only one counted calls.
   GraphOptions graph_options = options.view.graph_options();

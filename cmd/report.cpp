@@ -149,13 +149,7 @@ int run_report(ReportOptions& options) {
     const SavedFiles saved = save_profile(profile, kSumPath, {});
     tell_user(fmt::format("wrote {} and {}", saved.gmon, saved.companion));
   }
-  options.view.prepare(profile);
-  if (profile.recording.is_filtered && profile.samples.empty() && !profile.has_calls()) {
-    throw Error(
-        "nothing in the profile matches {}; patterns must match a whole name, as '*name*' "
-        "does",
-        options.view.filter().description());
-  }
+  options.view.prepare({&profile});
 
   SourceFiles sources(options.source_map, profile.recording);
   if (options.view.format() == "text") {

@@ -121,9 +121,19 @@ Ranking ViewOptions::ranking(size_t terminal_rows) const {
   return ranking;
 }
 
-void ViewOptions::prepare(Profile& profile) const {
-  apply_filter(profile, filter_);
-  if (without_inlines_) drop_inline_frames(profile);
+void ViewOptions::prepare(const std::vector<Profile*>& profiles) const {
+  bool is_anything_left = false;
+  for (Profile* profile : profiles) {
+    apply_filter(*profile, filter_);
+    if (without_inlines_) drop_inline_frames(*profile);
+    is_anything_left |= !profile->samples.empty() || profile->has_calls();
+  }
+  if (is_anything_left || filter_.description().empty()) return;
+  const bool lacks_waits = filter_.state == "waiting" && !profiles[0]->recording.is_wall_time;
+  throw Error("nothing in {} profile matches {}; {}", profiles.size() == 1 ? "the" : "either",
+              filter_.description(),
+              lacks_waits ? "only wall time has waits, so record with --wall"
+                          : "patterns must match a whole name, as '*name*' does");
 }
 
 void ViewOptions::write(std::string_view bytes) const {

@@ -29,7 +29,8 @@ class ViewOptions {
   // Unless told otherwise, text on a terminal has only `terminal_rows` rows.
   Ranking ranking(size_t terminal_rows = 0) const;
 
-  void prepare(Profile& profile) const;  // Applies the filters.
+  // Applies the filters. An Error if they leave nothing of any of the profiles.
+  void prepare(const std::vector<Profile*>& profiles) const;
   void write(std::string_view bytes) const;
 
  private:

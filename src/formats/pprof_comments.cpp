@@ -121,6 +121,7 @@ void read_description(std::string_view key, std::string_view value, Recording& r
   if (key == "unwinder") recording.unwinder = value;
   if (key == "note") recording.notes.emplace_back(value);
   if (key == "checkpoint") recording.is_checkpoint = true;
+  if (key == "filtered") recording.is_filtered = true;
   if (key == "frequency") recording.frequency = Numbers(key, value).next<unsigned>();
   if (key == "cycles_per_second") {
     recording.cycles_per_second = Numbers(key, value).next<double>();
@@ -130,7 +131,8 @@ void read_description(std::string_view key, std::string_view value, Recording& r
   }
 }
 
-void read_sum(std::string_view key, std::string_view value, Recording& recording) {
+// These no longer hold once pprof has merged the file with others.
+void read_identity_and_totals(std::string_view key, std::string_view value, Recording& recording) {
   if (key == "run_id") recording.run_id = value;
   if (key == "kernel_cpu") recording.kernel_cpu = nanoseconds(Numbers(key, value).next<int64_t>());
   if (key == "lost_samples") recording.lost_samples = Numbers(key, value).next();
@@ -153,6 +155,7 @@ std::vector<std::string> write_comments(const Profile& profile, const std::strin
   add_if(!recording.unwinder.empty(), "unwinder", recording.unwinder);
   add_if(recording.frequency != 0, "frequency", recording.frequency);
   add_if(recording.is_checkpoint, "checkpoint", 1);
+  add_if(recording.is_filtered, "filtered", 1);
   add_if(recording.kernel_cpu.has_value(), "kernel_cpu",
          recording.kernel_cpu.value_or(nanoseconds()).count());
   add_if(recording.lost_samples != 0, "lost_samples", recording.lost_samples);
@@ -190,7 +193,7 @@ void read_comments(const std::vector<std::string_view>& comments, Profile& profi
     const std::string_view value = comment.substr(equals + 1);
     read_description(key, value, profile.recording);
     if (!is_untouched) continue;
-    read_sum(key, value, profile.recording);
+    read_identity_and_totals(key, value, profile.recording);
     read_table(key, Numbers(key, value), profile);
   }
 }

@@ -43,6 +43,7 @@ class Reader {
     read_recording();
     choose_columns(sample_type);
     for (const std::string_view message : file_.samples) read_sample(message);
+    if (is_ours_ && sample_type == "cpu") profile_.keep_only_cpu_time();
     check_sums_fit(profile_);
     return std::move(profile_);
   }
@@ -176,7 +177,7 @@ class Reader {
       if (!wanted.empty() && wanted != "cpu" && wanted != "wall") {
         throw Error("--sample-type must be cpu or wall for a profile that sprof recorded");
       }
-      recording.is_wall_time = position_of(kMeasures[kWall].type) && wanted != "cpu";
+      recording.is_wall_time = position_of(kMeasures[kWall].type).has_value();
       return;
     }
 

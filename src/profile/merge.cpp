@@ -82,7 +82,7 @@ void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
   keep_if_same(sum.unwinder, recording.unwinder);
   if (sum.frequency != recording.frequency) sum.frequency = 0;
   if (sum.cycles_per_second == 0) sum.cycles_per_second = recording.cycles_per_second;
-  sum.is_wall_time &= recording.is_wall_time;
+  sum.is_filtered |= recording.is_filtered;
   sum.is_checkpoint |= recording.is_checkpoint;
   sum.start = std::min(sum.start, recording.start);
   const auto capped_sum = [](nanoseconds a, nanoseconds b) {
@@ -229,6 +229,7 @@ Profile ProfileSum::take() {
     recording.notes.push_back(fmt::format("calls were counted in only {} of them", with_calls_));
   }
   if (with_wall_time_ != 0 && with_wall_time_ != count_) {
+    sum_.keep_only_cpu_time();
     recording.notes.push_back(
         fmt::format("only {} of them have wall time, so CPU time is shown", with_wall_time_));
   }

@@ -22,6 +22,13 @@ LocationId Profile::add_marker(const std::string& name) {
   return static_cast<LocationId>(locations.size() - 1);
 }
 
+void Profile::keep_only_cpu_time() {
+  recording.is_wall_time = false;
+  std::erase_if(samples, [](const Sample& sample) {
+    return sample.state == ThreadState::Waiting && sample.cpu.count() == 0;
+  });
+}
+
 std::string Profile::module_name(ModuleId module) const {
   return module == kNoModule ? "" : std::string(file_name(modules[module].path));
 }

@@ -122,7 +122,7 @@ struct Recording {
   unsigned frequency = 0;
   bool is_wall_time = false;
   bool is_checkpoint = false;
-  bool is_filtered = false;  // Some samples were taken out for a view.
+  bool is_filtered = false;  // Samples were taken out, so it no longer covers the whole run.
   std::chrono::system_clock::time_point start;
   nanoseconds duration{};
   std::optional<nanoseconds> kernel_cpu;  // The kernel's own figure for the target.
@@ -151,6 +151,8 @@ struct Profile {
   Histogram histogram;
 
   LocationId add_marker(const std::string& name);
+  // Makes a CPU-time profile of a wall-time one. Waits go, or they would count among its samples.
+  void keep_only_cpu_time();
 
   // The function whose machine code holds the location, whatever was inlined there.
   const Function& function_at(LocationId location) const {

@@ -10,8 +10,8 @@ import termios
 import unicodedata
 
 import pytest
-from made_profiles import (HOSTILE_NAMES, MS, MadeProfile, format_one_profile, hostile_profile,
-                           service_profile)
+from made_profiles import (CALL_MEASURES, HOSTILE_NAMES, MEASURES, MS, MadeProfile,
+                           format_one_profile, hostile_profile, service_profile)
 from pytest import approx
 
 VIEWS = ["--flat", "--graph", "--tree", "--lines", "--threads", "--histogram"]
@@ -86,6 +86,13 @@ def test_calls_times_and_waiting_are_in_the_text_views(box):
     assert box.report(path, "--sample-type", "cpu").summary["sampled_seconds"] == 0.4
 
 
+def test_waits_are_not_samples_of_cpu_time(box, service):
+    path = format_one_profile().save(box.path / "one.pb.gz")
+    assert box.report(path, "--sample-type", "cpu").summary["samples"] == 400
+    assert box.report(path, service).summary["samples"] == 400 + 950
+    assert "--wall" in box.sprof("report", service, "--state", "waiting", status=1).stderr
+
+
 def test_a_newer_format_is_refused_by_name(box):
     path = MadeProfile(comments=["sprof.format=2"]).sample("main", 1).save(box.path / "new.pb.gz")
     assert "sprof.format=2" in box.sprof("report", path, status=1).stderr
@@ -155,6 +162,15 @@ def test_filters(box, service, options, expected):
 def test_a_filter_says_what_it_kept_or_that_nothing_matches(box, service):
     assert "keeps 55.0%" in box.sprof("report", service, "--focus", "solve").stdout
     assert "--focus solv" in box.sprof("report", service, "--focus", "solv", status=1).stderr
+
+
+def test_part_of_the_time_is_never_divided_by_all_the_calls(box):
+    profile = service_profile(measures=MEASURES + CALL_MEASURES[:2])
+    profile.add("main;solve", {"sprof.kind": "arc"}, calls=10).save(box.path / "all")
+    assert "55.0ms" in box.sprof("report", "all").stdout
+    box.sprof("report", "all", "--ignore", "run", "-o", "part.pb.gz")
+    for arguments in (["all", "--ignore", "run"], ["part.pb.gz"]):
+        assert "per call" not in box.sprof("report", "-b", *arguments).stdout
 
 
 def test_sort_and_top(box, service):
