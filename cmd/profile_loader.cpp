@@ -1,5 +1,7 @@
 #include "cmd/profile_loader.hpp"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <set>
 
@@ -57,7 +59,7 @@ Profile ProfileLoader::load(const std::string& path) {
                                  checkpoint, path, companion_path(path)));
     return profile;
   }
-  if (path != "-" && !version_of_regular_file(path) && errno == ENOENT) {
+  if (path != "-" && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
     if (version_of_regular_file(companion_path(path))) return load_file(companion_path(path));
     throw Error(
         "cannot read {}: No such file or directory; name a profile, or record one with "

@@ -185,8 +185,9 @@ def test_folded_text_as_people_save_it(box, text):
     assert stacks == [(["main"], 0.001), (["main", "do work"], 0.003)]
 
 
-def test_folded_weights_may_be_samples_and_come_through_a_pipe(box):
-    text = box.sprof("report", "-", "--rate", "100", input="gmon;work 250\n").stdout
+@pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])
+def test_folded_weights_may_be_samples_and_come_through_a_pipe(box, pipe):
+    text = box.sprof("report", pipe, "--rate", "100", input="gmon;work 250\n").stdout
     assert "2.500s of CPU time, 250 samples at 100 Hz" in text
 
 
