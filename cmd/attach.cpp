@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "cmd/gcov_dump.hpp"
-#include "cmd/record_commands.hpp"
+#include "cmd/pid_argument.hpp"
 #include "cmd/recording_flags.hpp"
+#include "cmd/subcommands.hpp"
 #include "cmd/worker/front_end.hpp"
 
 namespace sprof {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cmd/tell_user.hpp"
 #include "formats/gcov_files.hpp"
 #include "report/coverage_view.hpp"
 #include "symbols/names.hpp"

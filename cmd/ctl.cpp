@@ -1,9 +1,10 @@
 #include <cstdio>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/unicode.hpp"
-#include "cmd/record_commands.hpp"
-#include "cmd/recording_flags.hpp"
+#include "cmd/pid_argument.hpp"
+#include "cmd/subcommands.hpp"
 #include "cmd/worker/control.hpp"
 
 namespace sprof {

@@ -2,7 +2,8 @@
 
 #include "base/error.hpp"
 #include "cmd/profile_loader.hpp"
-#include "cmd/report_commands.hpp"
+#include "cmd/subcommands.hpp"
+#include "cmd/tell_user.hpp"
 #include "cmd/view_options.hpp"
 #include "formats/folded.hpp"
 #include "report/diff_view.hpp"

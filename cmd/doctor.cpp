@@ -2,9 +2,11 @@
 
 #include "base/error.hpp"
 #include "base/unicode.hpp"
-#include "cmd/record_commands.hpp"
-#include "cmd/recording_flags.hpp"
+#include "cmd/pid_argument.hpp"
+#include "cmd/subcommands.hpp"
+#include "record/module_table.hpp"
 #include "record/program_traits.hpp"
+#include "record/record_options.hpp"
 #include "tracer/clocks/itimer_clock.hpp"
 #include "tracer/clocks/perf_clock.hpp"
 #include "tracer/diagnosis.hpp"

@@ -7,17 +7,13 @@
 
 #include "base/staged_file.hpp"
 #include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "cmd/tell_user.hpp"
 #include "formats/gcov_files.hpp"
 #include "record/live_counters.hpp"
 #include "record/module_table.hpp"
 
 namespace sprof {
 namespace {
-
-void say_about_dump(const std::string& line) {
-  std::fputs(fmt::format("sprof: {}\n", displayable(line)).c_str(), stderr);
-}
 
 // Files as the target sees them, and with no more than its rights: it chooses their names, and
 // must be able to write them when it exits.
@@ -114,7 +110,7 @@ void add_to_file(const std::string& path, int file, GcovData data) {
   } catch (const Error& error) {
     const std::string kept = unused_name_beside(path);
     StagedFile(kept, old).commit();
-    say_about_dump(fmt::format("{} was set aside as {}: {}", path, file_name(kept), error.what()));
+    tell_user(fmt::format("{} was set aside as {}: {}", path, file_name(kept), error.what()));
   }
   data.runs = std::max(data.runs, 1U);
   const auto overwrite = [&](const std::string& bytes) {
@@ -167,14 +163,14 @@ void dump_gcov_counters(pid_t pid, bool is_quiet) try {
     add_to_file(paths[index], locks.at(paths[index]).get(), to_gcov_data(objects[index]));
   });
   if (held > 0) {
-    say_about_dump(
+    tell_user(
         fmt::format("{} counters of a loop that is running are in registers; they are left "
                     "for a later dump, and that function's counts are too low until then",
                     held));
   }
   if (!is_quiet) {
-    say_about_dump(fmt::format("wrote {} gcda file{} of process {}", locks.size(),
-                               locks.size() == 1 ? "" : "s", pid));
+    tell_user(fmt::format("wrote {} gcda file{} of process {}", locks.size(),
+                          locks.size() == 1 ? "" : "s", pid));
   }
 } catch (const Error& error) {
   throw Error("cannot dump the gcov counters of process {}: {}", pid, error.what());

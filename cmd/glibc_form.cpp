@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "cmd/binaries.hpp"
-#include "cmd/report_commands.hpp"
+#include "cmd/subcommands.hpp"
 
 namespace sprof {
 

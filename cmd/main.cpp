@@ -5,9 +5,8 @@
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "base/unicode.hpp"
-#include "cmd/record_commands.hpp"
-#include "cmd/report_commands.hpp"
+#include "cmd/subcommands.hpp"
+#include "cmd/tell_user.hpp"
 
 namespace sprof {
 namespace {
@@ -56,7 +55,7 @@ void declare(CLI::App& app, const Option& option) {
 }
 
 int fail(const std::string& message, int status) {
-  std::fputs(fmt::format("sprof: {}\n", displayable(message)).c_str(), stderr);
+  tell_user(message);
   return status;
 }
 
@@ -84,9 +83,27 @@ size_t own_argument_count(const Command& command, const std::vector<std::string>
   return std::min(index, arguments.size());
 }
 
+// Hands the target's command line to the last option, and leaves sprof's own arguments.
+void take_target_words(const Command& command, std::vector<std::string>& arguments) {
+  const size_t own = own_argument_count(command, arguments);
+  auto& words = *std::get<std::vector<std::string>*>(command.options.back().target);
+  words.assign(arguments.begin() + static_cast<ptrdiff_t>(own), arguments.end());
+  if (!words.empty() && words[0] == "--") words.erase(words.begin());
+  arguments.resize(own);
+}
+
+int perform(const Command& command) try {
+  return command.action();
+} catch (const UsageError& error) {
+  return fail(error.what(), command.usage_status);
+} catch (const std::exception& error) {
+  return fail(error.what(), command.failure_status);
+}
+
 int run_main(std::vector<std::string> arguments) {
-  std::vector<Command> commands = record_commands();
-  for (Command& command : report_commands()) commands.push_back(std::move(command));
+  const std::vector<Command> commands = {run_command(),   attach_command(), report_command(),
+                                         diff_command(),  top_command(),    ctl_command(),
+                                         doctor_command()};
 
   CLI::App app("sprof shows where a program's time goes, with no rebuild, preload or root.",
                "sprof");
@@ -112,13 +129,7 @@ int run_main(std::vector<std::string> arguments) {
                 kUsageStatus);
   }
 
-  std::vector<std::string> words;
-  if (chosen != nullptr && chosen->options_end_at_first_word) {
-    const size_t own = own_argument_count(*chosen, arguments);
-    words.assign(arguments.begin() + static_cast<ptrdiff_t>(own), arguments.end());
-    if (!words.empty() && words[0] == "--") words.erase(words.begin());
-    arguments.resize(own);
-  }
+  if (chosen != nullptr && chosen->options_end_at_first_word) take_target_words(*chosen, arguments);
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
@@ -130,17 +141,7 @@ int run_main(std::vector<std::string> arguments) {
                 chosen != nullptr ? chosen->usage_status : kUsageStatus);
   }
   if (chosen == nullptr) return fail("the command comes first; see 'sprof --help'", kUsageStatus);
-  if (chosen->options_end_at_first_word) {
-    *std::get<std::vector<std::string>*>(chosen->options.back().target) = std::move(words);
-  }
-
-  try {
-    return chosen->action();
-  } catch (const UsageError& error) {
-    return fail(error.what(), chosen->usage_status);
-  } catch (const std::exception& error) {
-    return fail(error.what(), chosen->failure_status);
-  }
+  return perform(*chosen);
 }
 
 }  // namespace

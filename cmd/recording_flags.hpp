@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,8 +34,5 @@ class RecordingFlags {
   bool quiet_ = false;
   ProbeOptions probes_;
 };
-
-// The process that a PID argument names; a thread's id stands for its process. Or an Error.
-pid_t parse_pid(const std::string& text);
 
 }  // namespace sprof

@@ -1,12 +1,12 @@
 #include <fmt/ranges.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/signals.hpp"
 #include "base/text.hpp"
-#include "cmd/record_commands.hpp"
 #include "cmd/recording_flags.hpp"
+#include "cmd/subcommands.hpp"
+#include "cmd/tell_user.hpp"
 #include "cmd/worker/front_end.hpp"
 #include "cmd/worker/group_witness.hpp"
 #include "cmd/worker/worker.hpp"
@@ -97,14 +97,13 @@ Command run_command() {
                   .options_end_at_first_word = true,
                   .usage_status = kOwnFailure,
                   .failure_status = kOwnFailure};
-  command.options.push_back(
-      {"COMMAND", "[ARG...]", &arguments->words, "The program and its arguments"});
+  command.options.push_back({"COMMAND", "", &arguments->words, "The program and its arguments"});
   command.action = [arguments] {
     if (arguments->words.empty()) throw UsageError("no command to run; try 'sprof run ./app'");
     try {
       return run_front_end(arguments->flags.plan(), arguments->words);
     } catch (const LaunchError& error) {
-      complain(error.what());
+      tell_user(error.what());
       return error.status;
     }
   };

@@ -3,9 +3,10 @@
 
 #include "base/error.hpp"
 #include "cmd/live_recording.hpp"
+#include "cmd/pid_argument.hpp"
 #include "cmd/recording_flags.hpp"
-#include "cmd/report_commands.hpp"
-#include "cmd/view_options.hpp"
+#include "cmd/subcommands.hpp"
+#include "cmd/tell_user.hpp"
 #include "report/live_screen.hpp"
 
 namespace sprof {

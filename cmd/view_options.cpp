@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
-#include "base/unicode.hpp"
 #include "formats/profile_files.hpp"
 
 namespace sprof {
@@ -141,10 +140,6 @@ void ViewOptions::write(std::string_view bytes) const {
   if (!write_all(STDOUT_FILENO, bytes)) {
     throw Error("cannot write to standard output: {}", errno_text(errno));
   }
-}
-
-void tell_user(const std::string& text) {
-  write_all(STDERR_FILENO, "sprof: " + displayable(text) + '\n');
 }
 
 }  // namespace sprof

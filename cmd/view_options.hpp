@@ -51,7 +51,4 @@ class ViewOptions {
   std::optional<double> rate_;
 };
 
-// One line on standard error.
-void tell_user(const std::string& text);
-
 }  // namespace sprof
