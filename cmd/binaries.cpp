@@ -1,10 +1,9 @@
 #include "cmd/binaries.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "arch/x86/disassembler.hpp"
@@ -52,8 +51,7 @@ void list_function(Binary& binary, ElfRange function, uint64_t shift, Listing& l
 
 std::shared_ptr<Binary> open_binary(const std::string& path) {
   // Merely opening a pipe would take its writer away.
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return nullptr;
   FileDescriptor file = FileDescriptor::open(path, O_RDONLY);
   return file ? Binary::open(std::move(file), path) : nullptr;
 }
@@ -110,10 +108,10 @@ const std::vector<std::shared_ptr<Binary>>& Binaries::binaries_in(const std::str
   const auto [entry, is_new] = by_directory_.try_emplace(directory);
   if (!is_new) return entry->second;
   std::set<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(
-      opendir(directory.empty() ? "." : directory.c_str()), closedir);
-  while (const dirent* file = listing ? readdir(listing.get()) : nullptr)
-    names.insert(file->d_name);
+  std::error_code error;
+  for (const auto& file : std::filesystem::directory_iterator(directory + ".", error)) {
+    names.insert(file.path().filename());
+  }
   for (const std::string& name : names) {
     if (auto binary = open_binary(directory + name)) entry->second.push_back(std::move(binary));
   }

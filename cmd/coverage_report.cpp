@@ -1,8 +1,7 @@
 #include "cmd/coverage_report.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "cmd/tell_user.hpp"
@@ -14,8 +13,8 @@ namespace sprof {
 namespace {
 
 bool is_coverage_directory(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  std::error_code error;
+  return std::filesystem::is_directory(path, error);
 }
 
 bool is_gcov_file_name(const std::string& path) {
@@ -46,15 +45,13 @@ std::set<std::string> gcov_stems_of(const std::vector<std::string>& paths) {
 }
 
 std::chrono::system_clock::time_point last_written(const std::set<std::string>& stems) {
-  time_t latest = 0;
+  int64_t latest = 0;
   for (const std::string& stem : stems) {
     for (const char* extension : {".gcno", ".gcda"}) {
-      struct stat status {};
-      if (stat((stem + extension).c_str(), &status) == 0)
-        latest = std::max(latest, status.st_mtime);
+      latest = std::max(latest, version_of_regular_file(stem + extension).value_or(0));
     }
   }
-  return std::chrono::system_clock::from_time_t(latest + 1);
+  return std::chrono::system_clock::time_point(nanoseconds(latest) + std::chrono::seconds(1));
 }
 
 }  // namespace

@@ -7,28 +7,18 @@
 #include "base/text.hpp"
 #include "formats/gmon.hpp"
 #include "profile/totals.hpp"
+#include "unwind/code_patterns.hpp"
 
 namespace sprof {
 namespace {
 
-constexpr uint64_t kGmonPage = 4096;
 constexpr uint64_t kPrologueBytes = 16;
-
-ElfRange code_of(const Binary& binary) {
-  ElfRange code{ElfAddress(UINT64_MAX), ElfAddress()};
-  for (const Segment& segment : binary.segments()) {
-    if (!segment.executable) continue;
-    code = {std::min(code.start, segment.range.start), std::max(code.end, segment.range.end)};
-  }
-  if (code.end == ElfAddress()) throw Error("the ELF file holds no code");
-  return code;
-}
 
 // gcc -pg samples the whole image at 100 Hz into one histogram, in bins of just under 4 bytes.
 bool has_glibc_shape(const GmonFile& file, ElfRange code) {
   if (file.histograms.size() != 1 || file.rate != 100 || file.is_from_ld_profile) return false;
   const auto& [range, ticks] = file.histograms[0];
-  return range.start.value % kGmonPage == 0 && range.start <= code.start &&
+  return range.start.value % kPageSize == 0 && range.start <= code.start &&
          range.size() <= 4 * ticks.size() && range.size() + 64 > 4 * ticks.size();
 }
 
@@ -37,20 +27,15 @@ bool may_be_callee(Binary& binary, ElfAddress address, bool is_from_mcount) {
   const FunctionSymbol* function = binary.function_at(address);
   if (function == nullptr && !is_from_mcount) return true;  // Stripped: nothing to go by.
   if (!is_from_mcount && address - function->range.start <= kPrologueBytes) return true;
-  const auto byte_before = [&](uint64_t distance) {
-    const std::span<const uint8_t> bytes = binary.bytes_at(address - distance);
-    return bytes.empty() ? -1 : bytes[0];
-  };
-  const bool is_debug_file = byte_before(1) < 0;
-  return is_debug_file || byte_before(5) == 0xe8 || byte_before(6) == 0xff ||
-         byte_before(2) == 0xff || byte_before(3) == 0xff;
+  const bool is_debug_file = binary.bytes_at(address - 1).empty();
+  return is_debug_file || follows_call(binary, address);
 }
 
 void check_histogram_fits(const GmonFile& file, Binary& binary, ElfRange code) {
   if (file.is_from_ld_profile && !file.histograms.empty()) {
     const ElfRange range = file.histograms[0].range;
-    const ElfRange pages{ElfAddress(code.start.value / kGmonPage * kGmonPage),
-                         ElfAddress((code.end.value + kGmonPage - 1) / kGmonPage * kGmonPage)};
+    const ElfRange pages{ElfAddress(page_start(code.start.value)),
+                         ElfAddress(whole_pages(code.end.value))};
     if (range != pages) {
       throw Error("it covers {:#x}-{:#x}, but the library's code lies at {:#x}-{:#x}",
                   range.start.value, range.end.value, pages.start.value, pages.end.value);
@@ -211,7 +196,8 @@ std::vector<SourceLine> LocationNamer::lines_at(ElfAddress address) {
 }
 
 Profile profile_from_gmon(std::string_view bytes, Binary& binary) {
-  const ElfRange code = code_of(binary);
+  const ElfRange code = binary.code_span();
+  if (code.size() == 0) throw Error("the ELF file holds no code");
   GmonFile file;
   try {
     file = read_gmon(bytes, binary.word_size(), code);

@@ -1,11 +1,12 @@
 #include "cmd/view_options.hpp"
 
-#include <sys/stat.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
@@ -27,21 +28,19 @@ constexpr std::array<std::pair<const char*, const char*>, 9> kFormatOfSuffix = {
 }};
 
 bool is_same_file(const std::string& first, const std::string& second) {
-  struct stat a {};
-  struct stat b {};
-  return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && S_ISREG(a.st_mode) &&
-         a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+  std::error_code error;
+  return std::filesystem::is_regular_file(first, error) &&
+         std::filesystem::equivalent(first, second, error);
 }
 
 }  // namespace
 
 void ViewOptions::declare(std::vector<Option>& options, std::vector<std::string> formats) {
   formats_ = std::move(formats);
-  std::string listed;
-  for (const std::string& format : formats_) listed += (listed.empty() ? "" : ", ") + format;
   options.insert(
       options.end(),
-      {{"--format", "FORMAT", &format_, listed + " (default: by the suffix of -o, else text)",
+      {{"--format", "FORMAT", &format_,
+        fmt::format("{} (default: by the suffix of -o, else text)", fmt::join(formats_, ", ")),
         formats_},
        {"-o,--output", "FILE", &output_, "Write to FILE instead of standard output"},
        {"-b,--brief", "", &brief_, "Leave out the legends"},

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <filesystem>
+
 #include "symbols/elf_file.hpp"
 #include "symbols/leb128.hpp"
 
@@ -13,22 +15,7 @@ std::string join_paths(std::string_view directory, std::string_view name) {
   std::string path(name);
   if (!name.starts_with('/') && !directory.empty()) path = std::string(directory) + "/" + path;
   if (path.find("./") == std::string::npos && path.find("//") == std::string::npos) return path;
-  std::vector<std::string_view> parts;
-  for (std::string_view rest = path; !rest.empty();) {
-    const std::string_view part = rest.substr(0, rest.find('/'));
-    rest.remove_prefix(std::min(part.size() + 1, rest.size()));
-    if (part == ".." && !parts.empty() && parts.back() != "..") {
-      parts.pop_back();
-    } else if (!part.empty() && part != ".") {
-      parts.push_back(part);
-    }
-  }
-  std::string clean;
-  for (const std::string_view part : parts) {
-    if (!clean.empty() || path.starts_with('/')) clean += '/';
-    clean += part;
-  }
-  return clean;
+  return std::filesystem::path(path).lexically_normal();
 }
 
 class LineProgramReader {
