@@ -1,6 +1,7 @@
+#include <fmt/core.h>
+
 #include <cstdio>
 
-#include "base/error.hpp"
 #include "base/unicode.hpp"
 #include "cmd/pid_argument.hpp"
 #include "cmd/subcommands.hpp"

@@ -79,34 +79,11 @@ GcovData to_gcov_data(const CountedObject& object) {
   return data;
 }
 
-GcovData sum_of(GcovData sum, const GcovData& old) {
-  if (old.stamp != sum.stamp || old.checksum != sum.checksum ||
-      old.version.label() != sum.version.label() || old.functions.size() != sum.functions.size()) {
-    throw Error("it is of another build");
-  }
-  for (size_t index = 0; index < sum.functions.size(); ++index) {
-    GcovData::Function& function = sum.functions[index];
-    const GcovData::Function& before = old.functions[index];
-    if (!function.is_present) {
-      function = before;
-    } else if (before.is_present) {
-      if (before.id != function.id || before.counters.size() != function.counters.size()) {
-        throw Error("it is of another build");
-      }
-      std::transform(before.counters.begin(), before.counters.end(), function.counters.begin(),
-                     function.counters.begin(), std::plus());
-    }
-  }
-  sum.runs += old.runs;
-  sum.sum_of_maxima += old.sum_of_maxima;
-  return sum;
-}
-
 // In place, as the runtimes write: one that waits for the lock has this very file open.
 void add_to_file(const std::string& path, int file, GcovData data) {
   const std::string old = read_gcov_file(path).value_or("");
   try {
-    if (!old.empty()) data = sum_of(data, read_gcda(old));
+    if (!old.empty()) data = add_gcov_data(data, read_gcda(old));
   } catch (const Error& error) {
     const std::string kept = unused_name_beside(path);
     StagedFile(kept, old).commit();

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/text.hpp"
 #include "cmd/binaries.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "cmd/worker/front_end.hpp"
 #include "profile/profile.hpp"

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <memory>
 
 #include "base/error.hpp"
@@ -75,7 +74,7 @@ std::string text_report(const ReportOptions& options, const CallGraph& graph, So
 }
 
 ModuleId module_for_gmon(const Profile& profile, const std::vector<std::string>& globs) {
-  if (!profile.recording.unit.empty()) throw Error("gmon holds time, and this profile does not");
+  if (!profile.recording.measures_time()) throw Error("gmon holds time, and this profile does not");
   std::vector<ModuleId> chosen;
   for (ModuleId module = 0; module < profile.modules.size(); ++module) {
     if (module_matches(globs, profile.modules[module])) chosen.push_back(module);

@@ -39,7 +39,7 @@ class CallgrindWriter {
         "# callgrind format\nversion: 1\ncreator: sprof\ncmd: {}\n"
         "desc: Calls: exact where they were counted, else 1\n"
         "positions: line\nevents: {}\nsummary: {}\n",
-        displayable(recording.command), recording.unit.empty() ? "Nanoseconds" : "Value",
+        displayable(recording.command), recording.measures_time() ? "Nanoseconds" : "Value",
         graph_.totals().weight());
 
     std::vector<uint32_t> order(costs_.lines.size());

@@ -21,7 +21,7 @@ std::string folded_name(const std::string& name) {
 // Leaves out the stacks for which `weights_of` gives only zeros.
 std::string folded_lines(const FrameTree& tree, const std::vector<std::string>& names,
                          const Recording& recording, auto weights_of) {
-  const int64_t unit = recording.unit.empty() ? 1000 : 1;
+  const int64_t unit = recording.measures_time() ? 1000 : 1;
   std::string text;
   for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
     auto weights = weights_of(node);

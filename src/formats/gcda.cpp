@@ -7,6 +7,7 @@ namespace sprof {
 namespace {
 
 constexpr uint32_t kOldSummaryWords = 9;
+constexpr size_t kMaxGcovCounters = 20'000'000;  // In one file.
 
 // gcc abbreviates a run of zeroes as a negative length.
 void read_counters(GcovReader& reader, uint32_t length, GcovData& data, size_t& total) {
@@ -98,6 +99,29 @@ std::string write_gcda(const GcovData& data, GcdaAudience audience) {
   file.words({0});
   if (!data.version.counts_bytes()) file.words({0});
   return file.take();
+}
+
+GcovData add_gcov_data(GcovData sum, const GcovData& old) {
+  if (old.stamp != sum.stamp || old.checksum != sum.checksum ||
+      old.version.label() != sum.version.label() || old.functions.size() != sum.functions.size()) {
+    throw Error("it is of another build");
+  }
+  for (size_t index = 0; index < sum.functions.size(); ++index) {
+    GcovData::Function& function = sum.functions[index];
+    const GcovData::Function& before = old.functions[index];
+    if (!function.is_present) {
+      function = before;
+    } else if (before.is_present) {
+      if (before.id != function.id || before.counters.size() != function.counters.size()) {
+        throw Error("it is of another build");
+      }
+      std::transform(before.counters.begin(), before.counters.end(), function.counters.begin(),
+                     function.counters.begin(), std::plus());
+    }
+  }
+  sum.runs += old.runs;
+  sum.sum_of_maxima += old.sum_of_maxima;
+  return sum;
 }
 
 }  // namespace sprof

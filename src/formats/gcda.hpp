@@ -23,12 +23,13 @@ struct GcovData {
   bool has_leftovers = false;  // Bytes after the end mark, which gcov ignores.
 };
 
-constexpr size_t kMaxGcovCounters = 20'000'000;  // Also of blocks and arcs, in one file.
-
 // A runtime merges only with its own exact layout; tools can be given one that they all read.
 enum class GcdaAudience { Runtime, Tools };
 
 GcovData read_gcda(std::string_view bytes);  // Damage is an Error.
 std::string write_gcda(const GcovData& data, GcdaAudience audience);
+
+// As a runtime merges with its file. Counters of another build are an Error.
+GcovData add_gcov_data(GcovData sum, const GcovData& old);
 
 }  // namespace sprof

@@ -19,7 +19,6 @@ class GcovVersion {
 
   const std::string& label() const { return label_; }
   uint32_t word() const;
-  int major_number() const { return release_ / 10; }
   bool is_at_least(int major, int minor = 0) const { return release_ >= major * 10 + minor; }
   bool counts_bytes() const { return is_at_least(12); }  // Earlier lengths are in words.
   bool is_clangs() const;

@@ -8,6 +8,8 @@
 
 namespace sprof {
 
+enum GmonTag : uint8_t { kHistogramTag, kArcTag, kBlockCountsTag };
+
 // A run id fills gmon's spare header bytes: "sprf" and eight random letters.
 std::string new_run_id();
 std::string run_id_of_gmon(std::string_view bytes);  // Empty unless sprof wrote it as half a pair.

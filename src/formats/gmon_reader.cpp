@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/bytes.hpp"
 #include "formats/gmon.hpp"
@@ -11,7 +10,6 @@ constexpr uint32_t kLdProfileVersion = 0x1ffff;
 constexpr uint32_t kBsd44Version = 0x51879;
 constexpr size_t kSpareBytes = 12;
 constexpr size_t kUnitBytes = 16;
-enum GmonTag : uint8_t { kHistogramTag, kArcTag, kBlockCountsTag };
 
 class GmonReader {
  public:

@@ -74,7 +74,7 @@ class GmonWriter {
   }
 
   void write_histogram(uint64_t start, const std::vector<uint16_t>& counts) {
-    out_.write(uint8_t{0});
+    out_.write(kHistogramTag);
     out_.write_word(start, word_size_);
     out_.write_word(start + counts.size() * kBinBytes, word_size_);
     out_.write(static_cast<uint32_t>(counts.size()));
@@ -88,7 +88,7 @@ class GmonWriter {
     if (calls >> 48 != 0) throw Error("gmon cannot hold over 2^48 calls from one place");
     do {
       const auto part = static_cast<uint32_t>(std::min<uint64_t>(calls, UINT32_MAX));
-      out_.write(uint8_t{1});
+      out_.write(kArcTag);
       out_.write_word(caller, word_size_);
       out_.write_word(callee, word_size_);
       out_.write(part);

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
 #include "formats/pprof_schema.hpp"
 
 namespace sprof::pprof {

@@ -53,7 +53,7 @@ class Writer {
   ValueType type_of(Measure measure) const {
     const Recording& recording = profile_.recording;
     if (measure != kCpu || recording.measure.empty()) return kMeasures[measure];
-    return {recording.measure, recording.unit.empty() ? kMeasures[kCpu].unit : recording.unit};
+    return {recording.measure, recording.measures_time() ? kMeasures[kCpu].unit : recording.unit};
   }
 
   void write_value_type(ProfileField field, Measure measure) {

@@ -155,8 +155,11 @@ void CallGraph::choose_names(bool full_names) {
         return node->full_name == first->full_name;
       });
       for (Node* node : sharing) {
-        if (is_clear) node->name = name;
-        if (!is_clear) unsettled.push_back(node);
+        if (is_clear) {
+          node->name = name;
+        } else {
+          unsettled.push_back(node);
+        }
       }
     }
   }

@@ -135,6 +135,8 @@ struct Recording {
   // holds that amount. Both are empty for CPU and wall time.
   std::string measure;
   std::string unit;  // Also empty for any other kind of time.
+
+  bool measures_time() const { return unit.empty(); }
 };
 
 struct Profile {

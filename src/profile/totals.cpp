@@ -22,7 +22,6 @@ Totals totals_of(const Profile& profile) {
   for (const Sample& sample : profile.samples) {
     totals.sampled += cost_of(profile, sample);
     totals.sampled_cpu += sample.cpu.count();
-    if (sample.state == ThreadState::InKernel) totals.in_kernel += profile.weight_of(sample);
     if (sample.stack != kEmptyStack && is_whole[sample.stack]) totals.whole_stacks += sample.count;
   }
   for (const Gap& gap : profile.gaps) totals.unsampled += profile.weight_of(gap);

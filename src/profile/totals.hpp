@@ -28,7 +28,6 @@ struct Totals {
   Cost sampled;
   int64_t unsampled = 0;  // The gaps.
   int64_t sampled_cpu = 0;
-  int64_t in_kernel = 0;
   uint64_t whole_stacks = 0;
   uint64_t calls = 0;
 

@@ -11,7 +11,7 @@ WeightFormat::WeightFormat(const Recording& recording, int64_t total) : total_(t
   const auto choose = [&](double divisor, int decimals, const char* suffix) {
     std::tie(divisor_, decimals_, suffix_) = std::tuple(divisor, decimals, suffix);
   };
-  if (recording.unit.empty()) {
+  if (recording.measures_time()) {
     choose(1e9, total < 100'000'000'000 ? 3 : 1, "s");
     if (total > 0 && total < 100'000'000) choose(1e6, total < 10'000'000 ? 3 : 1, "ms");
   } else if (recording.unit == "bytes") {

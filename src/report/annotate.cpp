@@ -119,7 +119,7 @@ class Annotator {
       next_line = row.line + 1;
       const LineCost cost = row.cost != nullptr ? *row.cost : LineCost();
       TextTable::Row cells = cost_cells(cost.self, cost.total);
-      cells.insert(cells.end(), {{cost.calls ? std::to_string(*cost.calls) : ""},
+      cells.insert(cells.end(), {count_cell(cost.calls),
                                  {std::to_string(row.line), Tone::Faint},
                                  {std::string(row.text), cells[1].tone}});
       table.add(std::move(cells));

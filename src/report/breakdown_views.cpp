@@ -29,15 +29,11 @@ std::string lines_view(const TextView& view) {
     const TextTable::Cell place =
         line.file.empty() ? TextTable::Cell{has_code ? "?" : "", Tone::Faint}
                           : TextTable::Cell{fmt::format("{}:{}", file_name(line.file), line.line)};
-    table.add({view.amount(line.self.weight),
-               view.share(line.self.weight),
+    table.add({view.amount(line.self.weight), view.share(line.self.weight),
                has_totals ? view.amount(line.total.weight) : TextTable::Cell(),
                has_totals ? view.share(line.total.weight, false) : TextTable::Cell(),
-               view.waiting(line.total),
-               {line.calls ? std::to_string(*line.calls) : ""},
-               place,
-               view.function(line.function),
-               view.module(line.function)});
+               view.waiting(line.total), count_cell(line.calls), place,
+               view.function(line.function), view.module(line.function)});
   }
   const char* legend = has_source ? "self: on the line itself. total: with the calls it makes. "
                                     "--annotate FUNCTION shows the source."

@@ -14,7 +14,7 @@
 namespace sprof {
 namespace {
 
-using CoverageColumn = TextTable::Kind;
+using Kind = TextTable::Kind;
 
 TextTable::Cell hit_of_all(CoverageTotals::Share share) {
   return {share.all == 0 ? "" : fmt::format("{}/{}", share.hit, share.all)};
@@ -41,10 +41,10 @@ std::string coverage_file_table(const Coverage& coverage, size_t prefix_size,
                                 const TextStyle& style) {
   TextTable table({{"lines"},
                    {"lines%"},
-                   {"functions", CoverageColumn::Number, 1},
-                   {"branches", CoverageColumn::Number, 2},
-                   {"runs", CoverageColumn::Number, 3},
-                   {"file", CoverageColumn::Text}});
+                   {"functions", Kind::Number, 1},
+                   {"branches", Kind::Number, 2},
+                   {"runs", Kind::Number, 3},
+                   {"file", Kind::Text}});
   const auto add = [&](const CoverageTotals& totals, std::string runs, TextTable::Cell name) {
     table.add({hit_of_all(totals.lines),
                percent_hit(totals.lines),
@@ -69,9 +69,9 @@ std::string coverage_function_table(const Coverage& coverage, size_t prefix_size
   TextTable table({{"calls"},
                    {"lines"},
                    {"lines%"},
-                   {"branches", CoverageColumn::Number, 2},
-                   {"function", CoverageColumn::Text},
-                   {"source", CoverageColumn::Text, 1}});
+                   {"branches", Kind::Number, 2},
+                   {"function", Kind::Text},
+                   {"source", Kind::Text, 1}});
   for (const auto& [path, source] : coverage) {
     for (const auto& [start_line, lines] : source.lines_by_function()) {
       const auto function = source.functions.find(start_line);
@@ -117,10 +117,7 @@ std::string annotate_lines(const std::string& title, const SourceCoverage& sourc
     text += style.paragraph("The source has changed since it ran, so lines may not match.",
                             Tone::Warning);
   }
-  TextTable table({{"count"},
-                   {"branches", CoverageColumn::Number, 1},
-                   {"line"},
-                   {"source", CoverageColumn::Code}});
+  TextTable table({{"count"}, {"branches", Kind::Number, 1}, {"line"}, {"source", Kind::Code}});
   uint32_t number = first;
   for (; number <= last && number <= file.lines.size(); ++number)
     table.add(annotated_line(source, number, file));

@@ -6,7 +6,7 @@ namespace sprof {
 namespace {
 
 Json change_json(const ProfileDiff& diff, const Change& change) {
-  const bool is_time = diff.after().profile().recording.unit.empty();
+  const bool is_time = diff.after().profile().recording.measures_time();
   const bool is_known = diff.compares_time();
   const auto value = [&](int64_t weight) {
     return !is_known ? Json() : is_time ? Json(to_seconds(weight)) : Json(weight);

@@ -54,7 +54,7 @@ TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDif
                            diff.exceeds_noise(function->total) ? Tone::Plain : Tone::Faint}};
     if (!diff.compares_time()) row.assign(row.size(), {});
     row.insert(row.end(),
-               {{function->calls_after ? std::to_string(*function->calls_after) : ""},
+               {count_cell(function->calls_after),
                 {diff.compares_calls() ? call_change(*function) : ""},
                 {function->name, diff.exceeds_noise(change) ? Tone::Strong : Tone::Plain},
                 {function->module, Tone::Faint}});
@@ -84,7 +84,7 @@ std::string ChangeFormat::relative(const Change& change) const {
 std::string ChangeFormat::verdict(const Change& change) const {
   if (change.before.empty() && change.after.empty()) return "";
   if (!diff_.exceeds_noise(change)) return diff_.noise(change) ? "noise" : "";
-  const bool is_time = diff_.after().profile().recording.unit.empty();
+  const bool is_time = diff_.after().profile().recording.measures_time();
   if (change.difference() > 0) return is_time ? "slower" : "more";
   return is_time ? "faster" : "less";
 }

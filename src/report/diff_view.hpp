@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "profile/diff.hpp"
 #include "profile/units.hpp"

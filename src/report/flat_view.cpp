@@ -17,7 +17,7 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
                    {"per call", Kind::Number, 1},
                    {"function", Kind::Text},
                    {"module", Kind::Text, 6}});
-  const bool is_time = view.profile().recording.unit.empty();
+  const Recording& recording = view.profile().recording;
   for (const CallGraph::NodeId id : nodes) {
     const CallGraph::Node& node = view.graph.nodes()[id];
     const uint64_t calls = node.calls.value_or(0);
@@ -26,8 +26,8 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
       timed_self = view.timed(timing->self_cycles, timing->is_estimate);
       timed_total = view.timed(timing->total_cycles, timing->is_estimate);
       per_call = view.timed(timing->total_cycles, timing->is_estimate, calls);
-    } else if (calls > 0 && node.total.weight > 0 && is_time &&
-               !view.profile().recording.is_filtered) {
+    } else if (calls > 0 && node.total.weight > 0 && recording.measures_time() &&
+               !recording.is_filtered) {
       per_call = format_duration(to_seconds(node.total.weight) / static_cast<double>(calls));
     }
     table.add({view.amount(node.self.weight),
@@ -35,7 +35,7 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
                view.amount(node.total.weight),
                view.share(node.total.weight, false),
                view.waiting(node.total),
-               {node.calls ? std::to_string(calls) : ""},
+               count_cell(node.calls),
                {timed_self},
                {timed_total},
                {per_call},

@@ -33,7 +33,7 @@ void add_neighbours(TextTable& table, const TextView& view, std::vector<CallGrap
          has_time ? view.share(edge.cost.weight, false) : TextTable::Cell(),
          {},
          view.waiting(edge.cost),
-         {edge.calls ? std::to_string(*edge.calls) : ""},
+         count_cell(edge.calls),
          {edge.timed_cycles && timing ? view.timed(*edge.timed_cycles, timing->is_estimate) : ""},
          name,
          view.module(edge.*end)});
@@ -144,9 +144,7 @@ std::string call_pairs_view(const TextView& view) {
   TextTable table(
       {{"caller", TextTable::Kind::Text}, {"callee", TextTable::Kind::Text}, {"calls"}});
   for (const CallGraph::Edge& edge : edges) {
-    table.add({view.function(edge.caller),
-               view.function(edge.callee),
-               {std::to_string(edge.calls.value_or(0))}});
+    table.add({view.function(edge.caller), view.function(edge.callee), count_cell(edge.calls)});
   }
   return table.render(view.style) + view.omitted(omitted, "pair");
 }

@@ -1,6 +1,7 @@
 #include "report/json.hpp"
 
 #include "profile/breakdowns.hpp"
+#include "profile/units.hpp"
 #include "report/json_values.hpp"
 #include "report/quality.hpp"
 
@@ -38,7 +39,7 @@ class JsonReport {
             {"measure", !recording_.measure.empty() ? recording_.measure
                         : recording_.is_wall_time   ? "wall"
                                                     : "cpu"},
-            {"unit", recording_.unit.empty() ? "seconds" : recording_.unit},
+            {"unit", recording_.measures_time() ? "seconds" : recording_.unit},
             {"frequency", if_known(recording_.frequency != 0, recording_.frequency)},
             {"unwinder", or_null(recording_.unwinder)},
             {"command", or_null(recording_.command)},
@@ -73,7 +74,7 @@ class JsonReport {
                 {"timed_total_cycles", timed(timing.total_cycles)},
                 {"timed_self_cycles", timed(timing.self_cycles)},
                 {"timed_is_estimate", timed(timing.is_estimate)}};
-    if (!recording_.unit.empty()) {
+    if (!recording_.measures_time()) {
       row["self_value"] = node.self.weight;
       row["total_value"] = node.total.weight;
     }
@@ -131,7 +132,7 @@ class JsonReport {
 
  private:
   Json seconds(int64_t weight) const {
-    return if_known(graph_.has_time() && recording_.unit.empty(), to_seconds(weight));
+    return if_known(graph_.has_time() && recording_.measures_time(), to_seconds(weight));
   }
   Json waiting(const Cost& cost) const {
     return if_known(recording_.is_wall_time, to_seconds(cost.waiting));

@@ -5,8 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "profile/units.hpp"
-
 // For the few files that write JSON. What was not measured is null.
 namespace sprof {
 

@@ -52,8 +52,7 @@ void add_unseen_time_notes(const CallGraph& graph, std::vector<std::string>& not
     const Gap& widest = *std::max_element(
         profile.gaps.begin(), profile.gaps.end(),
         [&](const Gap& a, const Gap& b) { return profile.weight_of(a) < profile.weight_of(b); });
-    const bool is_system_time = widest.name.find("system") != std::string::npos ||
-                                widest.name.find("kernel") != std::string::npos;
+    const bool is_system_time = widest.name.find("system") != std::string::npos;
     notes.push_back(fmt::format(
         "no sample covers {} of the time, mostly {}{}",
         format_percent(ratio(totals.unsampled, totals.weight())), widest.name,

@@ -1,6 +1,6 @@
 #include "report/svg.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,6 @@
 #include "report/diff_view.hpp"
 #include "report/markup.hpp"
 #include "report/quality.hpp"
-#include "report/text_view.hpp"
 
 namespace sprof {
 namespace {
@@ -141,10 +140,9 @@ int hue_of(const CallGraph& graph, CallGraph::NodeId id) {
 }
 
 std::string flame_graph_svg(const CallGraph& graph) {
-  const TextView view{graph};
+  const WeightFormat format(graph.profile().recording, graph.totals().weight());
   const std::string title = profile_title(graph.profile().recording);
-  std::string figures = view.figures();
-  figures.pop_back();
+  const std::string figures = fmt::format("{}", fmt::join(quality_figures(graph), ", "));
   std::vector<std::string> captions = {title.empty() ? "Flame graph" : title, figures};
   for (const std::string& note : quality_notes(graph)) captions.push_back("note: " + note);
 
@@ -153,8 +151,7 @@ std::string flame_graph_svg(const CallGraph& graph) {
   return picture(lay_out_frames(tree, name_of), captions, [&](FrameTree::NodeId node) {
     const int hue = hue_of(graph, tree.key(node));
     const int64_t weight = tree.total(node).weight;
-    return FramePaint{name_of(tree.key(node)),
-                      view.format.amount(weight) + ", " + view.format.share(weight),
+    return FramePaint{name_of(tree.key(node)), format.amount(weight) + ", " + format.share(weight),
                       hue < 0 ? "#d6d3d1" : rgb_of(hue, hue < 60 ? 0.9 : 0.5, 0.72)};
   });
 }

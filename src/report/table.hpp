@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,5 +42,10 @@ class TextTable {
   std::vector<Column> columns_;
   std::vector<Row> rows_;
 };
+
+// Empty for what was not counted.
+inline TextTable::Cell count_cell(std::optional<uint64_t> count) {
+  return {count ? std::to_string(*count) : ""};
+}
 
 }  // namespace sprof

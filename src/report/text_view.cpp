@@ -65,10 +65,6 @@ std::string join_figures(const std::vector<std::string>& figures, const TextStyl
   return text + style.paragraph(line);
 }
 
-std::string TextView::figures() const {
-  return join_figures(quality_figures(graph), style);
-}
-
 std::string TextView::notes() const {
   std::string text;
   for (const std::string& note : quality_notes(graph)) {
@@ -80,7 +76,8 @@ std::string TextView::notes() const {
 std::string TextView::header() const {
   std::string title = displayable(profile_title(profile().recording));
   if (style.width != 0) title = style.elide(title, style.width);
-  return (title.empty() ? "" : style.paint(Tone::Strong, title) + '\n') + figures() + notes();
+  return (title.empty() ? "" : style.paint(Tone::Strong, title) + '\n') +
+         join_figures(quality_figures(graph), style) + notes();
 }
 
 std::string TextView::legend(std::string_view text) const {

@@ -30,7 +30,6 @@ struct TextView {
   std::string timed(uint64_t cycles, bool is_estimate, uint64_t calls = 1) const;
 
   std::string header() const;  // The title, the quality figures and the notes.
-  std::string figures() const;
   std::string notes() const;
   std::string legend(std::string_view text) const;
   std::string omitted(size_t count, const char* noun) const;

@@ -109,7 +109,7 @@ const Rule& RuleCache::compile(Binary& binary, Key key, RuleUse use) {
   if (++used_ * 2 > entries_.size()) {
     const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(entries_.size() * 2));
     for (const Entry& entry : old) {
-      if (entry.key.module_and_role != 0) slot_for(entry.key) = entry;
+      if (entry.key.module_and_use != 0) slot_for(entry.key) = entry;
     }
   }
   binary.preserve_names();

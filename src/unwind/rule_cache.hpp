@@ -28,7 +28,7 @@ class RuleCache {
  private:
   struct Key {
     uint64_t address = 0;
-    uint64_t module_and_role = 0;  // Zero in a free slot.
+    uint64_t module_and_use = 0;  // Zero in a free slot.
     bool operator==(const Key&) const = default;
   };
   struct alignas(64) Entry {
@@ -37,10 +37,10 @@ class RuleCache {
   };
 
   Entry& slot_for(Key key) {
-    const uint64_t hash = (key.address + (key.module_and_role << 24)) * 0x9e3779b97f4a7c15;
+    const uint64_t hash = (key.address + (key.module_and_use << 24)) * 0x9e3779b97f4a7c15;
     for (size_t index = hash >> 32;; ++index) {
       Entry& entry = entries_[index & (entries_.size() - 1)];
-      if (entry.key == key || entry.key.module_and_role == 0) return entry;
+      if (entry.key == key || entry.key.module_and_use == 0) return entry;
     }
   }
   const Rule& compile(Binary& binary, Key key, RuleUse use);
