@@ -79,8 +79,9 @@ void report_coverage(const std::vector<std::string>& paths, const ViewOptions& v
   }
   if (coverage.empty()) throw Error("{} covers no line of code", paths[0]);
   for (auto& source : coverage) {
-    for (auto& function : source.second.functions)
+    for (auto& function : source.second.functions) {
       function.second.name = readable_name(function.second.name);
+    }
   }
 
   if (view.format() == "json") return view.write(coverage_json(coverage));

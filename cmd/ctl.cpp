@@ -28,8 +28,9 @@ Command ctl_command() {
                        "pause, resume, dump or clear",
                        {"pause", "resume", "dump", "clear"}}},
           .action = [arguments] {
-            if (arguments->action.empty())
+            if (arguments->action.empty()) {
               throw UsageError("usage: sprof ctl PID pause|resume|dump|clear");
+            }
             const std::string reply =
                 control_recording(parse_pid(arguments->pid), arguments->action);
             if (!reply.empty()) std::puts(displayable(reply).c_str());

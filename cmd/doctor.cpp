@@ -37,8 +37,9 @@ bool examine_perf(pid_t pid) {
         "system time is counted but not sampled; use --clock ptrace, or set "
         "kernel.perf_event_paranoid to 1");
   }
-  if (perf.has_small_buffers)
+  if (perf.has_small_buffers) {
     limits.push_back("buffers are small, since " + explain_locked_memory());
+  }
   print_finding("perf clock", perf.obstacle, limits);
   return !perf.obstacle;
 }

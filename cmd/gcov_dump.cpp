@@ -28,8 +28,9 @@ class TargetFiles {
     const auto file_system_id = [&](const char* key) {
       unsigned id = 0;
       const size_t at = std::min(status.find(key), status.size());
-      if (std::sscanf(status.c_str() + at, "%*s %*u %*u %*u %u", &id) != 1)
+      if (std::sscanf(status.c_str() + at, "%*s %*u %*u %*u %u", &id) != 1) {
         throw Error("it has ended");
+      }
       return id;
     };
     setfsgid(file_system_id("\nGid:"));
@@ -110,8 +111,9 @@ std::vector<CountedObject> find_objects_in(pid_t pid, pid_t tid) {
         "it has none; it must be built with --coverage and keep its symbols, or else use "
         "'sprof attach --coverage DIR'");
   }
-  for (const CountedObject& object : objects)
+  for (const CountedObject& object : objects) {
     to_gcov_data(object);  // Refuse before any is written.
+  }
   return objects;
 }
 
@@ -128,8 +130,9 @@ void dump_gcov_counters(pid_t pid, bool is_quiet) try {
   std::vector<std::string> paths;
   {
     const TargetFiles target(*tid);
-    for (const CountedObject& object : objects)
+    for (const CountedObject& object : objects) {
       locks[paths.emplace_back(target.reach(object.path))];
+    }
     for (auto& [path, lock] : locks) {
       make_directories(path.substr(0, path.rfind('/')));
       lock = open_locked(path);

@@ -46,8 +46,9 @@ void declare(CLI::App& app, const Option& option) {
                                           : CLI::MultiOptionPolicy::TakeLast);
   }
   if (option.choices.empty()) return;
-  if (option.choices.size() <= kChoicesInUsage)
+  if (option.choices.size() <= kChoicesInUsage) {
     declared->type_name(fmt::format("{}", fmt::join(option.choices, "|")));
+  }
   declared->check([choices = option.choices](const std::string& value) {
     if (std::find(choices.begin(), choices.end(), value) != choices.end()) return std::string();
     return fmt::format("'{}' is not one of {}", value, fmt::join(choices, ", "));

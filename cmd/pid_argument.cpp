@@ -15,8 +15,9 @@ pid_t parse_pid(const std::string& text) {
   }
   const auto status = read_status(id);
   if (!status) throw Error("no such process: {}; 'ps -e' lists those that are running", id);
-  if (!live_thread_of(status->pid))
+  if (!live_thread_of(status->pid)) {
     throw Error("process {} has ended, and waits to be reaped; name a running one", id);
+  }
   return status->pid;
 }
 

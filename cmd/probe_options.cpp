@@ -27,8 +27,9 @@ InstrumentFactory ProbeOptions::factory() const {
   for (const std::string& text : timed_) {
     settings.patterns.push_back(FunctionPattern::parse(text, true));
   }
-  if (style_ != "auto")
+  if (style_ != "auto") {
     settings.style = style_ == "jump" ? ProbeStyle::Jump : ProbeStyle::Breakpoint;
+  }
   const std::optional<CoverageRequest> coverage = coverage_.request();
   if (settings.patterns.empty() && !coverage) return {};
   return [settings, coverage](const InstrumentContext& context) {

@@ -89,12 +89,14 @@ Plan RecordingFlags::plan() {
   record.unwind_name = unwind_;
   record.counter_bits = static_cast<unsigned>(std::stoi(counter_bits_));
   record.instruments = probes_.factory();
-  for (const std::string& region : regions_)
+  for (const std::string& region : regions_) {
     record.regions.push_back(parse_region(region, record.counter_bits));
+  }
   for (const std::string& label : labels_) {
     const size_t equals = label.find('=');
-    if (equals == 0 || equals == std::string::npos)
+    if (equals == 0 || equals == std::string::npos) {
       throw UsageError("--label '{}' is not KEY=VALUE", label);
+    }
     record.labels[label.substr(0, equals)] = label.substr(equals + 1);
   }
   return plan;

@@ -43,8 +43,9 @@ class FoldedReader {
     }
     if (blank == std::string_view::npos) throw Error("line {} has a weight but no stack", number);
     const long double time = *weight * (rate_ > 0 ? 1e9L / rate_ : 1000);
-    if (time > kMaxSum || *weight > kMaxSum)
+    if (time > kMaxSum || *weight > kMaxSum) {
       throw Error("the weight on line {} is too large", number);
+    }
 
     const StackId stack = stack_of(without_blanks(line.substr(0, blank)));
     const auto count = static_cast<uint64_t>(rate_ > 0 ? std::llround(*weight) : 0);

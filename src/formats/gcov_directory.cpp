@@ -48,8 +48,9 @@ SourceCoverage read_own_pair(const std::string& stem, const std::string& source_
   if (!notes) throw Error("it has no gcno file");
   const GcovPair pair{read_gcno(*notes), read_gcda(read_gcov_file(stem + ".gcda").value_or(""))};
   Coverage coverage = from_gcov_pair(pair);
-  if (coverage.size() != 1 || !coverage.contains(source_path))
+  if (coverage.size() != 1 || !coverage.contains(source_path)) {
     throw Error("it is of another source");
+  }
   if (pair.data.has_leftovers) throw Error("it goes on after its end mark");
   if (pair.data.functions.size() != pair.notes.functions.size()) throw Error("it is cut short");
   return std::move(coverage.begin()->second);

@@ -74,8 +74,9 @@ std::vector<std::string> find_gcov_stems(const std::string& directory, GcovSearc
   for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
     if (search == GcovSearch::DirectoryOnly) entry.disable_recursion_pending();
     const std::string path = entry->path();
-    if (path.ends_with(".gcno") || path.ends_with(".gcda"))
+    if (path.ends_with(".gcno") || path.ends_with(".gcda")) {
       stems.insert(path.substr(0, path.size() - 5));
+    }
   }
   if (error) throw Error("cannot read the directory {}: {}", directory, error.message());
   return {stems.begin(), stems.end()};

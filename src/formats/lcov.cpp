@@ -55,8 +55,9 @@ std::string write_lcov(const Coverage& coverage) {
     if (totals.branches.all > 0) {
       text += fmt::format("BRF:{}\nBRH:{}\n", totals.branches.all, totals.branches.hit);
     }
-    for (const auto& [number, line] : source.lines)
+    for (const auto& [number, line] : source.lines) {
       text += fmt::format("DA:{},{}\n", number, line.count);
+    }
     text += fmt::format("LF:{}\nLH:{}\nend_of_record\n", totals.lines.all, totals.lines.hit);
   }
   return text;

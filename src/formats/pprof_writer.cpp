@@ -113,8 +113,9 @@ class Writer {
   void write_stack_samples() {
     std::vector<std::vector<Label>> thread_labels;
     thread_labels.reserve(profile_.threads.size());
-    for (const ProfiledThread& thread : profile_.threads)
+    for (const ProfiledThread& thread : profile_.threads) {
       thread_labels.push_back(labels_of(thread));
+    }
     std::vector<uint64_t> locations;
     std::vector<Label> labels;
     for (const Sample& sample : profile_.samples) {

@@ -101,8 +101,9 @@ void ProfileDiff::join_trees(const FrameTree& before, const FrameTree& after) {
 std::optional<int64_t> ProfileDiff::noise(const Change& change) const {
   const Cost& sampled_before = before_.totals().sampled;
   const Cost& sampled_after = after_.totals().sampled;
-  if (lacks_sample_counts(sampled_before) || lacks_sample_counts(sampled_after))
+  if (lacks_sample_counts(sampled_before) || lacks_sample_counts(sampled_after)) {
     return std::nullopt;
+  }
   const double variance =
       variance_of(change.before, sampled_before) + variance_of(change.after, sampled_after);
   return std::llround(std::min(deviations_ * std::sqrt(variance), static_cast<double>(kMaxSum)));

@@ -119,8 +119,9 @@ std::string annotate_lines(const std::string& title, const SourceCoverage& sourc
   }
   TextTable table({{"count"}, {"branches", Kind::Number, 1}, {"line"}, {"source", Kind::Code}});
   uint32_t number = first;
-  for (; number <= last && number <= file.lines.size(); ++number)
+  for (; number <= last && number <= file.lines.size(); ++number) {
     table.add(annotated_line(source, number, file));
+  }
   for (auto line = source.lines.lower_bound(number);
        line != source.lines.end() && line->first <= last; ++line) {
     table.add(annotated_line(source, line->first, file));

@@ -53,8 +53,9 @@ std::string flat_view(const TextView& view) {
   std::string legend;
   if (view.graph.has_time()) legend = "self: in the function itself. total: with all it calls. ";
   if (view.profile().recording.is_wall_time) legend += "waiting: the part of total spent asleep. ";
-  if (view.profile().has_calls())
+  if (view.profile().has_calls()) {
     legend += "calls: counted, not sampled. per call: total / calls. ";
+  }
   if (view.profile().recording.cycles_per_second > 0) {
     legend += "timed: elapsed between entry and exit, less the probes' own cost. ";
   }

@@ -137,8 +137,9 @@ class PageData {
       }
     };
     for (const SortKey key : {SortKey::Self, SortKey::Total}) {
-      for (const auto node : rank_functions(graph_, {key, kFunctionsWithSource}).nodes)
+      for (const auto node : rank_functions(graph_, {key, kFunctionsWithSource}).nodes) {
         include(node);
+      }
     }
 
     std::vector<Json> hot;

@@ -25,8 +25,9 @@ CfiRow::Recovery read_recovery(Dwarf_Frame* frame, unsigned number) {
   Dwarf_Op storage[3];
   Dwarf_Op* first = nullptr;
   size_t count = 0;
-  if (dwarf_frame_register(frame, static_cast<int>(number), storage, &first, &count) != 0)
+  if (dwarf_frame_register(frame, static_cast<int>(number), storage, &first, &count) != 0) {
     return {};
+  }
   if (count == 0) return {first == nullptr ? Kind::Unchanged : Kind::Undefined};
   if (first->atom == DW_OP_call_frame_cfa) {
     if (count == 1) return {Kind::AtCfaOffset};

@@ -164,8 +164,9 @@ std::string DebugUnit::qualified_name(Dwarf_Die entry) {
   std::string name = text_of(entry, DW_AT_name);
   Dwarf_Die declaration = declaration_of(entry);
   if (name.empty() || !(is_cpp(root_) || is_cpp(declaration)) ||
-      dwarf_hasattr(&declaration, DW_AT_external) != 0)
+      dwarf_hasattr(&declaration, DW_AT_external) != 0) {
     return name;
+  }
   const auto [known, is_new] = qualifiers_.try_emplace(declaration.addr);
   if (!is_new) return known->second + name;
   for (Dwarf_Die& ancestor : ancestors_of(declaration)) {

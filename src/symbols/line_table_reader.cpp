@@ -64,8 +64,9 @@ class LineTableReader {
           statement != nullptr && row.line == statement->line && row.file == statement->file;
       if (row.line == 0 || !sequence.range.contains(row.address)) continue;
       const ElfAddress end = &row == &sequence.rows.back() ? sequence.range.end : (&row)[1].address;
-      if (const Index file = file_numbered(row.file))
+      if (const Index file = file_numbered(row.file)) {
         add({{row.address, end}, *file, row.line}, is_marked);
+      }
     }
   }
 

@@ -177,8 +177,9 @@ class CodeScan {
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
       if (value.kind == Symbolic::Kind::Sum) path.stores[address_of(path, operand)] = value;
     } else if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      if (const auto number = dwarf_number_of(abi_, operand.reg.value))
+      if (const auto number = dwarf_number_of(abi_, operand.reg.value)) {
         path.registers[*number] = value;
+      }
     }
   }
 

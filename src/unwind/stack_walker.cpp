@@ -86,8 +86,9 @@ class StackWalker {
 
   const Rule* record_frame() {
     const Rule* rule = find_rule(pc(), is_interrupted_ ? RuleUse::Interrupted : RuleUse::Returned);
-    if (rule != nullptr)
+    if (rule != nullptr) {
       frames_.push_back(frame_at(mapping_, RuntimeAddress(pc()), rule->follows_call));
+    }
     return rule;
   }
 
@@ -99,11 +100,13 @@ class StackWalker {
   // Takes a copy, as checking the result looks up another rule. Hand-written unwind data often
   // misses a push or two in the middle of a function, so there the instructions get a say.
   Stop step_with_care(Rule rule) {
-    if (rule.follows_syscall && registers_.has(0) && registers_.values[0] == 0)
+    if (rule.follows_syscall && registers_.has(0) && registers_.values[0] == 0) {
       return WalkEnd::Complete;
+    }
     const bool is_described = rule.kind == Rule::Kind::Offsets || rule.kind == Rule::Kind::General;
-    if (!is_described || rule.interrupts || !(rule.is_inferred || is_interrupted_))
+    if (!is_described || rule.interrupts || !(rule.is_inferred || is_interrupted_)) {
       return step(rule);
+    }
 
     const DwarfRegisters before = registers_;
     const Stop stop = step(rule);
@@ -185,8 +188,9 @@ class StackWalker {
     for (uint64_t slot = sp(); slot < sp() + 3 * sizeof(Word); slot += sizeof(Word)) {
       const std::optional<uint64_t> word = read(slot);
       if (!word) return WalkEnd::StackMissing;
-      if (code_.find(RuntimeAddress(*word)) != nullptr)
+      if (code_.find(RuntimeAddress(*word)) != nullptr) {
         return enter_caller(*word, slot + sizeof(Word));
+      }
     }
     return WalkEnd::NoRule;
   }
@@ -237,8 +241,9 @@ class StackWalker {
     if (*stack <= sp() && !may_stay) return WalkEnd::NoRule;
     if (*stack == sp() && *return_address == pc()) return WalkEnd::NoRule;
     for (unsigned number = 0; number < kPc; ++number) {
-      if (number == kSp || row.registers[number].kind <= CfiRow::Recovery::Kind::Unchanged)
+      if (number == kSp || row.registers[number].kind <= CfiRow::Recovery::Kind::Unchanged) {
         continue;
+      }
       recover(number, recovered(row, number, machine));
     }
     return enter_caller(*return_address, *stack, row.is_signal_frame);

@@ -54,8 +54,9 @@ TEST_CASE("damaged files are named as well as they can be, without a crash") {
   size_t named = 0;
   for (int round = 0; round < 300; ++round) {
     std::string image = whole;
-    for (int flips = 0; flips < 20; ++flips)
+    for (int flips = 0; flips < 20; ++flips) {
       image[random() % image.size()] = static_cast<char>(random());
+    }
     const auto binary = Binary::from_image(image, "damaged");
     if (!binary) continue;
     for (const FunctionSymbol& function : binary->functions()) {

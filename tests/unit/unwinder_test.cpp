@@ -68,8 +68,9 @@ TEST_CASE("the stack is whole at every instruction of a program") {
     if (++visits[program.pc()] > 4) continue;
     const Snapshot snapshot = program.snapshot(2048);
     const Walk walk = unwinder->walk(snapshot, program.code(), frames);
-    if (walk.end != WalkEnd::Complete)
+    if (walk.end != WalkEnd::Complete) {
       cut[name_of_frame(program, frames[0])] = stack_text(program, frames);
+    }
     if (frames.size() > 4 && frames[0].module == frames.back().module &&
         name_of_frame(program, frames[frames.size() - 4]) == "main") {
       under_main.insert(name_of_frame(program, frames[0]));
