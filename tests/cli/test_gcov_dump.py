@@ -13,9 +13,7 @@ TOOLS = {"gcc": ("gcov",), "clang": ("llvm-cov", "gcov")}
 def start(box, compiler, *flags, arguments=(), **options):
     box.run(compiler, "--coverage", *flags, f"-I{PROGRAMS}", "-c", SOURCES / "server.c")
     box.run(compiler, "--coverage", *flags[:1], "server.o", "-o", "server")
-    server = box.start("./server", *arguments, **options)
-    assert server.stdout.readline() == "ready\n"
-    return server
+    return box.start_ready("./server", *arguments, **options)
 
 
 def serve(server, requests):
@@ -72,8 +70,7 @@ def test_unknown_versions_and_plain_builds_are_refused(box):
         (future, "C91*"),
         (box.build("coverage/server.c", name="plain"), "--coverage"),
     ]:
-        server = box.start(path)
-        assert server.stdout.readline() == "ready\n"
+        server = box.start_ready(path)
         assert words in box.sprof("attach", "--gcov-dump", server.pid, status=1).stderr
         serve(server, 1)
     assert not (box.path / "server.gcda").exists()

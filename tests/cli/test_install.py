@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from harness import BUILD, ROOT
+from harness import BUILD, FULL, ROOT
 
 INSTALLED = ["bin/sprof", "share/man/man1/sprof.1", "share/man/man1/sprof-report.1",
              "share/man/man5/sprof-files.5", "share/bash-completion/completions/sprof",
@@ -37,7 +37,7 @@ def test_the_package_has_its_dependencies_and_keeps_out_of_glibcs_way(box):
     check_installation(box, box.path / "root/usr/local")
 
 
-@pytest.mark.skipif(not os.environ.get("SPROF_FULL"), reason="builds everything again")
+@pytest.mark.skipif(not FULL, reason="builds everything again")
 @pytest.mark.timeout(1800)
 def test_installing_from_a_clone_that_is_then_deleted(box):
     box.run("git", "clone", ROOT.as_uri(), "clone")

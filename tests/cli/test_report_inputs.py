@@ -1,6 +1,7 @@
 """Other tools' files, compared with what those tools say; and files that are no good."""
 
 import gzip
+import itertools
 import re
 import shutil
 import struct
@@ -80,10 +81,8 @@ def test_untagged_layouts_read_like_the_tagged_one(box, bits):
     }
     # With a multiple of 30 arcs, the size of the file fits both widths of count.
     for padded in (arcs, arcs + [(*arcs[0][:2], 0)] * (30 - len(arcs))):
-        for (layout, header), count in [(item, c) for item in headers.items() for c in "IQ"]:
+        for (layout, header), count in itertools.product(headers.items(), {"I", word}):
             body = b"".join(struct.pack(f"<{word}{word}{count}", *arc) for arc in padded)
-            if bits == "-m32" and count == "Q":
-                continue
             (box.path / "bsd.out").write_bytes(header + body)
             report = box.report("app", "bsd.out")
             assert calls_of(report) == calls_of(expected), (layout, count)

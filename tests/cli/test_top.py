@@ -4,10 +4,9 @@ import os
 import re
 import shlex
 import signal
-from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import is_left_alone, wait_until
 
 
 class Pane:
@@ -16,8 +15,7 @@ class Pane:
     def __init__(self, box, *options):
         self._box = box
         self._tmux = ["tmux", "-u", "-S", box.path / "tmux", "-f", "/dev/null"]
-        self.target = box.start(box.build("reports/phases.c"), 0.05, 0.015, 0.005, "for ever")
-        assert self.target.stdout.readline() == "ready\n"
+        self.target = box.start_ready(box.build("reports/phases.c"), 0.05, 0.015, 0.005, "for ever")
         top = shlex.join([str(box.executable), "top", *options, str(self.target.pid)])
         (box.path / "session").write_text(
             "trap : INT QUIT; stty -g > before; echo the old screen\n"
@@ -38,10 +36,7 @@ class Pane:
         return int((self._box.path / "pid").read_text())
 
     def check_target_is_free(self):
-        def status():
-            return Path(f"/proc/{self.target.pid}/status").read_text()
-        wait_until(lambda: "TracerPid:\t0\n" in status(), "the target is untraced")
-        assert re.search(r"State:\t[RS]", status())
+        wait_until(lambda: is_left_alone(self.target.pid), "the target runs untraced")
 
     def check_terminal_is_restored(self):
         self.wait_for("the old screen")

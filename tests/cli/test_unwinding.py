@@ -1,16 +1,15 @@
 """Stacks are whole, whatever built the code and wherever it is."""
 
-import os
+import re
 
 import pytest
-from harness import BUILD, PROGRAMS
+from harness import BUILD, FULL, PROGRAMS
 
-CLOCKS = ["perf", "ptrace"]
-FULL = pytest.mark.skipif(not os.environ.get("SPROF_FULL"), reason="set SPROF_FULL=1")
+ONLY_IN_FULL = pytest.mark.skipif(not FULL, reason="set SPROF_FULL=1")
 
 
-def profile(box, *command, clock="auto", options=(), **run_options):
-    box.sprof("run", "-q", "--clock", clock, *options, "--", *command, **run_options)
+def profile(box, *command, clock="auto", options=()):
+    box.sprof("run", "-q", "--clock", clock, *options, "--", *command)
     return box.report("gmon.out")
 
 
@@ -25,17 +24,13 @@ def assert_whole(report, share=0.99):
     assert report.whole_share() >= share, cut
 
 
-@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("clock", ["perf", "ptrace"])
 def test_vdso_plt_signal_handler_thread_coroutine_and_assembly(box, bits, clock):
     program = box.build("unwinding/places.c", bits, "-fno-builtin")
     places = ["vdso", "plt", "handler", "thread", "coroutine", "assembly"]
     report = profile(box, program, *places, clock=clock, options=["-F", "3000"])
     assert_whole(report)
-    for leaf, caller in [
-        ("in_plt", "in_plt"),
-        ("handler", "in_handler"),
-        ("by_hand", "in_assembly"),
-    ]:
+    for leaf, caller in dict(in_plt="in_plt", handler="in_handler", by_hand="in_assembly").items():
         for frames in stacks_through(report, leaf):
             assert frames[0] == "_start" and frames[frames.index("main") + 1] == caller
     in_vdso = [f for f in report.json["functions"] if "vdso" in (f["module"] or "")]
@@ -88,7 +83,7 @@ def test_frame_pointers_admit_their_absence_and_none_gives_leaves(box, bits):
     [
         ("amd64", "", "perf"),
         ("amd64", "-s -w", "ptrace"),
-        pytest.param("386", "", "ptrace", marks=FULL),
+        pytest.param("386", "", "ptrace", marks=ONLY_IN_FULL),
     ],
 )
 def test_go(box, machine, link_flags, clock):
@@ -108,7 +103,5 @@ def test_rust(box, mangling):
     )
     report = profile(box, "./busy")
     assert_whole(report, 0.97)
-    assert report.hottest().lstrip("<").startswith("busy::Counter") and report.hottest().endswith(
-        "::churn"
-    )
+    assert re.fullmatch("<?busy::Counter.*::churn", report.hottest())
     assert report.share("busy::main") > 0.7

@@ -1,7 +1,7 @@
 #include <random>
 
-#include "catch2.hpp"
 #include "formats/gcov_files.hpp"
+#include "tests/unit/catch2.hpp"
 
 namespace sprof {
 namespace {

@@ -169,8 +169,8 @@ TEST_CASE("the summary says where unseen time went") {
   CHECK_FALSE(says("note:"));
   profile.recording.duration = 60s;
   CHECK(says("--wall"));
-  profile.gaps = {{"[system time]", 5s}};
-  CHECK(says("mostly [system time]"));
+  profile.gaps = {{"[unsampled system time]", 5s}};
+  CHECK(says("mostly [unsampled system time]; --clock ptrace"));
 }
 
 TEST_CASE("short names drop what does not identify a function") {

@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "catch2.hpp"
 #include "symbols/binary.hpp"
 #include "symbols/names.hpp"
+#include "tests/unit/catch2.hpp"
 
 namespace sprof {
 namespace {

@@ -3,8 +3,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "catch2.hpp"
-#include "stepped_program.hpp"
+#include "tests/unit/catch2.hpp"
+#include "tests/unit/stepped_program.hpp"
 #include "unwind/unwinder.hpp"
 
 namespace sprof {
