@@ -190,6 +190,12 @@ def test_folded_weights_may_be_samples_and_come_through_a_pipe(box, pipe):
     assert "2.500s of CPU time, 250 samples at 100 Hz" in text
 
 
+def test_filters_are_not_dropped_in_silence_for_coverage(box):
+    box.run("gcc", "--coverage", "-c", PROGRAMS / "coverage/plugin.c")
+    result = box.sprof("report", "plugin.gcno", "--focus", "main")
+    assert "plugin.c" in result.stdout and "--focus main does not apply" in result.stderr
+
+
 def gzip_bomb():
     packer = zlib.compressobj(wbits=31)
     return (packer.compress(bytes(1 << 20)) + packer.flush()) * 600
