@@ -67,7 +67,11 @@ def parallel_build(scratch: Path) -> Row:
 def measure(scratch: Path) -> list[Row]:
     gaps = build("gaps.c", scratch)
     core = Figure([100])
-    cpu = interleave({c: partial(own_cpu_percent, gaps, c) for c in ["perf", "ptrace"]}, rounds=3)
+    bare_tracer = build("bare_tracer.c", scratch)
+    cpu = interleave({
+        **{clock: partial(own_cpu_percent, gaps, clock) for clock in ["perf", "ptrace"]},
+        "bare": lambda: float(run(bare_tracer, gaps, "3", "0", cwd=scratch).split()[1]),
+    })
     memory = interleave({str(n): partial(peak_megabytes, gaps, n) for n in [1, 10]}, rounds=1)
     fast_runs = [lost_and_taken_at_10_khz(gaps) for _ in range(3)]
     lost, taken = (Figure(list(column)) for column in zip(*fast_runs))
@@ -75,11 +79,13 @@ def measure(scratch: Path) -> list[Row]:
         {
             "sprof": partial(seconds, SPROF, "run", "true", cwd=scratch),
             "perf": partial(seconds, "perf", "record", "-o", "perf.data", "true", cwd=scratch),
-        }
+        },
+        rounds=15,
     )
     return [
         Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "one core", core, 0.05),
+        Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "a bare ptrace loop", cpu["bare"]),
         Row("Lost at 10 kHz, all cores busy", "samples", lost, "taken", taken, 0),
         Row("Peak memory of a 10 s recording", "MiB", memory["10"], "one of 1 s", memory["1"], 1.5),
         Row("`run true`, files written", "s", start["sprof"], "perf record", start["perf"], 0.05),

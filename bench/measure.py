@@ -26,7 +26,8 @@ class Figure:
         return statistics.median(self.values)
 
     def minus(self, baseline: "Figure") -> "Figure":
-        return Figure([value - baseline.median for value in self.values])
+        """Turn by turn, so that noise which lasts longer than a turn cancels."""
+        return Figure([own - base for own, base in zip(self.values, baseline.values, strict=True)])
 
     def times(self, factor: float) -> "Figure":
         return Figure([value * factor for value in self.values])

@@ -6,7 +6,8 @@ from pathlib import Path
 from measure import SPROF, Figure, Row, Word, build, interleave, run
 
 RATE = 997
-SECONDS = 1.0
+SECONDS = 0.3
+ROUNDS = 21
 PERF: list[Word] = [*f"perf record -q -N -B -o perf.data -e task-clock -F {RATE}".split()]
 
 
@@ -14,7 +15,8 @@ def measure(scratch: Path) -> list[Row]:
     gaps = build("gaps.c", scratch)
 
     def lost(observer: list[Word], idle_threads: int = 0) -> float:
-        return float(run(*observer, gaps, str(SECONDS), str(idle_threads), cwd=scratch))
+        output = run(*observer, gaps, str(SECONDS), str(idle_threads), cwd=scratch)
+        return float(output.split()[0])
 
     def sprof(clock: str) -> list[Word]:
         return [SPROF, "run", "-q", "--clock", clock]
@@ -22,12 +24,14 @@ def measure(scratch: Path) -> list[Row]:
     clocks = ["perf", "ptrace"]
     figures = interleave(
         {
-            "alone": partial(lost, []),
-            "floor": partial(lost, PERF),
             "dwarf": partial(lost, [*PERF, "--call-graph", "dwarf,65528"]),
+            "floor": partial(lost, PERF),
+            "alone": partial(lost, []),
             **{clock: partial(lost, sprof(clock)) for clock in clocks},
             **{f"{clock} idle": partial(lost, sprof(clock), 1000) for clock in clocks},
-        }
+            "bare": partial(lost, [build("bare_tracer.c", scratch)]),
+        },
+        ROUNDS,
     )
 
     def per_sample(name: str) -> Figure:
@@ -43,6 +47,7 @@ def measure(scratch: Path) -> list[Row]:
         Row(perf_clock, "µs", per_sample("perf"), floor, per_sample("floor"), 1.5),
         Row(ptrace_clock, "µs", per_sample("ptrace"), dwarf, per_sample("dwarf")),
         Row(ptrace_clock, "µs", per_sample("ptrace"), floor, per_sample("floor"), 3),
+        Row(ptrace_clock, "µs", per_sample("ptrace"), "a bare ptrace loop", per_sample("bare")),
         *(
             Row(
                 f"A second of work beside 1,000 idle threads, {clock} clock",

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <future>
 
 #include "base/bytes.hpp"
 
@@ -89,9 +90,14 @@ std::unique_ptr<ElfFile> build_image(const ElfFile& original, std::vector<Packed
   char* out = image->bytes().data();
   std::memcpy(out, &header, sizeof header);
   std::memcpy(out + sizeof header, headers.data(), headers.size() * sizeof(SectionHeader));
-  for (size_t index = 0; index < sections.size(); ++index) {
-    if (!inflate_into(sections[index], out + headers[index + 1].sh_offset)) return nullptr;
-  }
+  const auto inflate = [&](size_t first, size_t end) {
+    while (first < end && inflate_into(sections[first], out + headers[first + 1].sh_offset))
+      ++first;
+    return first == end;
+  };
+  // The first section, .debug_info as a rule, takes longer than all the others together.
+  std::future<bool> others = std::async(inflate, 1, sections.size());
+  if (!inflate(0, 1) || !others.get()) return nullptr;
   return ElfFile::from_mapping(std::move(image));
 }
 

@@ -68,6 +68,7 @@ std::unique_ptr<MappedFile> MappedFile::allocate(size_t size) {
   file->bytes_ = map_private(-1, size);
   file->is_all_pinned_ = true;
   if (file->bytes_.empty()) return nullptr;
+  madvise(file->bytes_.data(), size, MADV_HUGEPAGE);  // Page faults cost as much as inflating.
   return file;
 }
 

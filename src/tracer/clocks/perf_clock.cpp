@@ -24,6 +24,9 @@ constexpr nanoseconds kPromptDrainPeriod = 4ms;
 constexpr nanoseconds kCalmDrainPeriod = 20ms;
 constexpr nanoseconds kCalmAfter = 200ms;
 
+// On a busy machine a longer drain would lose its CPU halfway, while the rings fill.
+constexpr int64_t kRecordsPerCalmDrain = 32;
+
 constexpr size_t kLargestWindow = 65528;  // A record's size has 16 bits.
 constexpr size_t kSmallestWindow = 4096;
 constexpr nanoseconds kRingHolds = 50ms;
@@ -208,7 +211,8 @@ void PerfClock::flush() {
       pending.emplace(record_time(record), &ring);
   };
   for (const auto& ring : rings_) offer(*ring);
-  while (!pending.empty()) {
+  int64_t records = 0;
+  for (; !pending.empty(); ++records) {
     PerfRing& ring = *pending.top().second;
     pending.pop();
     const std::string_view record = ring.front();
@@ -216,8 +220,15 @@ void PerfClock::flush() {
     ring.pop();
     offer(ring);
   }
-  const bool is_calm = horizon >= calm_from_ && !settings_.follows_threads_closely;
-  if (!is_paused_) timer_.call_at(horizon + (is_calm ? kCalmDrainPeriod : kPromptDrainPeriod));
+  if (!is_paused_) schedule_drain(horizon, records);
+}
+
+void PerfClock::schedule_drain(Instant drained_at, int64_t records) {
+  const nanoseconds per_record =
+      (drained_at - std::exchange(drained_at_, drained_at)) / (records + 1);
+  const bool is_calm = drained_at >= calm_from_ && !settings_.follows_threads_closely;
+  timer_.call_at(drained_at + std::clamp(per_record * kRecordsPerCalmDrain, kPromptDrainPeriod,
+                                         is_calm ? kCalmDrainPeriod : kPromptDrainPeriod));
 }
 
 void PerfClock::handle(std::string_view record) {

@@ -36,6 +36,7 @@ class PerfClock : public Clock {
  private:
   void create_rings();
   bool open_events(pid_t tid, pid_t pid_to_blame);
+  void schedule_drain(Instant drained_at, int64_t records);
   void handle(std::string_view record);
   void handle_sample(std::string_view record, int cpu);
   void count_late_losses();
@@ -53,6 +54,7 @@ class PerfClock : public Clock {
   std::vector<FileDescriptor> events_;
   std::set<pid_t> roots_;
   std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
+  Instant drained_at_ = now();
   Instant calm_from_;
   uint64_t lost_records_ = 0;
   uint64_t reported_losses_ = 0;
