@@ -120,7 +120,7 @@ std::vector<const ProfileDiff::Function*> ProfileDiff::ranked(SortKey sort) cons
     const bool is_unseen = function.total.before.empty() && function.total.after.empty();
     if (is_unseen && !function.calls_before && !function.calls_after) continue;
     const Change& change = sort == SortKey::Total ? function.total : function.self;
-    const int64_t time = std::abs(change.difference());
+    const int64_t time = compares_time_ ? std::abs(change.difference()) : 0;
     const int64_t calls = std::abs(function.call_difference().value_or(0));
     Rank rank{exceeds_noise(change) || calls != 0, time, calls};
     if (sort == SortKey::Calls) rank = {true, calls, time};

@@ -119,10 +119,11 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
                            side_of_diff("after:  ", diff.after(), style) + '\n' +
                            style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
   const TextView view{.graph = diff.after(), .style = style, .brief = brief};
+  const std::string about_time = fmt::format(
+      "Figures are each function's {} time. noise: no more than sampling alone could give. ",
+      sort == SortKey::Total ? "total" : "self");
   return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
-         view.legend(fmt::format("Figures are each function's {} time. noise: no more than "
-                                 "sampling alone could give. Calls are exact.",
-                                 sort == SortKey::Total ? "total" : "self"));
+         view.legend((diff.compares_time() ? about_time : "") + "Calls are exact.");
 }
 
 }  // namespace sprof
