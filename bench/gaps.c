@@ -55,8 +55,9 @@ int main(int argc, char** argv) {
   const unsigned long long start_ticks = __rdtsc();
   usleep(200000);
   ticks_per_second = (double)(__rdtsc() - start_ticks) / (clock_seconds() - start);
-  for (int count = argc > 3 ? atoi(argv[3]) : 0; count > 0; --count)
+  for (int count = argc > 3 ? atoi(argv[3]) : 0; count > 0; --count) {
     pthread_create(&thread, NULL, busy, NULL);
+  }
   printf("%.9f\n", lost_seconds(30));
   return 0;
 }

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "cmd/gmon_naming.hpp"
 #include "formats/gmon.hpp"
+#include "record/naming.hpp"
 
 namespace sprof {
 namespace {
@@ -133,7 +134,7 @@ void Binaries::match(Profile& profile) {
         std::any_of(profile.modules.begin(), profile.modules.end(),
                     [&](const Module& module) { return is_same_build(*named.binary, module); });
   }
-  std::map<ModuleId, LocationNamer> namers;
+  std::map<ModuleId, FunctionIndex> indexes;
   for (LocationId id = 0; id < profile.locations.size(); ++id) {
     Location& location = profile.locations[id];
     if (location.module == kNoModule) continue;
@@ -144,9 +145,10 @@ void Binaries::match(Profile& profile) {
     const std::shared_ptr<Binary> binary =
         module.has_file_offsets && is_bare ? find(module) : nullptr;
     if (!binary) continue;
-    location.lines =
-        namers.try_emplace(location.module, profile, *binary, location.module)
-            .first->second.lines_at(link_time_address(*binary, module, location.address));
+    FunctionIndex& index =
+        indexes.try_emplace(location.module, profile, location.module).first->second;
+    location.lines = index.lines_of(binary->describe(
+        link_time_address(*binary, module, location.address), NameDetail::LinesAndInlines));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "cmd/tell_user.hpp"
+#include "base/tell_user.hpp"
 #include "formats/gcov_files.hpp"
 #include "report/coverage_view.hpp"
 #include "symbols/names.hpp"

@@ -1,9 +1,9 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/tell_user.hpp"
 #include "cmd/profile_loader.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/tell_user.hpp"
 #include "cmd/view_options.hpp"
 #include "formats/folded.hpp"
 #include "report/diff_view.hpp"

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/staged_file.hpp"
+#include "base/tell_user.hpp"
 #include "base/text.hpp"
-#include "cmd/tell_user.hpp"
 #include "formats/gcov_files.hpp"
 #include "record/live_counters.hpp"
 #include "record/module_table.hpp"

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "formats/gmon.hpp"
 #include "profile/totals.hpp"
+#include "record/naming.hpp"
 #include "unwind/code_patterns.hpp"
 
 namespace sprof {
@@ -159,7 +160,11 @@ class GmonNamer {
 
   LocationId location_at(ElfAddress address) {
     const auto [entry, is_new] = locations_.try_emplace(address, profile_.locations.size());
-    if (is_new) profile_.locations.push_back({0, address, namer_.lines_at(address)});
+    if (is_new) {
+      profile_.locations.push_back(
+          {0, address,
+           functions_.lines_of(binary_.describe(address, NameDetail::LinesAndInlines))});
+    }
     return entry->second;
   }
 
@@ -171,7 +176,7 @@ class GmonNamer {
   Binary& binary_;
   ElfRange code_;
   Profile profile_;
-  LocationNamer namer_{profile_, binary_, 0};
+  FunctionIndex functions_{profile_, 0};
   StackId root_ = kEmptyStack;
   std::map<ElfAddress, LocationId> locations_;
   std::optional<LocationId> outside_;
@@ -180,20 +185,6 @@ class GmonNamer {
 };
 
 }  // namespace
-
-std::vector<SourceLine> LocationNamer::lines_at(ElfAddress address) {
-  std::vector<SourceLine> lines;
-  for (const SourceFrame& frame : binary_.describe(address, NameDetail::LinesAndInlines)) {
-    const auto [entry, is_new] = functions_.try_emplace(
-        {frame.name, frame.file, frame.function_start}, profile_.functions.size());
-    if (is_new) {
-      profile_.functions.push_back({frame.name, frame.system_name, frame.file, frame.start_line,
-                                    module_, frame.function_start});
-    }
-    lines.push_back({entry->second, frame.line});
-  }
-  return lines;
-}
 
 Profile profile_from_gmon(std::string_view bytes, Binary& binary) {
   const ElfRange code = binary.code_span();

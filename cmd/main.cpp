@@ -5,8 +5,8 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/tell_user.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/tell_user.hpp"
 
 namespace sprof {
 namespace {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <set>
 
 #include "base/error.hpp"
@@ -27,14 +28,19 @@ std::vector<std::string> ProfileLoader::take_binaries(const std::vector<std::str
 
 Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
   // A shell pattern such as rank* gives every file of each recording, which counts once.
-  std::set<std::string> implied;
+  const auto resolved = [](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::canonical(path, ignored);
+  };
+  std::set<std::filesystem::path> implied;
   for (const std::string& path : paths) {
     if (paths.size() == 1 || !written_by_sprof(path)) continue;
-    implied.insert({companion_path(path), checkpoint_path(path)});
+    implied.insert({resolved(companion_path(path)), resolved(checkpoint_path(path))});
   }
+  implied.erase(std::filesystem::path());  // Files that do not exist.
   ProfileSum sum;
   for (const std::string& path : paths) {
-    if (implied.contains(path)) continue;
+    if (implied.contains(resolved(path))) continue;
     Profile profile = load(path);
     binaries_.match(profile);
     try {

@@ -1,10 +1,10 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/tell_user.hpp"
 #include "cmd/coverage_report.hpp"
 #include "cmd/profile_loader.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/tell_user.hpp"
 #include "cmd/view_options.hpp"
 #include "formats/exports.hpp"
 #include "formats/folded.hpp"

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "base/signals.hpp"
+#include "base/tell_user.hpp"
 #include "base/text.hpp"
 #include "cmd/recording_flags.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/tell_user.hpp"
 #include "cmd/worker/front_end.hpp"
 #include "cmd/worker/group_witness.hpp"
 #include "cmd/worker/worker.hpp"
@@ -69,7 +69,7 @@ int run_front_end(const Plan& plan, const std::vector<std::string>& words) {
     const pid_t pid = std::stoi(*target);
     const bool has_it = witness.also_received(signal) && getpgid(pid) == getpgrp();
     // The parent is checked since the id of a target that has ended may be another's by now.
-    if (!has_it && read_status(pid).value_or(TaskStatus{}).parent == worker.pid) kill(pid, signal);
+    if (!has_it && status_of(pid).parent == worker.pid) kill(pid, signal);
   });
   witness.dismiss();
   const auto status = worker.channel.receive();

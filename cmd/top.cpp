@@ -2,11 +2,11 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/tell_user.hpp"
 #include "cmd/live_recording.hpp"
 #include "cmd/pid_argument.hpp"
 #include "cmd/recording_flags.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/tell_user.hpp"
 #include "report/live_screen.hpp"
 
 namespace sprof {

@@ -193,8 +193,9 @@ class Interpreter {
 
   uint64_t read(const ZydisDecodedOperand& operand) {
     if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) return operand.imm.value.u;
-    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY)
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
       return load(cpu_.address_of(operand), operand.size / 8U);
+    }
     return truncated(cpu_.registers.values[register_of(operand)], operand.size);
   }
 

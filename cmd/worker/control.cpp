@@ -56,8 +56,7 @@ std::set<std::string> listening_workers() {
 
 // A stranger's worker may take orders for a process only if it could be recording it.
 bool could_record(uid_t worker, pid_t pid) {
-  return worker == 0 || worker == geteuid() ||
-         worker == read_status(pid).value_or(TaskStatus{}).real_user;
+  return worker == 0 || worker == geteuid() || worker == status_of(pid).real_user;
 }
 
 std::vector<Channel> recordings_of(pid_t pid, std::optional<uid_t>& denied_by) {
@@ -118,17 +117,19 @@ std::string control_recording(pid_t pid, const std::string& action) {
     std::this_thread::sleep_for(kStartingTime / 100);
     recordings = recordings_of(pid, denied_by);
   }
-  if (recordings.size() > 1)
+  if (recordings.size() > 1) {
     throw Error("{} recordings include process {}; give the process id of the sprof that you mean",
                 recordings.size(), pid);
+  }
   if (recordings.empty() && denied_by) {
     throw Error(
         "permission denied: no recording of yours includes process {}, and only user {} or root "
         "can control that user's",
         pid, *denied_by);
   }
-  if (recordings.empty())
+  if (recordings.empty()) {
     throw Error("no recording includes process {0}; start one with 'sprof attach {0}'", pid);
+  }
   recordings.front().send(action);
   const auto reply = recordings.front().receive();
   if (!reply) throw Error("the recording ended before it could {}", action);

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/signals.hpp"
+#include "base/tell_user.hpp"
 #include "cmd/worker/worker.hpp"
 
 namespace sprof {
@@ -47,10 +48,10 @@ WorkerProcess WorkerProcess::start(
   try {
     _exit(work(theirs, signals));
   } catch (const LaunchError& error) {
-    complain(error.what());
+    tell_user(error.what());
     _exit(error.status);
   } catch (const std::exception& error) {
-    complain(error.what());
+    tell_user(error.what());
     _exit(failure_status);
   }
 }

@@ -53,8 +53,9 @@ void OutputFiles::make_way_for_target() {
 std::optional<std::string> OutputFiles::keep_file_of_target() {
   const std::string path = final_path();
   const auto version = version_of_regular_file(path);
-  if (!version || version == version_at_start_ || numbers_all_ || written_by_sprof(path))
+  if (!version || version == version_at_start_ || numbers_all_ || written_by_sprof(path)) {
     return std::nullopt;
+  }
   const std::string kept = path + ".target";
   if (std::rename(path.c_str(), kept.c_str()) != 0) {
     throw Error("cannot keep the target's own {} as {}: {}", path, kept, errno_text(errno));

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "base/signals.hpp"
-#include "base/unicode.hpp"
+#include "base/tell_user.hpp"
 #include "formats/pprof.hpp"
 #include "report/summary.hpp"
 #include "tracer/scheduling.hpp"
@@ -31,10 +31,6 @@ FileDescriptor requests_to_end() {
 }
 
 }  // namespace
-
-void complain(std::string_view message) {
-  write_all(STDERR_FILENO, fmt::format("sprof: {}\n", displayable(message)));
-}
 
 Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
     : plan_(std::move(plan)), front_end_(front_end), front_end_pid_(getppid()), writer_(loop_) {
@@ -75,9 +71,10 @@ void Worker::trace(const std::function<void(Recorder&)>& begin) {
               [this](const std::string& action, const ControlServer::Answer& answer) {
                 act(action, answer);
               }});
-  if (!control.is_listening())
+  if (!control.is_listening()) {
     recorder_->notes().add(
         "'sprof ctl' could not reach this recording: no local socket was to be had");
+  }
   try {
     begin(*recorder_);
     has_begun_ = true;
@@ -126,8 +123,9 @@ void Worker::run_loop() {
   if (plan_.delay) starting.call_at(start);
   if (plan_.every) schedule_dump(dumps);
   if (files_) checkpoints.call_in(kFirstCheckpoint);
-  if (files_ && !plan_.quiet && !recorder_->is_launch() && isatty(STDERR_FILENO) != 0)
+  if (files_ && !plan_.quiet && !recorder_->is_launch() && isatty(STDERR_FILENO) != 0) {
     progress.call_in(kFirstProgress);
+  }
   while (!is_finished_ && !recorder_->targets_have_ended()) loop_.run_once();
 }
 
@@ -219,8 +217,9 @@ bool Worker::save() {
     try {
       profile_ = recorder_->snapshot();
       recorder_->name(*profile_, NameDetail::LinesAndInlines);
-      if (auto note = files_->keep_file_of_target())
+      if (auto note = files_->keep_file_of_target()) {
         profile_->recording.notes.push_back(std::move(*note));
+      }
       const SavedFiles saved = files_->save_final(*profile_);
       if (!plan_.quiet) {
         write_all(STDERR_FILENO,
@@ -231,7 +230,7 @@ bool Worker::save() {
       failure_ = error.what();
     }
   }
-  if (failure_) complain(*failure_);
+  if (failure_) tell_user(*failure_);
   return !failure_;
 }
 
@@ -240,7 +239,7 @@ void Worker::save_again_if_overwritten() {
   const auto note = files_->keep_file_of_target();
   if (!note) return;
   files_->save_final(*profile_);
-  if (!plan_.quiet) complain(*note);
+  if (!plan_.quiet) tell_user(*note);
 }
 
 }  // namespace sprof

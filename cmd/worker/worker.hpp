@@ -53,6 +53,4 @@ class Worker {
   bool shows_progress_ = false;
 };
 
-void complain(std::string_view message);
-
 }  // namespace sprof

@@ -15,8 +15,9 @@ void ArcTable::take(const std::function<void(RuntimeAddress, ProbeId, uint64_t)>
   for (ArcSlot& slot : slots) {
     // A stub fills in a slot's key before it counts there.
     const std::atomic_ref calls(slot.calls);
-    if (calls.load() != 0)
+    if (calls.load() != 0) {
       use(RuntimeAddress(slot.return_address), slot.function, calls.exchange(0));
+    }
   }
 }
 

@@ -229,8 +229,9 @@ void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner)
     note_address_taken(from.target, true);
     // With both data and computed jumps in a function, nothing tells its code from its data.
     Routine* read = from.is_lea ? nullptr : routine_at(from.target);
-    if (read != nullptr && read->has_indirect_jump && read->contains(from.target))
+    if (read != nullptr && read->has_indirect_jump && read->contains(from.target)) {
       read->is_undecodable = true;
+    }
   }
   if (has_fixed_address_) {
     note_address_taken(ElfAddress(from.immediate), false);

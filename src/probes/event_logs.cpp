@@ -70,8 +70,9 @@ size_t EventLogs::next_size(const ThreadLog& log) const {
 
 bool EventLogs::wants_memory(uint64_t thread_pointer) {
   const ThreadLog* log = find(thread_pointer);
-  if (log == nullptr)
+  if (log == nullptr) {
     return !pool_.has_room_for(kSmallestLog) || !pool_.has_room_for(sizeof(ThreadEntry));
+  }
   return pool_.size() < kGenerousPool && !pool_.has_room_for(next_size(*log));
 }
 

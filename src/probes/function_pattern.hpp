@@ -32,7 +32,4 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
                                                const std::vector<FunctionPattern>& patterns,
                                                std::vector<bool>& has_matched);
 
-// For a pattern that matches nothing in `binary`: "; did you mean ...?", other advice, or "".
-std::string advice_for(const FunctionPattern& pattern, Binary& binary);
-
 }  // namespace sprof

@@ -74,8 +74,9 @@ Implementations find_implementations(Binary& binary, const FunctionSymbol& ifunc
   }
   ResolverReader reader(binary);
   reader.read(ifunc.range, kDeepestHelper);
-  if (reader.found.entries.empty() && reader.found.obstacle == nullptr)
+  if (reader.found.entries.empty() && reader.found.obstacle == nullptr) {
     return {{}, kPicksFromTable};
+  }
   return std::move(reader.found);
 }
 

@@ -42,8 +42,9 @@ bool Planting::is_still_in(const TargetMemory& memory) const {
 std::optional<RuntimeAddress> Planting::end_of_long_stretch(RuntimeAddress pc) const {
   const auto offset = static_cast<uint32_t>(pc - stubs.start);
   const Origin origin = origin_of(pc);
-  if (origin.pushed >= STUB_SKIPPED_STACK)
+  if (origin.pushed >= STUB_SKIPPED_STACK) {
     return stubs.start + module->patch.stubs.end_of_probe(offset);
+  }
   const MovedInstruction* moved = module->patch.moved_at(origin.address);
   if (moved == nullptr || !moved->may_repeat || moved->probed != offset) return std::nullopt;
   return pc + moved->length;

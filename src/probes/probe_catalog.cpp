@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
+#include "probes/name_advice.hpp"
 
 namespace sprof {
 namespace {

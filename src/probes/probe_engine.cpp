@@ -88,8 +88,9 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
   if (process.space == parent.space) {
     spaces_[process.pid] = space;
     const auto waits = [](const Thread* thread) { return thread->awaits_vfork_child; };
-    if (std::none_of(parent.threads.begin(), parent.threads.end(), waits))
+    if (std::none_of(parent.threads.begin(), parent.threads.end(), waits)) {
       space->expect_contention();
+    }
     return;
   }
   if (space->is_untouched()) {  // It forked while we were attaching.
@@ -153,8 +154,9 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
   const auto space = space_of(*thread.process);
   if (!space) return SignalFate::Deliver;
   const bool is_trap = info.si_signo == SIGTRAP;
-  if (is_trap && info.si_code == SI_KERNEL && space->claim_trap(thread))
+  if (is_trap && info.si_code == SI_KERNEL && space->claim_trap(thread)) {
     return SignalFate::Suppress;
+  }
   if (const auto corrected = space->prepare_for_signal(thread, info); corrected && !is_trap) {
     Stepper::enter_handler(context_.tracer, thread, *corrected);
     return SignalFate::Suppress;
@@ -183,8 +185,9 @@ void ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
   }
   if (const auto found = spaces_.find(pid); found != spaces_.end()) {
     for (const Planting& planting : found->second->plantings()) {
-      if (planting.is_in_stubs(pc) || planting.code.contains(pc))
+      if (planting.is_in_stubs(pc) || planting.code.contains(pc)) {
         return planting.translate(snapshot);
+      }
     }
   }
   for (const Retired& retired : retired_) {

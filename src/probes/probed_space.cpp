@@ -246,8 +246,9 @@ void ProbedSpace::rearm_one_shots() {
 void ProbedSpace::expect_contention() {
   if (std::exchange(is_contended_, true)) return;
   for (Planting& planting : plantings_) {
-    if (!planting.counters || std::exchange(planting.placement.counters_are_contended, true))
+    if (!planting.counters || std::exchange(planting.placement.counters_are_contended, true)) {
       continue;
+    }
     memory().write(planting.stubs.start, *planting.module->patch.stubs.link(planting.placement));
   }
 }

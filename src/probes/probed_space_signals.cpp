@@ -105,18 +105,16 @@ bool ProbedSpace::walk_out(Thread& thread, bool doors_stay) {
 
 // The kernel restarts an interrupted system call two bytes back, on the int3 of a moved one.
 void ProbedSpace::expect_restart(Thread& thread, const Planting& planting, Registers& registers) {
-  constexpr int64_t kRestartFromScratch = -512;  // ERESTARTSYS, down to
-  constexpr int64_t kRestartBlock = -516;        // ERESTART_RESTARTBLOCK.
   const int64_t result = registers.call_result();
-  if (registers.call_number() < 0 || result > kRestartFromScratch || result < kRestartBlock) return;
+  if (registers.call_number() < 0 || !asks_for_restart(result)) return;
   const RuntimeAddress call = registers.pc() - kSyscallInstructionSize;
   const MovedInstruction* moved = planting.breakpoint_at(planting.placement.bias.to_elf(call));
   if (moved == nullptr) return;
   registers.raw.eflags ^= Retry::kFlag;
   Registers again = registers;
   again.raw.rip = call.value;
-  again.set_call_result(result == kRestartBlock ? syscall_number(again.abi(), "restart_syscall")
-                                                : again.call_number());
+  again.set_call_result(result == kRestartFromBlock ? syscall_number(again.abi(), "restart_syscall")
+                                                    : again.call_number());
   retries_[thread.tid] = {again, planting.stubs.start + moved->probed};
 }
 

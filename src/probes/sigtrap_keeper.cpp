@@ -11,7 +11,7 @@ constexpr uint64_t kDefaultHandler = 0;
 constexpr uint64_t kIgnoringHandler = 1;
 
 bool has_default_action(pid_t tid) {
-  const TaskStatus status = read_status(tid).value_or(TaskStatus{});
+  const TaskStatus status = status_of(tid);
   return ((status.caught_signals | status.ignored_signals) & signal_bit(SIGTRAP)) == 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "probes/function_decoder.hpp"
+
 namespace sprof {
 namespace {
 
@@ -17,15 +19,8 @@ struct PlacedInstruction {
 };
 
 std::vector<PlacedInstruction> decode_steps(Binary& binary, ElfRange range) {
-  const Abi abi = abi_of_word_size(binary.word_size());
-  const std::span<const uint8_t> bytes = binary.bytes_at(range.start);
   std::vector<PlacedInstruction> steps;
-  for (ElfAddress at = range.start; at < range.end && at - range.start < bytes.size();) {
-    const auto instruction = decode_instruction(abi, at, bytes.subspan(at - range.start));
-    if (!instruction) break;
-    steps.push_back({*instruction});
-    at = instruction->end();
-  }
+  for (const Step& step : decode_function(binary, range, range.end).steps) steps.push_back({step});
   return steps;
 }
 
@@ -101,8 +96,9 @@ std::vector<CodeBlock> group_steps(std::span<PlacedInstruction> steps, bool is_o
     previous = &step;
   }
   for (const PlacedInstruction& step : steps) {
-    if (const PlacedInstruction* target = jump_target(steps, step))
+    if (const PlacedInstruction* target = jump_target(steps, step)) {
       blocks[step.block].target = target->block;
+    }
   }
   return blocks;
 }
@@ -113,8 +109,9 @@ BlockSplitter::BlockSplitter(Binary& binary) : binary_(binary) {
   for (const FunctionSymbol& function : binary.functions()) {
     if (!function.is_cold_part()) continue;
     for (const PlacedInstruction& step : decode_steps(binary, function.range)) {
-      if (step.instruction.is_direct_jump())
+      if (step.instruction.is_direct_jump()) {
         returns_from_cold_parts_.push_back(step.instruction.target);
+      }
     }
   }
   std::sort(returns_from_cold_parts_.begin(), returns_from_cold_parts_.end());

@@ -8,8 +8,8 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/tell_user.hpp"
 #include "base/text.hpp"
-#include "base/unicode.hpp"
 #include "probes/probe_engine.hpp"
 #include "record/coverage_plan.hpp"
 
@@ -86,8 +86,9 @@ class CoverageInstrument : public Instrument, PointSource {
         running != nullptr
             ? std::any_of(running->mappings().begin(), running->mappings().end(), covered)
             : needs_own_library(program) || !request_.libraries.empty();
-    if (!has_hope && !is_below_any(program.path(), kSystemBinaryPlaces))
+    if (!has_hope && !is_below_any(program.path(), kSystemBinaryPlaces)) {
       throw Error("{}", nothing_found_);
+    }
   }
 
   void resume() override {}
@@ -121,9 +122,7 @@ class CoverageInstrument : public Instrument, PointSource {
     Coverage now = collect(nullptr);
     if (now.empty() && !is_checkpoint) throw Error("{}", nothing_found_);
     if (now != saved_) {
-      for (const std::string& warning : request_.save(now, written_)) {
-        std::fputs(fmt::format("sprof: {}\n", displayable(warning)).c_str(), stderr);
-      }
+      for (const std::string& warning : request_.save(now, written_)) tell_user(warning);
     }
     if (!is_checkpoint) dumped_ = now;
     saved_ = std::move(now);

@@ -71,8 +71,9 @@ FlowGraph CoveragePlan::flow_of(const Routine& routine, const PointResults& resu
   std::vector<uint32_t> node_of;
   for (const CodeBlock& block : routine) {
     const uint64_t count = results.instructions[block.point];
-    if (!block.may_join_previous || graph.blocks.back().count != count)
+    if (!block.may_join_previous || graph.blocks.back().count != count) {
       graph.blocks.push_back({count});
+    }
     node_of.push_back(static_cast<uint32_t>(graph.blocks.size() - 1));
     if (was_refused(results, request_.instructions[block.point])) continue;
     std::vector<SourcePosition>& lines = graph.blocks.back().lines;

@@ -15,8 +15,9 @@ Walk search_frame_pointer(Unwinder& unwinder, const Snapshot& snapshot, const Co
                                     [&](const CodeMapping& candidate) {
                                       return candidate.module == last.module && candidate.binary;
                                     });
-  if (mapping == code.mappings().end() || snapshot.registers.has(DwarfRegisters::fp_number(abi)))
+  if (mapping == code.mappings().end() || snapshot.registers.has(DwarfRegisters::fp_number(abi))) {
     return stuck;
+  }
   const FunctionSymbol* function = mapping->binary->function_at(last.lookup_address());
   if (function == nullptr) return stuck;
   const auto size =

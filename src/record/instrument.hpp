@@ -9,7 +9,7 @@
 #include "record/module_table.hpp"
 #include "record/profile_builder.hpp"
 #include "tracer/tracer.hpp"
-#include "unwind/unwinder.hpp"
+#include "unwind/code_map.hpp"
 
 namespace sprof {
 
@@ -29,7 +29,6 @@ class Instrument : public TraceObserver {
   // If the thread was inside our code, makes the snapshot show the target's own. Samples from perf
   // come milliseconds late, so that code, and the process, may be gone by then.
   virtual void translate(pid_t /*pid*/, Snapshot& /*snapshot*/) {}
-  virtual void translate(pid_t /*pid*/, std::vector<Frame>& /*frames*/) {}
 
   // Adds the results so far, and notes, to a copy of the profile. It also comes after detach, with
   // `is_final`, when the tracer no longer has any process.

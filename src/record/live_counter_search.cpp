@@ -35,12 +35,6 @@ class TargetStruct {
   RuntimeAddress next_;
 };
 
-std::string read_path(const TargetMemory& memory, RuntimeAddress address) {
-  std::array<uint8_t, 4097> text{};
-  memory.read_some(address, std::span(text).first(text.size() - 1));
-  return reinterpret_cast<const char*>(text.data());
-}
-
 size_t checked_count(uint64_t count) {
   if (count > kMostLiveItems) throw Error("its counters are not laid out as expected");
   return count;
@@ -73,7 +67,7 @@ RuntimeAddress read_gcc_object(const TargetMemory& memory, TargetStruct info,
   const RuntimeAddress next = info.pointer();
   object.stamp = info.number();
   object.checksum = info.number();
-  object.path = read_path(memory, info.pointer());
+  object.path = memory.read_path(info.pointer());
   for (unsigned kind = 0; kind < kinds; ++kind) {
     if ((info.pointer().value != 0) != (kind == 0)) {
       throw Error("it counts more than arcs, as with -fprofile-generate");
@@ -134,7 +128,7 @@ void add_clang_objects(const CodeMapping& mapping, const TargetMemory& memory, E
         callee != nullptr ? callee->name.substr(0, callee->name.find('@')) : "";
     const auto number = [&](size_t index) { return static_cast<uint32_t>(call.arguments[index]); };
     if (name == "llvm_gcda_start_file") {
-      objects.push_back({read_path(memory, RuntimeAddress(call.arguments[0])),
+      objects.push_back({memory.read_path(RuntimeAddress(call.arguments[0])),
                          number(1),
                          number(2),
                          0,

@@ -103,8 +103,9 @@ size_t take_counters(pid_t pid, std::vector<CountedObject>& objects,
     Tracer tracer(loop, activity, notes, false);
     tracer.on_exit = [](pid_t, const siginfo_t&) {};
     tracer.reason_to_release = [](pid_t) { return std::optional<std::string>(); };
-    if (const auto refusal = tracer.seize_process(pid, Tracer::Role::Named))
+    if (const auto refusal = tracer.seize_process(pid, Tracer::Role::Named)) {
       throw Error("{}", *refusal);
+    }
     const std::unique_ptr<Tracer, void (*)(Tracer*)> detacher(&tracer,
                                                               [](Tracer* t) { t->detach(); });
     return freeze_and_take(tracer, pid, objects, save);

@@ -28,8 +28,9 @@ FileDescriptor open_mapped_file(pid_t tid, const Mapping& mapping, struct stat& 
        {mapped_file_link(tid, mapping.range), proc_path(tid, "root") + path, proc_path(tid, "exe"),
         path}) {
     if (stat(candidate.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
-        file.st_ino != mapping.inode)
+        file.st_ino != mapping.inode) {
       continue;
+    }
     if (FileDescriptor opened = FileDescriptor::open(candidate, O_RDONLY)) return opened;
   }
   return {};
@@ -121,7 +122,7 @@ ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
   std::string image(mapping.range.size(), '\0');
   if (TargetMemory(is_like_ours ? getpid() : tid)
           .read(start, {reinterpret_cast<uint8_t*>(image.data()), image.size()})) {
-    module.binary = Binary::from_image(std::move(image), module.path);
+    module.binary = Binary::from_image(image, module.path);
     if (module.binary) module.code = module.binary->code_span();
   }
   return entry->second;

@@ -59,30 +59,9 @@ std::map<ElfAddress, SourceFrame> name_generated_code(const RecordedModule& modu
   return names;
 }
 
-class FunctionIndex {
- public:
-  explicit FunctionIndex(Profile& profile) : profile_(profile) {}
-
-  SourceLine line_of(ModuleId module, SourceFrame frame) {
-    const auto [entry, is_new] =
-        ids_.try_emplace({module, frame.function_start, frame.name, frame.file},
-                         static_cast<FunctionId>(profile_.functions.size()));
-    if (is_new) {
-      profile_.functions.push_back({std::move(frame.name), std::move(frame.system_name),
-                                    std::move(frame.file), frame.start_line, module,
-                                    frame.function_start});
-    }
-    return {entry->second, frame.line};
-  }
-
- private:
-  Profile& profile_;
-  std::map<std::tuple<ModuleId, ElfAddress, std::string, std::string>, FunctionId> ids_;
-};
-
 void name_module(Profile& profile, ModuleId id, const RecordedModule& module,
                  const Addresses& addresses, NameDetail detail) {
-  FunctionIndex functions(profile);
+  FunctionIndex functions(profile, id);
   std::map<ElfAddress, SourceFrame> generated;
   if (!module.symbol_map.empty()) {
     generated = name_generated_code(module, addresses);
@@ -96,11 +75,10 @@ void name_module(Profile& profile, ModuleId id, const RecordedModule& module,
   for (const auto& [address, location] : addresses) {
     std::vector<SourceFrame> frames{{.name = unnamed, .system_name = unnamed}};
     if (module.binary) frames = module.binary->describe(address, detail);
-    if (const auto named = generated.find(address); named != generated.end())
+    if (const auto named = generated.find(address); named != generated.end()) {
       frames = {named->second};
-    for (SourceFrame& frame : frames) {
-      profile.locations[location].lines.push_back(functions.line_of(id, std::move(frame)));
     }
+    profile.locations[location].lines = functions.lines_of(std::move(frames));
   }
   if (module.binary && module.binary->was_overwritten()) {
     profile.recording.notes.push_back(fmt::format(
@@ -111,16 +89,34 @@ void name_module(Profile& profile, ModuleId id, const RecordedModule& module,
 
 }  // namespace
 
+std::vector<SourceLine> FunctionIndex::lines_of(std::vector<SourceFrame> frames) {
+  std::vector<SourceLine> lines;
+  for (SourceFrame& frame : frames) {
+    const auto [entry, is_new] =
+        ids_.try_emplace({frame.function_start, frame.name, frame.file},
+                         static_cast<FunctionId>(profile_.functions.size()));
+    if (is_new) {
+      profile_.functions.push_back({std::move(frame.name), std::move(frame.system_name),
+                                    std::move(frame.file), frame.start_line, module_,
+                                    frame.function_start});
+    }
+    lines.push_back({entry->second, frame.line});
+  }
+  return lines;
+}
+
 void name_profile(Profile& profile, const ModuleTable& modules, NameDetail detail) {
-  for (const RecordedModule& module : modules.modules())
+  for (const RecordedModule& module : modules.modules()) {
     profile.modules.push_back(describe_module(module));
+  }
   std::map<ModuleId, Addresses> unnamed;
   for (LocationId id = 0; id < profile.locations.size(); ++id) {
     const Location& location = profile.locations[id];
     if (location.lines.empty()) unnamed[location.module].emplace(location.address, id);
   }
-  for (const auto& [id, addresses] : unnamed)
+  for (const auto& [id, addresses] : unnamed) {
     name_module(profile, id, modules.modules()[id], addresses, detail);
+  }
 }
 
 }  // namespace sprof

@@ -52,16 +52,18 @@ bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
   std::vector<ModuleId> checked;
   for (const Frame& frame : frames) {
     if (frame.module == kNoModule ||
-        std::find(checked.begin(), checked.end(), frame.module) != checked.end())
+        std::find(checked.begin(), checked.end(), frame.module) != checked.end()) {
       continue;
+    }
     checked.push_back(frame.module);
     const RecordedModule& module = modules.modules()[frame.module];
     if (!can_be_unloaded(module)) continue;
     if (now() - *live_since_ > kOldestLiveMap) return true;
     for (const CodeMapping& mapping : live_.mappings()) {
       if (mapping.module != frame.module ||
-          !mapping.range.contains(mapping.bias.to_runtime(frame.address)))
+          !mapping.range.contains(mapping.bias.to_runtime(frame.address))) {
         continue;
+      }
       const std::string path = read_link(mapped_file_link(tid, mapping.range));
       if (path != module.path && path != module.path + " (deleted)") return true;
     }
@@ -76,8 +78,9 @@ bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
   if (is_lost && start >= next_blind_refresh_) {
     const size_t known = map_for(sample, modules).mappings().size();
     sample.is_live ? read_live(sample.task, modules) : fill_holes(sample.task, modules);
-    if (map_for(sample, modules).mappings().size() == known)
+    if (map_for(sample, modules).mappings().size() == known) {
       next_blind_refresh_ = now() + (now() - start) * kRestPerRefresh;
+    }
     return true;
   }
   if (!sample.is_live || !has_been_replaced(sample.task.tid, frames, modules)) return false;

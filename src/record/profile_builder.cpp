@@ -3,7 +3,7 @@
 namespace sprof {
 
 LocationId ProfileBuilder::location(ModuleId module, ElfAddress address) {
-  if (module == kNoModule) return marker("[unknown]");
+  if (module == kNoModule) return marker(kUnknownMarker);
   if (module >= locations_.size()) locations_.resize(module + 1);
   const auto [entry, is_new] =
       locations_[module].try_emplace(address, static_cast<LocationId>(profile_.locations.size()));
@@ -12,13 +12,8 @@ LocationId ProfileBuilder::location(ModuleId module, ElfAddress address) {
 }
 
 LocationId ProfileBuilder::marker(const std::string& bracketed_name) {
-  const auto [entry, is_new] =
-      markers_.try_emplace(bracketed_name, static_cast<LocationId>(profile_.locations.size()));
-  if (is_new) {
-    const auto function = static_cast<FunctionId>(profile_.functions.size());
-    profile_.functions.push_back({.name = bracketed_name, .system_name = bracketed_name});
-    profile_.locations.push_back({.lines = {{.function = function}}});
-  }
+  const auto [entry, is_new] = markers_.try_emplace(bracketed_name);
+  if (is_new) entry->second = profile_.add_marker(bracketed_name);
   return entry->second;
 }
 

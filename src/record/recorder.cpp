@@ -74,8 +74,9 @@ void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) 
       clock_ = std::move(perf);
       clock_name_ = "perf";
     } catch (const Error& error) {
-      if (kind == ClockKind::Perf)
+      if (kind == ClockKind::Perf) {
         throw Error("cannot use the perf clock: {}; or use --clock ptrace", error.what());
+      }
       perf_obstacle_ = error.what();
       notes_.add(fmt::format("the ptrace clock took the place of perf: {}", error.what()));
     }
@@ -83,8 +84,9 @@ void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) 
   if (perf_ == nullptr) tracer_.add_observer(traced_tasks_);
   if (options_.frequency == 0) return;
   // First among the observers, since those that sample let the thread go on.
-  if (options_.wall_time)
+  if (options_.wall_time) {
     sleep_sampler_ = std::make_unique<SleepSampler>(context_, perf_ == nullptr);
+  }
   if (perf_ != nullptr) {
     perf_->deep_stacks().start_observing();
     if (options_.wall_time) collector_.report_threads_to(&activity_);
@@ -109,8 +111,9 @@ void Recorder::add_instruments() {
 void Recorder::refuse_tracing(const std::string& target, const std::string& reason) const {
   if (reason.empty()) throw Error("cannot trace {}: it has ended", target);
   if (perf_obstacle_ == reason) throw Error("cannot profile {}: {}", target, reason);
-  if (perf_obstacle_)
+  if (perf_obstacle_) {
     throw Error("cannot trace {}: {}. Nor can perf be used: {}", target, reason, *perf_obstacle_);
+  }
   const bool perf_would_do =
       instruments_.empty() &&
       !check_perf(launched_ != 0 ? 0 : *roots_.begin(), context_.period).obstacle;
@@ -192,8 +195,9 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
         refuse_tracing(fmt::format("process {}", pid), *refusal);
       }
     }
-    for (const pid_t pid : descendants)
+    for (const pid_t pid : descendants) {
       leave_out(pid, tracer_.seize_process(pid, Tracer::Role::Descendant).value_or(""));
+    }
   }
   if (!options_.starts_paused) resume();
 }
@@ -282,8 +286,9 @@ Profile Recorder::snapshot() {
   recording.duration = recorded_time();
   recording.labels = options_.labels;
   recording.notes.insert(recording.notes.begin(), notes_.lines().begin(), notes_.lines().end());
-  for (const auto& instrument : instruments_)
+  for (const auto& instrument : instruments_) {
     instrument->contribute(builder, tracer_.is_detaching());
+  }
   return std::move(builder.profile());
 }
 

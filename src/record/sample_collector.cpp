@@ -175,14 +175,14 @@ Walk SampleCollector::walk(RawSample& sample) {
   if (!sample.is_live && std::exchange(process.has_missed_events, false)) {
     process.code.catch_up(sample.task, modules_);
   }
-  for (const auto& instrument : instruments_)
+  for (const auto& instrument : instruments_) {
     instrument->translate(sample.task.pid, sample.snapshot);
+  }
   Walk walk = walk_once(sample, process.code.map_for(sample, modules_));
   if (!has_no_user_side(sample, frames_.front()) &&
       process.code.refresh_if_stale(sample, walk, frames_, modules_)) {
     walk = walk_once(sample, process.code.map_for(sample, modules_));
   }
-  for (const auto& instrument : instruments_) instrument->translate(sample.task.pid, frames_);
   return walk;
 }
 

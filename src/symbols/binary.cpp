@@ -133,8 +133,7 @@ std::shared_ptr<Binary> Binary::open(FileDescriptor file, std::string path, Debu
       new Binary(std::make_unique<Parts>(std::move(elf), std::move(path), std::move(search))));
 }
 
-std::shared_ptr<Binary> Binary::from_image(std::string image,  // NOLINT(performance-*)
-                                           std::string name) {
+std::shared_ptr<Binary> Binary::from_image(std::string_view image, std::string name) {
   std::unique_ptr<ElfFile> elf = ElfFile::from_image(image);
   if (!elf) return nullptr;
   return std::shared_ptr<Binary>(

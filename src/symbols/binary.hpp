@@ -55,7 +55,7 @@ class Binary {
   // These give null for what is not an x86 ELF file.
   static std::shared_ptr<Binary> open(FileDescriptor file, std::string path,
                                       DebugSearch search = {});
-  static std::shared_ptr<Binary> from_image(std::string image, std::string name);
+  static std::shared_ptr<Binary> from_image(std::string_view image, std::string name);
   ~Binary();
 
   const std::string& path() const;

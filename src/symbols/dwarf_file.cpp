@@ -91,8 +91,9 @@ std::unique_ptr<ElfFile> build_image(const ElfFile& original, std::vector<Packed
   std::memcpy(out, &header, sizeof header);
   std::memcpy(out + sizeof header, headers.data(), headers.size() * sizeof(SectionHeader));
   const auto inflate = [&](size_t first, size_t end) {
-    while (first < end && inflate_into(sections[first], out + headers[first + 1].sh_offset))
+    while (first < end && inflate_into(sections[first], out + headers[first + 1].sh_offset)) {
       ++first;
+    }
     return first == end;
   };
   // The first section, .debug_info as a rule, takes longer than all the others together.

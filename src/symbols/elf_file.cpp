@@ -150,8 +150,9 @@ void ElfFile::pin_tables() {
   if (tables_are_pinned_ || has_changed()) return;
   if (bytes().size() <= kSmallFileSize) file_->pin(0, bytes().size());
   for (const ElfSection& section : sections_) {
-    if (is_name_or_unwind_table(section))
+    if (is_name_or_unwind_table(section)) {
       file_->pin(section.header.sh_offset, section.bytes.size());
+    }
   }
   tables_are_pinned_ = !has_changed();
 }

@@ -54,4 +54,15 @@ std::string readable_name(std::string_view symbol) {
   return demangle(std::string(without_clone_suffix(symbol)));
 }
 
+std::string without_parameters(const std::string& name) {
+  int depth = 0;
+  for (size_t at = name.rfind(')'); at < name.size(); --at) {
+    depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
+    if (depth == 0) {
+      return name.find("::", name.rfind(')')) == name.npos ? name.substr(0, at) : name;
+    }
+  }
+  return name;
+}
+
 }  // namespace sprof

@@ -80,8 +80,7 @@ std::optional<Sleep> WatchedThread::read_sleep() {
     return text[0] == 'r' ? std::nullopt : std::optional(parse_sleep(text));
   }
   // The file is closed to us while a process is not dumpable.
-  return read_status(tid).value_or(TaskStatus{}).state == 'R' ? std::nullopt
-                                                              : std::optional(Sleep{});
+  return status_of(tid).state == 'R' ? std::nullopt : std::optional(Sleep{});
 }
 
 Activity::Activity(EventLoop& loop)
@@ -178,7 +177,7 @@ void Activity::look(Entry& entry) {
     thread.sleeps_when_quiet.reset();
     active_.insert(thread.tid);
   } else if (!thread.sleeps_when_quiet) {
-    thread.sleeps_when_quiet = read_status(thread.tid).value_or(TaskStatus{}).sleeps;
+    thread.sleeps_when_quiet = status_of(thread.tid).sleeps;
   }
   for (Listener* listener : listeners_) listener->on_look(thread);
 }

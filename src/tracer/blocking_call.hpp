@@ -1,27 +1,12 @@
 #pragma once
 
-#include <array>
 #include <optional>
-#include <string_view>
 
+#include "tracer/decoded_call.hpp"
 #include "tracer/event_loop.hpp"
 #include "tracer/thread.hpp"
 
 namespace sprof {
-
-// A system call with i386's socketcall and ipc unwrapped.
-struct DecodedCall {
-  std::string_view name;
-  std::array<uint64_t, 6> arguments{};
-  bool is_wrapped = false;
-};
-
-DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
-                        const TargetMemory& memory);
-DecodedCall decode_call(const Registers& registers, const TargetMemory& memory);
-
-// Whether a call that usually sleeps, such as poll or futex, goes by this name.
-bool is_waiting_call(std::string_view name);
 
 // A call that returned early and that the kernel will not take up again by itself.
 struct BlockingCall {

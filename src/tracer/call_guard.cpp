@@ -9,11 +9,6 @@
 namespace sprof {
 namespace {
 
-// The kernel's private results: the first restarts a call, as do the others in most cases.
-constexpr int64_t kRestartUnlessHandled = -514;
-constexpr int64_t kRestartIfAllowed = -512;
-constexpr int64_t kRestartFromBlock = -516;
-
 // Two stops for each watched call: at this rate they cost a process about 1% of a core.
 constexpr double kWatchedCallsPerSecond = 300;
 constexpr double kWatchedCallsAtOnce = 200;
@@ -21,7 +16,7 @@ constexpr double kWatchedCallsAtOnce = 200;
 constexpr std::chrono::seconds kLongestLinger(1);
 
 bool is_interruption(int64_t result) {
-  return result == -EINTR || (result <= kRestartIfAllowed && result >= kRestartFromBlock);
+  return result == -EINTR || asks_for_restart(result);
 }
 
 bool will_run_handler(const Thread& thread) {

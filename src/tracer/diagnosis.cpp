@@ -22,10 +22,6 @@ int kernel_setting(const char* name) {
   return std::atoi(read_file(std::string("/proc/sys/kernel/") + name).value_or("0").c_str());
 }
 
-TaskStatus own_status() {
-  return read_status(getpid()).value_or(TaskStatus{});
-}
-
 std::string blame_seccomp(std::string_view call) {
   return fmt::format(
       "a seccomp filter refuses {0}; allow {0} in the container's or service's profile", call);
@@ -33,12 +29,12 @@ std::string blame_seccomp(std::string_view call) {
 
 // The kernel answers nonsense with an error of its own, unless a filter gets there first.
 bool filter_refuses_ptrace() {
-  return own_status().seccomp_mode != 0 && ptrace(PTRACE_CONT, -1, nullptr, nullptr) != 0 &&
+  return status_of(getpid()).seccomp_mode != 0 && ptrace(PTRACE_CONT, -1, nullptr, nullptr) != 0 &&
          errno != ESRCH;
 }
 
 bool filter_refuses_perf() {
-  return own_status().seccomp_mode != 0 &&
+  return status_of(getpid()).seccomp_mode != 0 &&
          syscall(SYS_perf_event_open, nullptr, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
 }
 
@@ -48,7 +44,7 @@ std::optional<std::string> explain_access(pid_t pid) {
   const auto live = live_thread_of(pid);
   const auto target = live ? read_status(*live) : std::nullopt;
   if (!target) return "the process has ended";
-  const TaskStatus own = own_status();
+  const TaskStatus own = status_of(getpid());
   if (own.has_capability(CAP_SYS_PTRACE)) return std::nullopt;
   const char* remedy = geteuid() == 0 ? "grant CAP_SYS_PTRACE (docker run --cap-add SYS_PTRACE)"
                                       : "run sprof as root or with CAP_SYS_PTRACE";
@@ -84,8 +80,9 @@ rlim_t soft_limit(__rlimit_resource resource) {
 std::optional<std::string> explain_yama(bool is_our_child) {
   const int scope = kernel_setting("yama/ptrace_scope");
   if (scope >= 3) return "Yama forbids all tracing until reboot (kernel.yama.ptrace_scope is 3)";
-  if (own_status().has_capability(CAP_SYS_PTRACE) || scope < (is_our_child ? 2 : 1))
+  if (status_of(getpid()).has_capability(CAP_SYS_PTRACE) || scope < (is_our_child ? 2 : 1)) {
     return std::nullopt;
+  }
   return fmt::format(
       "Yama forbids it (kernel.yama.ptrace_scope is {}); {}grant CAP_SYS_PTRACE, or lower that "
       "setting",
@@ -96,8 +93,8 @@ std::string explain_ptrace_failure(pid_t pid, int error_number) {
   if (filter_refuses_ptrace()) return blame_seccomp("ptrace");
   const pid_t traced = pid == 0 ? getpid() : pid;
   for (const pid_t tid : list_threads(traced)) {
-    const pid_t tracer = read_status(tid).value_or(TaskStatus{}).tracer;
-    const TaskStatus other = read_status(tracer).value_or(TaskStatus{});
+    const pid_t tracer = status_of(tid).tracer;
+    const TaskStatus other = status_of(tracer);
     if (tracer != 0 && other.pid != getpid()) {
       return fmt::format("it is already traced by process {} ({}); end that tracer first",
                          other.pid, other.name);
@@ -112,7 +109,7 @@ std::string explain_perf_failure(pid_t pid, int error_number) {
   if (filter_refuses_perf()) return blame_seccomp("perf_event_open");
   if (error_number == ENOSYS || error_number == ENOENT) return "this kernel has no perf events";
   const int paranoid = kernel_setting("perf_event_paranoid");
-  const TaskStatus own = own_status();
+  const TaskStatus own = status_of(getpid());
   if (paranoid > 2 && !own.has_capability(CAP_PERFMON) && !own.has_capability(CAP_SYS_ADMIN)) {
     return fmt::format("kernel.perf_event_paranoid is {}; set it to 2, or grant CAP_PERFMON",
                        paranoid);

@@ -26,8 +26,9 @@ Freeze::Freeze(Tracer& tracer, Process& process) : tracer_(tracer), space_(proce
   };
   ++space_->freezes;
   try {
-    if (!holds_all_and_no_more_appear())
+    if (!holds_all_and_no_more_appear()) {
       tracer_.run_until(holds_all_and_no_more_appear, kLongestWait);
+    }
   } catch (...) {
     --space_->freezes;
     throw;

@@ -7,9 +7,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
 #include "tracer/procfs.hpp"
 #include "tracer/remote_calls.hpp"
 
@@ -18,10 +15,9 @@ namespace {
 
 // It may not: the program could have come from a descriptor that the exec has closed.
 bool still_names_program(const Thread& thread, RuntimeAddress path_address) {
-  std::array<char, PATH_MAX + 1> path{};
-  thread.memory().read_some(path_address, bytes_of(path).first(PATH_MAX));
+  const std::string path = thread.memory().read_path(path_address);
   const std::string as_we_see_it =
-      proc_path(thread.tid, path[0] == '/' ? "root" : "cwd/") + path.data();
+      proc_path(thread.tid, path.starts_with('/') ? "root" : "cwd/") + path;
   struct stat named {};
   struct stat running {};
   return stat(as_we_see_it.c_str(), &named) == 0 &&
@@ -39,12 +35,11 @@ bool exec_grants_privilege(const std::string& program, pid_t tid) {
                       getxattr(program.c_str(), "security.capability", nullptr, 0) > 0;
   struct statvfs mount {};
   return grants && statvfs(program.c_str(), &mount) == 0 && (mount.f_flag & ST_NOSUID) == 0 &&
-         !read_status(tid).value_or(TaskStatus{}).no_new_privileges;
+         !status_of(tid).no_new_privileges;
 }
 
 bool tracing_withholds_privilege(const std::string& program, pid_t tid) {
-  static const bool is_privileged =
-      read_status(getpid()).value_or(TaskStatus{}).has_capability(CAP_SYS_PTRACE);
+  static const bool is_privileged = status_of(getpid()).has_capability(CAP_SYS_PTRACE);
   return !is_privileged && exec_grants_privilege(program, tid);
 }
 

@@ -8,8 +8,8 @@
 
 #include <array>
 #include <cinttypes>
-#include <climits>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <sstream>
 
@@ -52,9 +52,8 @@ std::string task_path(pid_t tid, std::string_view entry) {
 }
 
 std::string read_link(const std::string& path) {
-  std::array<char, PATH_MAX> target;
-  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
-  return {target.data(), size < 0 ? 0 : static_cast<size_t>(size)};
+  std::error_code ignored;
+  return std::filesystem::read_symlink(path, ignored);
 }
 
 std::vector<pid_t> list_threads(pid_t pid) {
@@ -113,6 +112,10 @@ std::optional<TaskStatus> read_status(pid_t tid) {
       .no_new_privileges = field("\nNoNewPrivs:\t") == "1",
       .sleeps = status_number<uint64_t>(field("\nvoluntary_ctxt_switches:\t")),
   };
+}
+
+TaskStatus status_of(pid_t tid) {
+  return read_status(tid).value_or(TaskStatus{});
 }
 
 bool is_in_background(pid_t pid) {

@@ -51,6 +51,7 @@ constexpr uint64_t signal_bit(int signal) {
 }
 
 std::optional<TaskStatus> read_status(pid_t tid);
+TaskStatus status_of(pid_t tid);  // Blank for a task that has gone.
 
 bool is_in_background(pid_t pid);  // Of its terminal, if it has one.
 

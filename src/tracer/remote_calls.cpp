@@ -14,8 +14,6 @@
 namespace sprof {
 namespace {
 
-constexpr uint64_t kRedZone = 128;
-
 constexpr const char* kSeccompObstacle =
     "its seccomp filter might kill it for a system call made on our behalf, and only CAP_SYS_ADMIN "
     "can suspend that";
@@ -23,8 +21,8 @@ constexpr const char* kSeccompObstacle =
 // A filter that we run under too, such as a container's, is taken to allow ordinary calls.
 bool has_own_seccomp_filter(pid_t tid) {
   constexpr unsigned kStrictMode = 1;
-  static const unsigned our_filters = read_status(getpid()).value_or(TaskStatus{}).seccomp_filters;
-  const TaskStatus status = read_status(tid).value_or(TaskStatus{});
+  static const unsigned our_filters = status_of(getpid()).seccomp_filters;
+  const TaskStatus status = status_of(tid);
   return status.seccomp_mode == kStrictMode || status.seccomp_filters > our_filters;
 }
 
@@ -92,8 +90,9 @@ RemoteCalls::~RemoteCalls() {
       if (thread_.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
     }
   }
-  if (seccomp_is_suspended_)
+  if (seccomp_is_suspended_) {
     ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, tracer_.trace_options());
+  }
 }
 
 void RemoteCalls::check_seccomp() {
@@ -104,7 +103,7 @@ void RemoteCalls::check_seccomp() {
 }
 
 std::optional<std::string> foresee_remote_call_obstacle(pid_t tid) {
-  const TaskStatus own = read_status(getpid()).value_or(TaskStatus{});
+  const TaskStatus own = status_of(getpid());
   const bool can_suspend = own.has_capability(CAP_SYS_ADMIN) && own.seccomp_mode == 0;
   if (can_suspend || !has_own_seccomp_filter(tid)) return std::nullopt;
   return kSeccompObstacle;

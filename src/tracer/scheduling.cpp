@@ -21,8 +21,9 @@ void ask_for_prompt_wakeups() {
     uint64_t runtime, deadline, period;
   } attributes{};
   if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-      attributes.policy != SCHED_OTHER)
+      attributes.policy != SCHED_OTHER) {
     return;
+  }
   attributes.runtime = kShortestSlice;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

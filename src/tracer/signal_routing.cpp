@@ -18,8 +18,9 @@ bool was_sent_to_process(const siginfo_t& info) {
   const int signal = info.si_signo;
   if (signal >= kFirstQueuedSignal || signal == SIGPIPE || signal == SIGXFSZ) return false;
   // Sending these has effects of its own.
-  if (signal == SIGCONT || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+  if (signal == SIGCONT || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
     return false;
+  }
   if (info.si_code == SI_USER || (signal == SIGCHLD && info.si_code > 0)) return true;
   return info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGHUP ||
                                        signal == SIGALRM || signal == SIGWINCH);
@@ -34,8 +35,9 @@ void SignalRouting::let_others_take_signals(const Thread& thread) {
       return (thread.signal_mask().value_or(0) & signal_bit(info.si_signo)) == 0;
     });
   };
-  for (const Instant end = now() + std::chrono::microseconds(300); is_pending() && now() < end;)
+  for (const Instant end = now() + std::chrono::microseconds(300); is_pending() && now() < end;) {
     sched_yield();
+  }
 }
 
 bool SignalRouting::pass_to_main_thread(const Thread& thread, const siginfo_t& info) {

@@ -58,8 +58,9 @@ std::optional<nanoseconds> TargetFile::socket_timeout(bool for_sending) const {
 FileDescriptor TargetFile::borrow() const {
   constexpr int kThreadHandle = O_EXCL;  // Since Linux 6.9; works after the leader's exit too.
   FileDescriptor owner(static_cast<int>(syscall(SYS_pidfd_open, thread_.tid, kThreadHandle)));
-  if (!owner)
+  if (!owner) {
     owner = FileDescriptor(static_cast<int>(syscall(SYS_pidfd_open, thread_.process->pid, 0)));
+  }
   return FileDescriptor(static_cast<int>(syscall(SYS_pidfd_getfd, owner.get(), descriptor_, 0)));
 }
 

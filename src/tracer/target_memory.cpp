@@ -3,6 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
+
 #include "tracer/procfs.hpp"
 
 namespace sprof {
@@ -20,6 +23,12 @@ std::optional<uint64_t> TargetMemory::read_word(RuntimeAddress address, unsigned
   uint64_t word = 0;
   if (!read(address, bytes_of(word).first(size))) return std::nullopt;
   return word;
+}
+
+std::string TargetMemory::read_path(RuntimeAddress address) const {
+  std::array<char, PATH_MAX + 1> path{};
+  read_some(address, bytes_of(path).first(PATH_MAX));
+  return path.data();
 }
 
 bool TargetMemory::write(RuntimeAddress address, std::span<const uint8_t> bytes) const {

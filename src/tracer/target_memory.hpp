@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 
 #include "base/address.hpp"
 #include "base/file_descriptor.hpp"
@@ -24,6 +25,7 @@ class TargetMemory {
     return read_some(address, bytes) == bytes.size();
   }
   std::optional<uint64_t> read_word(RuntimeAddress address, unsigned size) const;
+  std::string read_path(RuntimeAddress address) const;
   bool write(RuntimeAddress address, std::span<const uint8_t> bytes) const;
 
  private:

@@ -23,7 +23,7 @@ bool Thread::has_exited() const {
 }
 
 bool Thread::is_ours() const {
-  return read_status(tid).value_or(TaskStatus{}).tracer == gettid();
+  return status_of(tid).tracer == gettid();
 }
 
 std::optional<Registers> Thread::registers() const {
@@ -80,8 +80,9 @@ bool Thread::set_signal_info(const siginfo_t& info) const {
 void Thread::leave_restartable_sequence(Registers& registers) const {
   __ptrace_rseq_configuration area{};
   if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area) <= 0 ||
-      area.rseq_abi_pointer == 0)
+      area.rseq_abi_pointer == 0) {
     return;
+  }
   const auto current =
       memory().read_word(RuntimeAddress(area.rseq_abi_pointer + offsetof(rseq, rseq_cs)), 8);
   rseq_cs sequence{};

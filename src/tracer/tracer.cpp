@@ -43,7 +43,7 @@ long Tracer::trace_options() const {
 std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   if (processes_.contains(pid)) return std::nullopt;
   const auto live = live_thread_of(pid);
-  if (!live || read_status(*live).value_or(TaskStatus{}).tracer == gettid()) return "";
+  if (!live || status_of(*live).tracer == gettid()) return "";
   const bool is_launched = role == Role::Launched;
   if (auto reason = is_launched ? std::nullopt : reason_to_release(*live)) return reason;
   Process& process = add_process(pid, nullptr, Abi::X86_64);
@@ -107,8 +107,9 @@ int Tracer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
       }
       // A thread that has exited refuses, as does one that we inherited from its creator.
       const auto status = read_status(tid);
-      if (error != ESRCH && status && !status->is_dead() && status->tracer != gettid())
+      if (error != ESRCH && status && !status->is_dead() && status->tracer != gettid()) {
         return error;
+      }
     }
   }
   return 0;
@@ -200,8 +201,10 @@ void Tracer::remove_thread(Thread& thread) {
 void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>& job) {
   const auto disturbance = [&](const Thread* thread) {
     if (thread->state == RunState::Stopped) return thread->stop == StopKind::Spawn ? 4 : 0;
-    if (thread->state == RunState::InVfork || (thread->tid == process.pid && thread->has_exited()))
+    if (thread->state == RunState::InVfork ||
+        (thread->tid == process.pid && thread->has_exited())) {
       return 4;
+    }
     const WatchedThread* seen = activity_.find(thread->tid);
     if (seen->is_running) return 1;
     return stop_would_disturb(decode_call(process.abi, seen->sleep.call_number,

@@ -183,7 +183,7 @@ void Tracer::handle_first_stop(pid_t tid, int stop_code, Process& parent, uint64
 
 void Tracer::hold_stray(const ChildEvent& event) {
   ChildEvents::collect(event.tid(), true);
-  const TaskStatus status = read_status(event.tid()).value_or(TaskStatus{});
+  const TaskStatus status = status_of(event.tid());
   strays_[event.tid()] = {event.stop_code(), status.pid == event.tid() ? status.parent : 0, now()};
   tidy_timer_.call_by(now() + kLongestStray);
 }

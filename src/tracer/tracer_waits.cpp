@@ -70,8 +70,9 @@ void Tracer::sleep_until_event() {
 
 void Tracer::run_until(const std::function<bool()>& done, nanoseconds limit) {
   for (const Instant end = now() + limit; now() < end; sleep_until_event()) {
-    for (size_t turns = kEventsPerTurn + threads_.size() * 2; turns > 0 && handle_next_event();)
+    for (size_t turns = kEventsPerTurn + threads_.size() * 2; turns > 0 && handle_next_event();) {
       --turns;
+    }
     if (done()) return;
   }
 }

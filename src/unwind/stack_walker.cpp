@@ -259,7 +259,6 @@ class StackWalker {
                                              ? Word(machine.cfa) + Word(recovery.offset)
                                              : recovery.expression.evaluate(machine);
     if (!slot) return std::nullopt;
-    constexpr uint64_t kRedZone = 128;
     const bool was_popped = is_callee_saved(kAbi, number) && sp() - *slot - 1 < kRedZone;
     return was_popped ? machine.read_register(number) : machine.read_word(*slot);
   }

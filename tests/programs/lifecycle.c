@@ -63,8 +63,9 @@ static void forks_when_large(void) {
   CHECK(memory != MAP_FAILED);
   madvise(memory, size - (1 << 20), MADV_NOHUGEPAGE);
   memory[0] = 1;
-  for (size_t offset = 4096; offset < size - (1 << 20); offset += 4096)
+  for (size_t offset = 4096; offset < size - (1 << 20); offset += 4096) {
     CHECK(((volatile char*)memory)[offset] == 0);
+  }
   for (int round = 0; round < 10; ++round) {
     const pid_t child = fork();
     if (child == 0) _exit(0);
@@ -98,8 +99,9 @@ static void parks(void) {
   pthread_attr_init(&small);
   pthread_attr_setstacksize(&small, 1 << 16);
   pthread_t thread;
-  for (int count = atoi(command[0]); count > 0; --count)
+  for (int count = atoi(command[0]); count > 0; --count) {
     CHECK(pthread_create(&thread, &small, park, NULL) == 0);
+  }
   say_ready();
   spin_forever(NULL);
 }

@@ -23,8 +23,9 @@ OPAQUE static unsigned digest(unsigned seed) {
 
 // Rests now and then, or two cores would have no time for anything else.
 static void* compute(void* counter) {
-  for (const unsigned expected = digest(1);; usleep(2000), ++*(atomic_uint*)counter)
+  for (const unsigned expected = digest(1);; usleep(2000), ++*(atomic_uint*)counter) {
     CHECK(digest(1) == expected);
+  }
   return NULL;
 }
 
@@ -48,8 +49,9 @@ static void* consume(void* unused) {
     CHECK(epoll_wait(epoll, &event, 1, 1000) >= 0 || errno == EINTR);
     const ssize_t count = read(ends[0], chunk, sizeof chunk);
     CHECK(count > 0);
-    for (ssize_t index = 0; index < count; ++index)
+    for (ssize_t index = 0; index < count; ++index) {
       CHECK(chunk[index] == position++ % MESSAGE % 251);
+    }
     position %= MESSAGE;
   }
   return unused;

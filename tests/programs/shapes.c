@@ -66,8 +66,9 @@ OPAQUE static void recurse(int depth) {
     recurse(depth - 1);
   } else {
     for (const double end = seconds_on(CLOCK_THREAD_CPUTIME_ID) + 0.6;
-         seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;)
+         seconds_on(CLOCK_THREAD_CPUTIME_ID) < end;) {
       count_to(3000000);
+    }
   }
   KEEP_FRAME();
 }

@@ -35,8 +35,10 @@ OPAQUE static void* naps_in_variable_frame(void* size) {
 }
 
 OPAQUE static void works(void) {
-  for (const double end = seconds_on(CLOCK_MONOTONIC) + seconds; seconds_on(CLOCK_MONOTONIC) < end;)
+  for (const double end = seconds_on(CLOCK_MONOTONIC) + seconds;
+       seconds_on(CLOCK_MONOTONIC) < end;) {
     spin(0.001);
+  }
 }
 
 int main(int argc, char** argv) {

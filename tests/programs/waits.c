@@ -99,12 +99,14 @@ int main(int argc, char** argv) {
   say_ready();
   getchar();
   pthread_t waiters[KIND_COUNT];
-  for (int index = 0; index < KIND_COUNT; ++index)
+  for (int index = 0; index < KIND_COUNT; ++index) {
     waiters[index] = start_thread(wait_once, (void*)&kinds[index]);
+  }
   for (int round = 0; with_signals && round < 7; ++round) {
     usleep(40000);
-    for (int index = 0; index < KIND_COUNT; ++index)
+    for (int index = 0; index < KIND_COUNT; ++index) {
       pthread_kill(waiters[index], round % 2 ? SIGWINCH : SIGCHLD);
+    }
   }
   puts("waiting");
   fflush(stdout);

@@ -69,8 +69,9 @@ void DeepStacks::take_over(TaskId task) {
 void DeepStacks::arrange_signal(pid_t tid, Deep& deep) {
   const auto status = read_status(tid);
   for (const int signal : {SIGURG, SIGWINCH}) {
-    if (!status || ((status->blocked_signals | status->caught_signals) & signal_bit(signal)) != 0)
+    if (!status || ((status->blocked_signals | status->caught_signals) & signal_bit(signal)) != 0) {
       continue;
+    }
     perf_event_attr attributes = software_event(PERF_COUNT_SW_TASK_CLOCK);
     attributes.sample_period = static_cast<uint64_t>(context_.period.count());
     FileDescriptor event = open_event(attributes, tid, -1);
@@ -94,8 +95,7 @@ bool DeepStacks::replaces(const RawSample& sample, Instant time) {
   if (deep.signal == 0) return true;
   if (sample.in_kernel) return false;
   if (deep.event && ++deep.samples_since_stop % kSamplesBeforeCheckingMask == 0 &&
-      (read_status(sample.task.tid).value_or(TaskStatus{}).blocked_signals &
-       signal_bit(deep.signal)) != 0) {
+      (status_of(sample.task.tid).blocked_signals & signal_bit(deep.signal)) != 0) {
     close_event(deep.event);
     deep.signal = 0;
     context_.activity.set_sampling_period(context_.period);

@@ -68,11 +68,11 @@ bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
 }
 
 bool ignores_signal(pid_t tid) {
-  return (read_status(tid).value_or(TaskStatus{}).ignored_signals & kProfBit) != 0;
+  return (status_of(tid).ignored_signals & kProfBit) != 0;
 }
 
 bool blocks_signal(pid_t tid) {
-  return (read_status(tid).value_or(TaskStatus{}).blocked_signals & kProfBit) != 0;
+  return (status_of(tid).blocked_signals & kProfBit) != 0;
 }
 
 // A main thread that blocks the signal is likely to collect it. The C library, though, blocks
@@ -110,8 +110,9 @@ std::optional<std::string> ItimerClock::obstacle(pid_t pid) {
     const Sleep sleep = WatchedThread(pid, tid).read_sleep().value_or(Sleep{});
     const TargetMemory memory(tid);
     const Abi abi = read_abi(tid).value_or(Abi::X86_64);
-    if (waits_for_signal(decode_call(abi, sleep.call_number, sleep.arguments, memory), memory))
+    if (waits_for_signal(decode_call(abi, sleep.call_number, sleep.arguments, memory), memory)) {
       return kUsesSignal;
+    }
   }
   return std::nullopt;
 }
@@ -127,7 +128,7 @@ bool ItimerClock::is_armed(pid_t pid) const {
 
 std::optional<std::string> ItimerClock::arm(Thread& thread) {
   const Abi abi = thread.process->abi;
-  const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{});
+  const TaskStatus status = status_of(thread.tid);
   if ((status.caught_signals & kProfBit) != 0) return kUsesSignal;
   RemoteCalls calls(context_.tracer, thread);
   if (calls.obstacle()) return calls.obstacle();
@@ -156,7 +157,7 @@ bool ItimerClock::disarm(Thread& thread) {
   const auto timer = get_timer(calls, thread);
   const bool is_ours = timer && timer->interval == interval_;
   if (is_ours) set_timer(calls, abi, 0us);
-  const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{});
+  const TaskStatus status = status_of(thread.tid);
   const bool is_ignored = (status.ignored_signals & kProfBit) != 0;
   if ((status.caught_signals & kProfBit) == 0 && (is_ours || is_ignored)) {
     set_ignored(calls, abi, true);  // Discards a signal of ours that is still pending.
@@ -176,18 +177,19 @@ bool ItimerClock::withdraw(Thread& thread, std::string_view reason) {
 
 void ItimerClock::fall_back(pid_t pid, std::string_view reason) {
   context_.activity.set_sampling_period(context_.period);
-  context_.notes.add(fmt::format("{} went on with the ptrace clock, since {}",
-                                 read_status(pid).value_or(TaskStatus{}).name, reason));
+  context_.notes.add(
+      fmt::format("{} went on with the ptrace clock, since {}", status_of(pid).name, reason));
 }
 
 void ItimerClock::on_attach(Process& process) {
   auto problem = obstacle(process.pid);
   if (!problem && keeps_signal_blocked(process.pid)) return fall_back(process.pid, kBlocksSignal);
-  if (!problem)
+  if (!problem) {
     context_.tracer.borrow_thread(process, [&](Thread& thread) {
       if (!is_armed(process.pid)) problem = arm(thread);  // An exec may have come first.
       if (!thread.registers()) problem.reset();           // Or one has just killed this thread.
     });
+  }
   if (problem && process.is_named_target) refuse(process.pid, *problem);
   if (problem) fall_back(process.pid, *problem);
 }
@@ -278,8 +280,9 @@ void ItimerClock::after_tick() {
 
 void ItimerClock::before_release(Process& process) {
   const auto timer = timers_.find(process.pid);
-  if (timer == timers_.end() || (!timer->second.is_armed && !timer->second.we_ignore_signal))
+  if (timer == timers_.end() || (!timer->second.is_armed && !timer->second.we_ignore_signal)) {
     return;
+  }
   context_.tracer.borrow_thread(process, [&](Thread& thread) { disarm(thread); });
 }
 

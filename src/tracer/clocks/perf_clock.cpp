@@ -187,8 +187,9 @@ void PerfClock::count_late_losses() {
   uint64_t lost = 0;
   for (const FileDescriptor& event : events_) {
     std::array<uint64_t, 2> count_and_lost{};
-    if (read(event.get(), count_and_lost.data(), sizeof count_and_lost) > 0)
+    if (read(event.get(), count_and_lost.data(), sizeof count_and_lost) > 0) {
       lost += count_and_lost[1];
+    }
   }
   report_losses_up_to(lost);
 }
@@ -207,8 +208,9 @@ void PerfClock::flush() {
   std::priority_queue<Pending, std::vector<Pending>, std::greater<>> pending;
   const auto offer = [&](PerfRing& ring) {
     const std::string_view record = ring.front();
-    if (!record.empty() && record_time(record) <= horizon)
+    if (!record.empty() && record_time(record) <= horizon) {
       pending.emplace(record_time(record), &ring);
+    }
   };
   for (const auto& ring : rings_) offer(*ring);
   int64_t records = 0;
@@ -271,8 +273,9 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
   auto [sample, event_id] = parse_sample(record);
   if (is_paused_ || !is_wanted(sample.task.pid)) return;
   // A thread with events of its own and inherited ones must count once.
-  if (event_of_thread_.try_emplace({sample.task.tid, cpu}, event_id).first->second != event_id)
+  if (event_of_thread_.try_emplace({sample.task.tid, cpu}, event_id).first->second != event_id) {
     return;
+  }
   if (deep_stacks_.replaces(sample, record_time(record))) return;
   sample.cpu = context_.period;
   if (settings_.wants_stacks && sample.snapshot.stack.size() > attributes_.sample_stack_user / 2) {

@@ -54,8 +54,9 @@ PerfRing::~PerfRing() {
 
 std::string_view PerfRing::front() {
   const uint64_t tail = control_->data_tail;
-  if (!front_.empty() || tail == __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE))
+  if (!front_.empty() || tail == __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE)) {
     return front_;
+  }
   const char* data = reinterpret_cast<const char*>(control_) + kPageSize;
   const size_t offset = tail % size_;
   perf_event_header header{};

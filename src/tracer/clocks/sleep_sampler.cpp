@@ -82,8 +82,9 @@ void SleepSampler::capture(WatchedThread& seen, Sleeper& sleeper) {
   const TargetMemory memory(seen.tid);
   read_stack_on_demand(sample.snapshot, memory, stack_);
   DecodedCall call = decode_call(abi, seen.sleep.call_number, seen.sleep.arguments, memory);
-  if (call.name == "restart_syscall" && seen.restarted_call >= 0)
+  if (call.name == "restart_syscall" && seen.restarted_call >= 0) {
     call.name = syscall_name(abi, seen.restarted_call);
+  }
 
   const auto [wait, outcome] = context_.sink.on_sleep(sample, call.name);
   if (seen.read_times() != seen.times) return;  // It woke while we were reading its stack.
@@ -99,8 +100,9 @@ void SleepSampler::request_stop(const WatchedThread& seen, Sleeper& sleeper,
                            ? "a stop could restart its timeout; --clock ptrace allows that"
                            : context_.tracer.seize_thread(seen.pid, seen.tid);
   if (refusal) {
-    if (!refusal->empty())
+    if (!refusal->empty()) {
       context_.notes.add(fmt::format("a sleeper's stack is cut: {}", *refusal));
+    }
     return;
   }
   Thread& thread = *context_.tracer.find_thread(seen.tid);

@@ -19,8 +19,9 @@ OPAQUE int work(int value) {
 static int shared_mappings(void) {
   FILE* maps = fopen("/proc/self/maps", "r");
   int count = 0;
-  for (char line[512]; fgets(line, sizeof line, maps) != NULL;)
+  for (char line[512]; fgets(line, sizeof line, maps) != NULL;) {
     count += strstr(line, "memfd:") != NULL;
+  }
   fclose(maps);
   return count;
 }
