@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from functools import partial
@@ -40,11 +41,28 @@ def peak_megabytes(gaps: Path, length: int) -> float:
     return int((gaps.parent / "peak").read_text()) / 1024
 
 
-def lost_and_taken_at_10_khz(gaps: Path) -> tuple[float, float]:
-    others = str(len(os.sched_getaffinity(0)) - 1)
-    run(SPROF, "run", "-q", "-F", "10000", gaps, "2", "0", others, cwd=gaps.parent)
-    summary = json.loads(run(SPROF, "report", "--format", "json", cwd=gaps.parent))["summary"]
-    return summary["lost_samples"], summary["samples"]
+def losses_at_10_khz(gaps: Path) -> list[Row]:
+    """perf copies no stack here, so what it loses is the kernel's doing."""
+    scratch = gaps.parent
+    busy: list[Word] = [gaps, "2", "0", str(len(os.sched_getaffinity(0)) - 1)]
+    taken = Figure([])
+
+    def lost_by_sprof() -> float:
+        run(SPROF, "run", "-q", "-F", "10000", *busy, cwd=scratch)
+        summary = json.loads(run(SPROF, "report", "--format", "json", cwd=scratch))["summary"]
+        taken.values.append(summary["samples"])
+        return float(summary["lost_samples"])
+
+    def lost_by_perf() -> float:
+        run(*"perf record -q -N -B -o perf.data -e task-clock -F 10000".split(), *busy, cwd=scratch)
+        counts = re.findall(r"LOST_SAMPLES events: +(\d+)$",
+                            run("perf", "report", "-i", "perf.data", "--stats", cwd=scratch), re.M)
+        return float(sum(map(int, counts)))
+
+    lost = interleave({"sprof": lost_by_sprof, "perf": lost_by_perf}, rounds=7)
+    what = "Lost at 10 kHz, all cores busy"
+    return [Row(what, "samples", lost["sprof"], "taken", taken, 0),
+            Row(what, "samples", lost["sprof"], "lost by perf without stacks", lost["perf"])]
 
 
 def parallel_build(scratch: Path) -> Row:
@@ -73,8 +91,6 @@ def measure(scratch: Path) -> list[Row]:
         "bare": lambda: float(run(bare_tracer, gaps, "3", "0", cwd=scratch).split()[1]),
     })
     memory = interleave({str(n): partial(peak_megabytes, gaps, n) for n in [1, 10]}, rounds=1)
-    fast_runs = [lost_and_taken_at_10_khz(gaps) for _ in range(3)]
-    lost, taken = (Figure(list(column)) for column in zip(*fast_runs))
     start = interleave(
         {
             "sprof": partial(seconds, SPROF, "run", "true", cwd=scratch),
@@ -86,7 +102,7 @@ def measure(scratch: Path) -> list[Row]:
         Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "one core", core, 0.05),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "a bare ptrace loop", cpu["bare"]),
-        Row("Lost at 10 kHz, all cores busy", "samples", lost, "taken", taken, 0),
+        *losses_at_10_khz(gaps),
         Row("Peak memory of a 10 s recording", "MiB", memory["10"], "one of 1 s", memory["1"], 1.5),
         Row("`run true`, files written", "s", start["sprof"], "perf record", start["perf"], 0.05),
         parallel_build(scratch),

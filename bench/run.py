@@ -1,6 +1,7 @@
 """Runs the benchmarks named as arguments, or all of them, and prints a Markdown table."""
 
 import importlib
+import math
 import sys
 import tempfile
 from pathlib import Path
@@ -19,12 +20,13 @@ def cell(figure: Figure, unit: str) -> str:
 
 
 def line(row: Row) -> str:
-    ratio = row.sprof.median / row.peer.median
+    ratio = row.sprof.median / row.peer.median if row.peer.median else math.nan
     verdict = ""
     if row.goal is not None:
         verdict = f"{row.goal:.3g}, {'met' if ratio <= row.goal else '**missed**'}"
     cells = [row.measure, cell(row.sprof, row.unit), row.peer_name, cell(row.peer, row.unit)]
-    return f"| {' | '.join(cells)} | {ratio:.3g} | {verdict} |"
+    shown = "" if math.isnan(ratio) else f"{ratio:.3g}"
+    return f"| {' | '.join(cells)} | {shown} | {verdict} |"
 
 
 def main(names: list[str]) -> None:

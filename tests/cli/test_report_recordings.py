@@ -142,6 +142,8 @@ def test_recordings_at_different_rates_add_up(box):
     files = sorted(box.path.glob("rank*"))
     parts = [box.report(f"rank{rank}").function("parse")["self_seconds"] for rank in (0, 1)]
     assert box.report(*files).function("parse")["self_seconds"] == approx(sum(parts))
+    respelled = box.report("rank0", "./rank0.pb.gz")
+    assert respelled.function("parse")["self_seconds"] == approx(parts[0])
     assert box.report(*files, "--label", "rank=1").function("parse")["self_seconds"] == parts[1]
 
 
