@@ -117,6 +117,20 @@ std::optional<Instruction> decode_instruction(Abi abi, ElfAddress address,
   return instruction;
 }
 
+unsigned memory_operand_size(Abi abi, std::span<const uint8_t> bytes) {
+  ZydisDecodedInstruction decoded;
+  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+  if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder_for(abi), bytes.data(), bytes.size(), &decoded,
+                                         operands))) {
+    return 0;
+  }
+  for (const ZydisDecodedOperand& operand : std::span(operands, decoded.operand_count_visible)) {
+    const bool is_memory = operand.type == ZYDIS_OPERAND_TYPE_MEMORY;
+    if (is_memory && operand.mem.type != ZYDIS_MEMOP_TYPE_AGEN) return operand.size / 8U;
+  }
+  return 0;
+}
+
 std::optional<Reencoded> reencode_operand(Abi abi, std::span<const uint8_t> bytes, OperandUse use,
                                           unsigned pushed) {
   ZydisDecodedInstruction decoded;

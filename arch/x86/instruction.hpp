@@ -60,6 +60,9 @@ struct Instruction {
 std::optional<Instruction> decode_instruction(Abi abi, ElfAddress address,
                                               std::span<const uint8_t> bytes);
 
+// How many bytes its memory operand covers; zero if it has none, or only forms an address.
+unsigned memory_operand_size(Abi abi, std::span<const uint8_t> bytes);
+
 // An indirect jump or call, made into another instruction with the same operand.
 struct Reencoded {
   std::vector<uint8_t> bytes;

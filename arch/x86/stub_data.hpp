@@ -42,7 +42,6 @@ struct ThreadEntry {
   uint64_t thread_pointer;
   uint64_t next;
   alignas(STUB_HEADER_SIZE) uint64_t cursor;
-  uint64_t end;
 };
 
 enum class EventKind : uint8_t {
@@ -52,6 +51,9 @@ enum class EventKind : uint8_t {
   Unwind,        // `word` is the stack pointer that a catch or a longjmp goes on with.
   Stall,         // Written by us: the thread does none of its own work until its next event.
   Breakpoint,    // Written by us: likewise, or for `word` cycles if that is not zero.
+  // The last slot of every log. Threads that share a thread pointer can put a stale cursor back, so
+  // the bound must lie where the cursor leads.
+  EndOfLog = EVENT_END_OF_LOG,
 };
 
 struct LogEvent {
@@ -75,8 +77,7 @@ static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&
               offsetof(ArcSlot, calls) == ARC_CALLS && offsetof(ArcSlot, function) == ARC_FUNCTION);
 static_assert(offsetof(ThreadEntry, thread_pointer) == THREAD_POINTER &&
               offsetof(ThreadEntry, next) == THREAD_NEXT &&
-              offsetof(ThreadEntry, cursor) == THREAD_CURSOR &&
-              offsetof(ThreadEntry, end) == THREAD_END);
+              offsetof(ThreadEntry, cursor) == THREAD_CURSOR);
 static_assert(offsetof(LogEvent, time) == EVENT_TIME && offsetof(LogEvent, sp) == EVENT_SP &&
               offsetof(LogEvent, word) == EVENT_WORD && offsetof(LogEvent, tag) == EVENT_TAG &&
               sizeof(LogEvent) == STUB_RECORD_SIZE);

@@ -23,12 +23,12 @@
 #define THREAD_POINTER 0
 #define THREAD_NEXT 8
 #define THREAD_CURSOR 64
-#define THREAD_END 72
 
 #define EVENT_TIME 0
 #define EVENT_SP 8
 #define EVENT_WORD 16
 #define EVENT_TAG 24
+#define EVENT_END_OF_LOG 7
 
 // Placeholders, which the assembler finds and replaces.
 #define HOLE_CONTROL 0x7a7a7a01

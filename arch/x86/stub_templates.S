@@ -224,7 +224,7 @@ END_PIECE
 
 // log_event, with its word in DX and the thread pointer in CX. No signal handler can come between
 // these instructions, because we walk a thread out of a stub first. The trap asks for an empty log,
-// with the time in EDX:EAX. We answer with the thread's entry in CX, or with zero.
+// with the time in EDX:EAX. We answer with its bounds in AX and DX, or with zero in AX.
 PIECE
 1:
   LOAD_CONTROL SI
@@ -244,22 +244,19 @@ PIECE
   mov SI, DX
   rdtsc
   int3
-  mov DX, SI
-  test CX, CX
+  xchg DX, SI
+  test AX, AX
   jz 6f
-  mov AX, [CX + THREAD_CURSOR]
-  mov SI, [CX + THREAD_END]
-  mov CX, [CX + THREAD_POINTER]
 4:  // Takes the log's page faults now, while the clock is stopped.
-  cmp AX, SI
-  jae 1b
   cmp [AX], al
   add AX, 4096
-  jmp 4b
+  cmp AX, SI
+  jb 4b
+  jmp 1b
 5:
   mov AX, [SI + THREAD_CURSOR]
-  cmp AX, [SI + THREAD_END]
-  jae 3b
+  cmp dword ptr [AX + EVENT_TAG], EVENT_END_OF_LOG
+  je 3b
   prefetchw [AX + LOG_LOOK_AHEAD]
   mov [AX + EVENT_WORD], DX
   lea DX, [SP + SAVED]

@@ -22,6 +22,7 @@ struct Workbench {
   ArcTableHeader arcs;
   std::array<ArcSlot, 1 + ARC_SEARCH_LENGTH> slots;
   std::array<LogEvent, 2 * kReferenceCalls> events;
+  LogEvent end_of_log;
   std::array<uint8_t, 1024> stack;
 };
 
@@ -66,7 +67,7 @@ class Calibration {
     bench_.control.arc_table = remote(offsetof(Workbench, arcs));
     bench_.control.lifeline = remote(offsetof(Workbench, lifeline));
     bench_.lifeline = 1;
-    bench_.thread.end = remote(offsetof(Workbench, events) + sizeof bench_.events);
+    bench_.end_of_log.tag = EVENT_END_OF_LOG;
   }
 
   std::optional<ProbeCosts> measure(Registers registers) {
@@ -102,6 +103,7 @@ class Calibration {
 
   bool run_calls(Registers registers) {
     const uint64_t start = bench_.thread.cursor = remote(offsetof(Workbench, events));
+    const uint64_t end = remote(offsetof(Workbench, end_of_log));
     registers.raw.rip = stubs_.value + code_.call_loop;
     registers.raw.rdi = kReferenceCalls;
     if (!run(registers)) return false;
@@ -109,10 +111,11 @@ class Calibration {
         start) {  // The stub has asked for a log, and told us its thread pointer.
       bench_.thread.thread_pointer = registers.raw.rcx;
       bench_.control.threads.fill(remote(offsetof(Workbench, thread)));
-      registers.raw.rcx = remote(offsetof(Workbench, thread));
+      registers.raw.rax = start;
+      registers.raw.rdx = end;
       if (!run(registers)) return false;
     }
-    return bench_.thread.cursor == bench_.thread.end;
+    return bench_.thread.cursor == end;
   }
 
   Thread& thread_;

@@ -225,34 +225,64 @@ bool CodeSurvey::may_refer_to_routines(ElfRange range, const std::vector<bool>& 
 }
 
 void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner) {
-  if (from.rip_offset != 0) {
-    note_address_taken(from.target, true);
-    // With both data and computed jumps in a function, nothing tells its code from its data.
-    Routine* read = from.is_lea ? nullptr : routine_at(from.target);
-    if (read != nullptr && read->has_indirect_jump && read->contains(from.target)) {
-      read->is_undecodable = true;
-    }
-  }
+  if (from.rip_offset != 0) follow_operand(from, from.target, true);
   if (has_fixed_address_) {
     note_address_taken(ElfAddress(from.immediate), false);
-    note_address_taken(ElfAddress(from.displacement), false);
+    follow_operand(from, ElfAddress(from.displacement), false);
   }
   Routine* routine = from.has_direct_target() ? routine_at(from.target) : nullptr;
   if (routine == nullptr) return;
-  Step* step = routine->step_at(from.target);
+  Step* step = routine->step_starting(from.target);
   if (step == nullptr) {
-    routine->is_undecodable |= routine->contains(from.target);
-  } else if (step->address != from.target) {
-    step->is_split = true;
-    // Hopping over a prefix is an idiom. Anything else means that we have lost the thread.
-    const auto rest = decode_instruction(abi_, from.target, binary_.bytes_at(from.target));
-    step->is_doubtful |= from.target - step->address != 1 || !rest || rest->end() != step->end() ||
-                         rest->flow != step->flow;
-    routine->is_undecodable |= step->is_doubtful;
+    follow_stray_jump(from, *routine);
   } else if (routine == owner && from.is_direct_jump() && from.is_movable) {
     step->is_branch_target = true;
   } else {
     step->is_entrance = true;
+  }
+  // Assembly calls over data in order to learn its address, and then never returns.
+  if (routine == owner && from.flow == Flow::Call && from.target > from.end() &&
+      unit_at(from.address)->symbol->range.contains(from.target) &&
+      !pc_thunk_register(abi_, binary_.bytes_at(from.target))) {
+    routine->is_undecodable = true;
+    if (Step* next = routine->step_starting(from.end())) next->is_doubtful = true;
+  }
+}
+
+// One that leads to no instruction that we know. Hopping over a prefix is an idiom; anything else
+// means that we have lost the thread, unless the jump itself is only data between functions.
+void CodeSurvey::follow_stray_jump(const Instruction& from, Routine& routine) {
+  Step* step = routine.step_at(from.target);
+  if (step != nullptr) {
+    step->is_split = true;
+    const auto rest = decode_instruction(abi_, from.target, binary_.bytes_at(from.target));
+    const bool is_hop = from.target - step->address == 1 && rest && rest->end() == step->end() &&
+                        rest->flow == step->flow;
+    if (is_hop) return;
+  } else if (!routine.contains(from.target)) {
+    return;
+  }
+  routine.is_opaque = true;
+  if (!unit_at(from.address)->symbol->range.contains(from.address)) return;
+  routine.is_undecodable = true;
+  if (step != nullptr) step->is_doubtful = true;
+}
+
+void CodeSurvey::follow_operand(const Instruction& from, ElfAddress address, bool is_certain) {
+  note_address_taken(address, is_certain);
+  if (routine_at(address) == nullptr) return;
+  note_read({address, address + memory_operand_size(abi_, binary_.bytes_at(from.address))});
+}
+
+void CodeSurvey::note_read(ElfRange data) {
+  for (ElfAddress at = data.start; at < data.end; at = at + 1) {
+    Routine* routine = routine_at(at);
+    Step* step = routine != nullptr ? routine->step_at(at) : nullptr;
+    if (step == nullptr) continue;
+    step->is_read = true;
+    step->is_movable = false;
+    // With both data and computed jumps in a function, nothing tells its code from its data.
+    routine->is_undecodable |= routine->has_indirect_jump && routine->contains(at);
   }
 }
 
@@ -299,6 +329,7 @@ void CodeSurvey::follow_relative_table(Routine& routine, ElfAddress table, ElfAd
   for (size_t offset = 0; offset + 4 <= bytes.size() && strays < kMostStrayCases; offset += 4) {
     const ElfAddress target = plus_signed(base, value_at<uint32_t>(bytes, offset));
     if (!code_.contains(target)) return;
+    if (routine.contains(target)) note_read({table + offset, table + offset + 4});
     if (std::exchange(previous, target) == target) continue;
     if (Step* step = step_starting(target)) step->is_entrance = true;
     strays = routine.contains(target) ? 0 : strays + 1;

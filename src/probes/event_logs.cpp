@@ -13,7 +13,7 @@ constexpr size_t kLargestLog = 1 << 20;
 constexpr size_t kGenerousPool = 64 << 20;
 
 std::span<LogEvent> slots_of(const LogPool::Block& block) {
-  return {block.at<LogEvent>(), block.size() / sizeof(LogEvent)};
+  return {block.at<LogEvent>(), block.size() / sizeof(LogEvent) - 1};
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ std::span<LogEvent> EventLogs::ThreadLog::latest_events() const {
 }
 
 bool EventLogs::ThreadLog::is_full() const {
-  return latest_events().size_bytes() == blocks.back().size();
+  return latest_events().size() == slots_of(blocks.back()).size();
 }
 
 void EventLogs::ThreadLog::append(const LogEvent& event) {
@@ -42,8 +42,9 @@ void EventLogs::ThreadLog::append(const LogEvent& event) {
 }
 
 void EventLogs::ThreadLog::start_latest_block() {
-  link().cursor = blocks.back().remote().value;
-  link().end = link().cursor + blocks.back().size();
+  const LogPool::Block& block = blocks.back();
+  block.at<LogEvent>()[slots_of(block).size()].tag = EVENT_END_OF_LOG;
+  std::atomic_ref(link().cursor).store(block.remote().value);
 }
 
 EventLogs::EventLogs(const TargetMemory& memory, RuntimeAddress control, LogPool pool,
@@ -80,11 +81,11 @@ EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
   LogPool::Block entry = pool_.take(sizeof(ThreadEntry));
   LogPool::Block block = pool_.take(kSmallestLog);
   if (!entry || !block) return nullptr;
-  *entry.at<ThreadEntry>() = {thread_pointer};
   const size_t bucket = StubControl::bucket_of(thread_pointer);
   ThreadLog& log = buckets_[bucket].emplace_back(ThreadLog{thread_pointer, tid, std::move(entry)});
   log.blocks.push_back(std::move(block));
   log.start_latest_block();
+  log.link().thread_pointer = thread_pointer;
   log.stack = &stacks_.add_stack();
   by_tid_.emplace(tid, &log);
   link_bucket(bucket);
@@ -116,7 +117,7 @@ void EventLogs::link_bucket(size_t bucket) {
   memory_.write(control_ + offsetof(StubControl, threads) + bucket * sizeof next, bytes_of(next));
 }
 
-RuntimeAddress EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at) {
+RuntimeRange EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at) {
   ThreadLog* log = find(thread_pointer);
   if (log == nullptr) log = rename_early_log(tid, thread_pointer);
   if (log == nullptr) log = add(tid, thread_pointer);
@@ -132,7 +133,8 @@ RuntimeAddress EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t sto
     log->start_latest_block();
   }
   log->append({stopped_at, 0, 0, LogEvent::tag_of(EventKind::Stall, 0)});
-  return log->entry.remote();
+  const LogPool::Block& latest = log->blocks.back();
+  return {latest.remote(), latest.remote() + latest.size()};
 }
 
 void EventLogs::note_breakpoint(pid_t tid, bool is_followed_by_event) {

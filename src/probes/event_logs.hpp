@@ -22,8 +22,8 @@ class EventLogs {
   LogPool& pool() { return pool_; }
   bool wants_memory(uint64_t thread_pointer);
 
-  // For a stopped thread. Gives its ThreadEntry; zero if there is no memory for a log.
-  RuntimeAddress renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at);
+  // For a stopped thread. Gives the log to write to; empty if there is no memory for one.
+  RuntimeRange renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at);
 
   // For a thread that is stopped at a breakpoint of ours, which takes time that is not its own.
   void note_breakpoint(pid_t tid, bool is_followed_by_event);

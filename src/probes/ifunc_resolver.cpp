@@ -55,7 +55,7 @@ class ResolverReader {
   void note_address(ElfAddress address) {
     if (function_starting(address) != nullptr) return void(found.entries.insert(address));
     const auto pointer = binary_.pointer_at(address);
-    if (pointer == ElfAddress()) found.obstacle = kPicksElsewhere;
+    if (binary_.is_in_plt(address) || pointer == ElfAddress()) found.obstacle = kPicksElsewhere;
     if (!pointer || function_starting(*pointer) == nullptr) return;
     found.entries.insert(*pointer);
     if (!binary_.is_in_got(address)) found.obstacle = kPicksFromTable;

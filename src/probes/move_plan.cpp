@@ -197,6 +197,7 @@ bool swallow_next_call(const CodeSurvey& survey, Routine& routine, ElfAddress do
 
 // Moves a straight run that is long enough for its own door and an island behind it.
 bool clear_island(Routine& routine, ElfRange reach) {
+  if (routine.is_opaque) return false;
   auto& steps = routine.steps;
   const auto is_too_early = [&](const Step& s) { return s.address + kJumpSize < reach.start; };
   auto first =

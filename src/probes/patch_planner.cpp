@@ -56,6 +56,7 @@ class PatchPlanner {
     const Step* step = routine->step_at(address);
     if (step == nullptr) return "its code cannot be decoded";
     if (step->address != address) return "it is in the middle of an instruction";
+    if (step->is_read) return "the program reads its code as data";
     if (must_move && !can_be_copied(survey_, *step)) return "its instruction cannot be moved";
     return nullptr;
   }
@@ -153,7 +154,7 @@ class PatchPlanner {
       return ModulePatch::Point{counter_in(site_at(address).*slot)};
     });
     for (const Routine& routine : survey_.routines()) {
-      if (!counted_.contains(&routine)) continue;
+      if (!counted_.contains(&routine) || routine.is_undecodable) continue;
       for (const Step& step : routine.steps) {
         if (step.flow != Flow::Branch || !step.is_reached || !step.is_movable) continue;
         site_at(step.address).taken_counter = patch_.counter_count;

@@ -68,6 +68,7 @@ void ProbedSpace::harvest() {
     catalog.function(id)->times += tally.functions[id];
   }
   for (const auto& [arc, cycles] : tally.arc_cycles) {
+    if (catalog.function(arc.second) == nullptr) continue;  // From a slot that was never written.
     catalog.arcs[arc_from(RuntimeAddress(arc.first), arc.second)].cycles += cycles;
   }
 }

@@ -102,8 +102,10 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
             });
       }
       if (thread.state != RunState::Stopped) break;  // Its id may be another program's by now.
-      registers.raw.rcx = logs_->renew(thread.tid, thread_pointer, stopped_at).value;
-      if (registers.raw.rcx == 0 && catalog.is_recording) ++catalog.lost_events;
+      const RuntimeRange log = logs_->renew(thread.tid, thread_pointer, stopped_at);
+      if (log.size() == 0 && catalog.is_recording) ++catalog.lost_events;
+      registers.raw.rax = log.start.value;
+      registers.raw.rdx = log.end.value;
       thread.set_registers(registers);
       context_.replay_soon();
       break;

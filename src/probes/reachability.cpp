@@ -86,7 +86,7 @@ void find_reachable_steps(Routine& routine, Binary& binary) {
     }
     // Unoptimised code has a lone nop as the body of an empty case.
     const bool may_be_case = is_inside && routine.has_indirect_jump && step.length == 1;
-    step.is_padding = step.is_filler && !step.is_branch_target && !may_be_case &&
+    step.is_padding = step.is_filler && !step.is_read && !step.is_branch_target && !may_be_case &&
                       !(is_inside && routine.is_opaque) && previous != nullptr &&
                       (previous->is_padding || (previous->is_reached && !previous->continues()));
     step.is_entrance = !step.is_padding;

@@ -119,7 +119,8 @@ void ShadowStacks::replay(Stack& stack, const LogEvent& event) {
       stack.trapped_ += stack.cost_after_event_;
       stack.last_kind_ = EventKind::Exit;
       break;
-    case EventKind::Stall: break;
+    case EventKind::Stall:
+    case EventKind::EndOfLog: break;
   }
 }
 

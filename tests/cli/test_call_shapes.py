@@ -84,6 +84,19 @@ def test_programs_that_meddle_with_signals_and_code(box, bits, source, probe, op
         assert report.function(name)["calls"] == calls, name
 
 
+@pytest.mark.parametrize("probe", ["auto", "breakpoint"])
+def test_data_among_code_is_left_alone(box, bits, probe):
+    program = box.build("probes/code_and_data.c", bits)
+    summary = box.sprof("run", "-F0", "--probe", probe, "--time", "*", program).stderr
+    assert "refused calls_over_data, has_table_inside: not all of its returns" in summary
+    assert box.report().function("after_data")["exits"] == 1
+
+
+def test_threads_that_share_a_thread_pointer_are_unharmed_and_counted(box, bits):
+    result = box.sprof("run", "-F0", "--time", "work", box.build("probes/raw_threads.c", bits))
+    assert box.report().function("work")["calls"] == expected_calls(result.stdout)["work"]
+
+
 def test_the_arc_table_grows(box, bits):
     program = box.build("probes/many_sites.c", bits)
     result = box.sprof("run", "-F0", "--calls", "popular", program)

@@ -144,6 +144,13 @@ def test_an_ifunc_is_counted_whole_or_refused(box, bits):
     assert re.search("picks from a table.*through_table|through_table.*picks from", result.stderr)
 
 
+@pytest.mark.parametrize("flags", [["-pie"], ["-no-pie", "-fno-pie"]], ids=" ".join)
+def test_an_ifunc_that_may_leave_its_module_is_refused(box, bits, flags):
+    program = box.build("probes/borrowed_ifunc.c", bits, *flags)
+    summary = box.sprof("run", "-F0", "--calls", "number", program).stderr
+    assert "refused number: its ifunc resolver may pick another module's function" in summary
+
+
 def test_planting_a_library_is_not_charged_to_the_function_that_loads_it(box):
     program = box.build("probes/library_calls.c", "-m64", "-fno-plt")
     plugin = box.build("probes/plugin.c", "-m64", "-shared", "-fPIC", "-Wl,--no-as-needed",
