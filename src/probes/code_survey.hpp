@@ -31,6 +31,7 @@ class CodeSurvey {
     Routine* routine = nullptr;
   };
 
+  // code_survey.cpp: which functions make up which routines.
   void list_units();
   Unit* unit_at(ElfAddress address);
   std::span<Unit> units_near(ElfAddress address);
@@ -38,6 +39,7 @@ class CodeSurvey {
   void build_routine(Unit& first);
   void append_unit(Routine& routine, Unit& unit);
 
+  // code_survey_references.cpp: what refers to them.
   void follow_references(Routine& routine);
   void follow_references_of_others();
   bool may_refer_to_routines(ElfRange range, const std::vector<bool>& surveyed) const;
