@@ -6,7 +6,7 @@ add_executable(unit_tests ${unit_sources})
 if(Catch2_VERSION_MAJOR LESS 3)
   target_sources(unit_tests PRIVATE unit/catch2_main.cpp)
   set_source_files_properties(unit/catch2_main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                                                              COMPILE_OPTIONS -O0)
+                                                              COMPILE_OPTIONS "-O0;-fno-sanitize=all")
   target_link_libraries(unit_tests PRIVATE Catch2::Catch2)
 else()
   target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)
