@@ -76,7 +76,8 @@ def parallel_build(scratch: Path) -> Row:
         {
             "plain": partial(seconds, *make, cwd=scratch),
             "sprof": partial(seconds, SPROF, "run", "-q", *make, cwd=scratch),
-        }
+        },
+        rounds=9,
     )
     what = f"A parallel build of {PROCESSES:,} processes"
     return Row(what, "s", figures["sprof"], "unobserved", figures["plain"], 1.1)

@@ -1,5 +1,6 @@
 #include "formats/gzip.hpp"
 
+#include <libdeflate.h>
 #include <zlib.h>
 
 #include <array>
@@ -8,37 +9,24 @@
 #include "base/error.hpp"
 
 namespace sprof {
-namespace {
-
-constexpr int kGzipWindowBits = 16 + MAX_WBITS;
-
-z_stream stream_over(std::string_view bytes) {
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-  stream.avail_in = static_cast<uInt>(bytes.size());
-  return stream;
-}
-
-}  // namespace
 
 std::string gzip(std::string_view bytes) {
   if (bytes.size() > INT32_MAX) throw Error("the profile is too large: over 2 GiB");
-  z_stream stream = stream_over(bytes);
-  // Level 4 is within a tenth of the default's size in half its time, and checkpoints repeat it.
-  if (deflateInit2(&stream, 4, Z_DEFLATED, kGzipWindowBits, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  const std::unique_ptr<z_stream, int (*)(z_streamp)> ender(&stream, deflateEnd);
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = static_cast<uInt>(packed.size());
-  deflate(&stream, Z_FINISH);
-  packed.resize(stream.total_out);
+  constexpr int kLevel = 4;  // Higher ones gain little, and every checkpoint pays for them.
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> packer(
+      libdeflate_alloc_compressor(kLevel), libdeflate_free_compressor);
+  if (!packer) throw std::bad_alloc();
+  std::string packed(libdeflate_gzip_compress_bound(packer.get(), bytes.size()), 0);
+  packed.resize(libdeflate_gzip_compress(packer.get(), bytes.data(), bytes.size(), packed.data(),
+                                         packed.size()));
   return packed;
 }
 
+// With zlib, since libdeflate must be told the size beforehand.
 std::string gunzip(std::string_view bytes, size_t max_bytes) {
-  z_stream stream = stream_over(bytes);
+  constexpr int kGzipWindowBits = 16 + MAX_WBITS;
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(bytes.data()),
+                  .avail_in = static_cast<uInt>(bytes.size())};
   if (inflateInit2(&stream, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_streamp)> ender(&stream, inflateEnd);
   std::string plain;

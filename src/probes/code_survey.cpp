@@ -26,6 +26,7 @@ bool is_cold_part(Binary& binary, const FunctionSymbol& symbol) {
 
 CodeSurvey::CodeSurvey(Binary& binary, std::span<const ElfAddress> wanted)
     : binary_(binary), abi_(abi_of_word_size(binary.word_size())) {
+  binary.preserve_names();
   list_units();
   if (units_.empty()) return;
   has_fixed_address_ = binary.span().start.value != 0;
@@ -124,6 +125,7 @@ void CodeSurvey::append_unit(Routine& routine, Unit& unit) {
   unit.routine = &routine;
   routine.parts.push_back(body);
   const DecodedFunction decoded = decode_function(binary_, body, unit.end);
+  routine.steps.reserve(routine.steps.size() + decoded.steps.size());
   for (const Step& step : decoded.steps) {
     routine.steps.emplace_back(step).is_entrance = step.address == body.start && is_entered;
     routine.has_indirect_jump |= step.flow == Flow::IndirectJump;

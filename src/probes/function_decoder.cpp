@@ -30,6 +30,8 @@ class FunctionDecoder {
   // What collides with a known start of an instruction is skipped.
   DecodedFunction sweep(const std::set<ElfAddress>& starts) const {
     DecodedFunction result;
+    constexpr size_t kUsualLength = 4;
+    result.steps.reserve(bytes_.size() / kUsualLength);
     bool has_hole = false;
     bool has_indirect_jump = false;
     ElfAddress address = body_.start;

@@ -108,6 +108,7 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
   for (size_t index = 0; index < patterns.size(); ++index) {
     const FunctionPattern& pattern = patterns[index];
     if (!pattern.applies_to(binary)) continue;
+    binary.preserve_names();  // Or each look at its unwind data would check the file anew.
     std::optional<ElfAddress> previous;
     for (const FunctionSymbol& symbol : binary.functions()) {
       if (!symbol_matches(pattern.function, symbol) || !is_ever_called(binary, symbol)) continue;

@@ -123,7 +123,10 @@ void merge_tail(std::vector<FunctionSymbol>& table, size_t middle) {
 void add_unnamed(std::vector<FunctionSymbol>& table, std::span<const ElfRange> frames,
                  std::string_view module_name) {
   const size_t named = table.size();
+  size_t next = 0;
   for (const ElfRange frame : frames) {
+    while (next < named && table[next].range.start < frame.start) ++next;
+    if (next < named && table[next].range.contains(frame.start)) continue;  // Spares a search.
     // A signal trampoline's unwind data begins one byte before it.
     const std::span<const FunctionSymbol> known(table.data(), named);
     if (find_function(known, frame.start) != nullptr) continue;

@@ -136,9 +136,9 @@ std::optional<std::chrono::nanoseconds> read_process_clock(pid_t pid) {
 }
 
 std::optional<ProcessTimes> read_process_times(pid_t pid) {
-  const std::string numbers = read_stat_numbers(pid);
   const auto total = read_process_clock(pid);
   if (!total) return std::nullopt;
+  const std::string numbers = read_stat_numbers(pid);
   long system = 0;
   long children_user = 0;
   long children_system = 0;
