@@ -39,12 +39,12 @@ def added_costs(scratch: Path, plain: Path) -> list[Row]:
 
     counting = sprof("--calls", "trivial")
     rows = [
-        compare("added to a counted call", counting, "gcc -pg", [with_pg], 20_000_000, 1),
-        compare("added to a counted call, two threads", counting, "gcc -pg", [with_pg],
+        compare("Added to a counted call", counting, "gcc -pg", [with_pg], 20_000_000, 1),
+        compare("Added to a counted call, two threads", counting, "gcc -pg", [with_pg],
                 10_000_000, 1, threads=2),
-        compare("added to a timed call", sprof("--time", "trivial"), "uftrace -P",
+        compare("Added to a timed call", sprof("--time", "trivial"), "uftrace -P",
                 ["uftrace", "record", "-P", ".", plain], 3_000_000, 0.25),
-        compare("added by a breakpoint", sprof("--probe", "breakpoint", "--calls", "trivial"),
+        compare("Added by a breakpoint", sprof("--probe", "breakpoint", "--calls", "trivial"),
                 "ltrace", ["ltrace", "-f", "-c", "-o", "/dev/null", "-L", "-x", "trivial", plain],
                 5_000, 0.25),
     ]
@@ -64,7 +64,7 @@ def accuracy(scratch: Path, plain: Path) -> Row:
         timed = next(f["timed_total_cycles"] for f in report["functions"] if f["name"] == "lengthy")
         own.values.append(int(output.split()[0]) / calls)
         errors.values.append(abs(timed / calls - own.values[-1]))
-    return Row("error in the time of a 1 µs function", "cycles", errors, "self-timed", own, 0.05)
+    return Row("Error in the time of a 1 µs function", "cycles", errors, "self-timed", own, 0.05)
 
 
 def planting(scratch: Path) -> Row:
@@ -73,5 +73,5 @@ def planting(scratch: Path) -> Row:
         "native": lambda: seconds(*command, cwd=scratch),
         "sprof": lambda: seconds(*sprof("--calls", "*"), *command, cwd=scratch),
     })
-    return Row("plant, count and save every function of python3", "s",
+    return Row("Plant, count and save every function of python3", "s",
                figures["sprof"].minus(figures["native"]), "one second", Figure([1.0]), 1)

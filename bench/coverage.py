@@ -32,9 +32,9 @@ def overhead(scratch: Path) -> list[Row]:
     )
     callgrind = Figure([start_up + 10 * (part - start_up)])
     return [
-        Row("coverage, hit or not", "s", times["hits"], "native", times["native"], 1.1),
-        Row("coverage, counts", "s", times["counts"], "native", times["native"], 3),
-        Row("coverage, counts", "s", times["counts"], "callgrind, scaled", callgrind, 0.1),
+        Row("Coverage, hit or not", "s", times["hits"], "native", times["native"], 1.1),
+        Row("Coverage, counts", "s", times["counts"], "native", times["native"], 3),
+        Row("Coverage, counts", "s", times["counts"], "callgrind, scaled", callgrind, 0.1),
     ]
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,12 @@ from pathlib import Path
 from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
 
 PROCESSES = 1000
+BUSY_PYTHON = """
+import json, time
+end = time.monotonic() + 4.8
+while time.monotonic() < end:
+    json.loads(json.dumps([1, 2, {"three": 3}]))
+"""
 
 
 def worker_of(front_end: int) -> Path:
@@ -25,10 +32,10 @@ def cpu_seconds(process: Path) -> float:
     return threads / 1e9 + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
 
 
-def own_cpu_percent(gaps: Path, clock: str) -> float:
-    command: list[Word] = [SPROF, "run", "-q", "--clock", clock, gaps, "4", "0"]
-    with subprocess.Popen(command, cwd=gaps.parent, stdout=subprocess.DEVNULL) as sprof:
-        time.sleep(0.5)
+def own_cpu_percent(scratch: Path, clock: str, *target: Word) -> float:
+    command: list[Word] = [SPROF, "run", "-q", "--clock", clock, *target]
+    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL) as sprof:
+        time.sleep(1.5)
         worker = worker_of(sprof.pid)
         before = cpu_seconds(worker)
         time.sleep(3)
@@ -88,7 +95,9 @@ def measure(scratch: Path) -> list[Row]:
     core = Figure([100])
     bare_tracer = build("bare_tracer.c", scratch)
     cpu = interleave({
-        **{clock: partial(own_cpu_percent, gaps, clock) for clock in ["perf", "ptrace"]},
+        **{clock: partial(own_cpu_percent, scratch, clock, gaps, "4.6", "0")
+           for clock in ["perf", "ptrace"]},
+        "python3": partial(own_cpu_percent, scratch, "perf", sys.executable, "-c", BUSY_PYTHON),
         "bare": lambda: float(run(bare_tracer, gaps, "3", "0", cwd=scratch).split()[1]),
     })
     memory = interleave({str(n): partial(peak_megabytes, gaps, n) for n in [1, 10]}, rounds=1)
@@ -101,6 +110,7 @@ def measure(scratch: Path) -> list[Row]:
     )
     return [
         Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),
+        Row("The same, on python3's varied stacks", "%", cpu["python3"], "one core", core, 0.02),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "one core", core, 0.05),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "a bare ptrace loop", cpu["bare"]),
         *losses_at_10_khz(gaps),

@@ -14,4 +14,4 @@ def measure(scratch: Path) -> list[Row]:
         return float(run(BUILD / "unwind_timer", method, program, cwd=scratch))
 
     times = interleave({method: partial(per_frame, method) for method in ("cfi", "libunwind")})
-    return [Row("unwinding, per frame", "ns", times["cfi"], "libunwind", times["libunwind"], 0.1)]
+    return [Row("Unwinding, per frame", "ns", times["cfi"], "libunwind", times["libunwind"], 0.1)]

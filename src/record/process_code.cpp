@@ -1,8 +1,7 @@
 #include "record/process_code.hpp"
 
 #include <algorithm>
-
-#include "base/text.hpp"
+#include <utility>
 
 namespace sprof {
 namespace {
@@ -13,11 +12,21 @@ constexpr int kRestPerRefresh = 20;
 // A file that is replaced under the same path and address shows only in a full reading.
 constexpr std::chrono::milliseconds kOldestLiveMap(500);
 
-bool can_be_unloaded(const RecordedModule& module) {
-  if (!module.binary) return module.symbol_map.empty();
-  const std::string_view name = file_name(module.path);
-  return !module.binary->is_program() && name != "[vdso]" && !name.starts_with("libc.so") &&
-         !name.starts_with("ld-linux");
+// The program, and the libraries that it needs directly or through each other, are never unloaded.
+std::set<ModuleId> permanent_modules(const CodeMap& code, const ModuleTable& modules) {
+  std::set<ModuleId> permanent;
+  std::set<std::string> needed;
+  for (size_t before = SIZE_MAX; std::exchange(before, permanent.size()) != permanent.size();) {
+    for (const CodeMapping& mapping : code.mappings()) {
+      const RecordedModule& module = modules.modules()[mapping.module];
+      const bool stays = module.binary ? module.binary->is_program() || module.path == "[vdso]" ||
+                                             needed.contains(module.binary->soname())
+                                       : !module.symbol_map.empty();
+      if (!stays || !permanent.insert(mapping.module).second || !module.binary) continue;
+      for (std::string& name : module.binary->needed_libraries()) needed.insert(std::move(name));
+    }
+  }
+  return permanent;
 }
 
 }  // namespace
@@ -32,6 +41,7 @@ void ProcessCode::read_live(TaskId task, ModuleTable& modules) {
   CodeMap code = modules.read_code_map(task.pid, task.tid);
   if (!code.mappings().empty()) live_ = std::move(code);
   live_since_ = now();
+  permanent_ = permanent_modules(live_, modules);
 }
 
 void ProcessCode::inherit(const ProcessCode& parent) {
@@ -56,8 +66,8 @@ bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
       continue;
     }
     checked.push_back(frame.module);
+    if (permanent_.contains(frame.module)) continue;
     const RecordedModule& module = modules.modules()[frame.module];
-    if (!can_be_unloaded(module)) continue;
     if (now() - *live_since_ > kOldestLiveMap) return true;
     for (const CodeMapping& mapping : live_.mappings()) {
       if (mapping.module != frame.module ||

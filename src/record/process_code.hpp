@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
-#include <unordered_map>
 
 #include "record/module_table.hpp"
 #include "tracer/clocks/clock.hpp"
@@ -32,6 +32,7 @@ class ProcessCode {
 
   CodeMap streamed_;
   CodeMap live_;
+  std::set<ModuleId> permanent_;  // Of `live_`.
   std::optional<Instant> live_since_;
   Instant next_blind_refresh_;
 };

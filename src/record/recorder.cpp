@@ -13,6 +13,7 @@ namespace sprof {
 namespace {
 
 constexpr std::chrono::milliseconds kRootCheckPeriod(25);
+constexpr std::chrono::milliseconds kNamingPeriod(400);
 
 std::string command_line_of(pid_t pid) {
   std::string words =
@@ -48,6 +49,7 @@ Recorder::Recorder(EventLoop& loop, RecordOptions options)
       traced_tasks_(collector_),
       context_{loop, activity_, tracer_, collector_, notes_, options_.period()},
       root_timer_(loop, [this] { check_roots(); }),
+      naming_timer_(loop, [this] { read_names_ahead(); }),
       start_(std::chrono::system_clock::now()) {
   tracer_.on_exit = [this](pid_t pid, const siginfo_t& exit) { on_exit(pid, exit); };
   tracer_.reason_to_release = [this](pid_t tid) {
@@ -60,6 +62,7 @@ void Recorder::add_root(pid_t pid) {
   live_roots_.insert(pid);
   ledger_.add(pid, true);
   root_timer_.call_in(kRootCheckPeriod);
+  naming_timer_.call_in(kNamingPeriod);
 }
 
 void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) {
@@ -220,6 +223,14 @@ void Recorder::check_roots() {
     return pid != launched_ && !live_thread_of(pid) && !Thread{pid}.is_ours();
   });
   root_timer_.call_in(launched_ != 0 ? 20 * kRootCheckPeriod : kRootCheckPeriod);
+}
+
+// Or the writer of every checkpoint would read the same symbol tables again.
+void Recorder::read_names_ahead() {
+  for (const RecordedModule& module : modules_.modules()) {
+    if (module.binary) module.binary->read_functions_ahead();
+  }
+  naming_timer_.call_in(kNamingPeriod);
 }
 
 void Recorder::resume() {

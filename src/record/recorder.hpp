@@ -50,6 +50,7 @@ class Recorder {
   [[noreturn]] void refuse_tracing(const std::string& target, const std::string& reason) const;
   void on_exit(pid_t pid, const siginfo_t& exit);
   void check_roots();
+  void read_names_ahead();
 
   RecordOptions options_;
   Notes notes_;
@@ -68,6 +69,7 @@ class Recorder {
   std::unique_ptr<SleepSampler> sleep_sampler_;
   std::optional<std::string> perf_obstacle_;
   EventLoop::Source root_timer_;
+  EventLoop::Source naming_timer_;
 
   std::set<pid_t> roots_;
   std::set<pid_t> live_roots_;

@@ -7,6 +7,7 @@
 #include "symbols/call_frames.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/function_table.hpp"
+#include "symbols/functions_ahead.hpp"
 #include "symbols/lazy.hpp"
 #include "symbols/line_table_reader.hpp"
 #include "symbols/names.hpp"
@@ -113,6 +114,7 @@ struct Binary::Parts {
   Lazy<std::vector<ElfRange>> frame_ranges;
   Lazy<std::vector<ElfAddress>> landing_pads;
   Lazy<std::vector<FunctionSymbol>> functions;
+  std::optional<FunctionsAhead> functions_ahead;
   Lazy<std::unordered_map<ElfAddress, ElfAddress>> pointers;
 
  private:
@@ -217,6 +219,8 @@ const std::vector<FunctionSymbol>& Binary::functions() {
   return parts_->functions.get([&] {
     const ElfFile& elf = *parts_->elf;
     std::vector<FunctionSymbol> table;
+    if (parts_->functions_ahead) table = parts_->functions_ahead->take();
+    if (!table.empty()) return table;
     if (elf.tables_are_intact()) {
       table = build_function_table(elf, parts_->symbols(), frame_ranges(), file_name(path()));
     }
@@ -343,6 +347,16 @@ std::span<const ElfAddress> Binary::landing_pads(ElfRange range) {
 
 void Binary::preserve_names() {
   if (!std::exchange(parts_->tried_to_preserve, true)) parts_->elf->pin_tables();
+}
+
+// Only a build id shows that the path still names this file, and a download must not meet a fork.
+void Binary::read_functions_ahead() {
+  if (!parts_->tried_to_preserve || parts_->functions.is_made()) return;
+  if (parts_->functions_ahead) {
+    if (parts_->functions_ahead->is_ready()) functions();
+  } else if (!build_id().empty() && !parts_->search.use_debuginfod) {
+    parts_->functions_ahead.emplace(path(), build_id(), parts_->search);
+  }
 }
 
 bool Binary::was_overwritten() const {

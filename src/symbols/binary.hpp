@@ -108,6 +108,9 @@ class Binary {
   // Copies the names out of the file, so that they survive its being overwritten in place. Call it
   // once the module turns out to matter; later calls cost nothing.
   void preserve_names();
+  // For a module that matters, has another thread work out functions(); a later call collects them,
+  // and a process forked after that finds them ready.
+  void read_functions_ahead();
   // The file was overwritten in place. What was not preserved or read before is now left unnamed.
   bool was_overwritten() const;
 

@@ -14,6 +14,8 @@ class Lazy {
     return *value_;
   }
 
+  bool is_made() const { return value_.has_value(); }
+
  private:
   std::optional<Value> value_;
 };

@@ -1,5 +1,6 @@
 #include "symbols/mapped_file.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -46,6 +47,9 @@ std::unique_ptr<MappedFile> MappedFile::map(int descriptor, std::string path) {
     action.sa_sigaction = on_bus_error;
     action.sa_flags = SA_SIGINFO;
     sigaction(SIGBUS, &action, &live_files().previous_action);
+    // A forked writer maps files too, and must not inherit the lock from another thread.
+    const auto unlock = [] { live_files().mutex.unlock(); };
+    pthread_atfork([] { live_files().mutex.lock(); }, unlock, unlock);
   });
 
   std::unique_ptr<MappedFile> file(new MappedFile);

@@ -1,5 +1,6 @@
 #include "symbols/plt_stubs.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/bytes.hpp"
@@ -13,11 +14,20 @@ using SlotNames = std::unordered_map<uint64_t, std::string_view>;
 // Which function each slot of the global offset table holds.
 SlotNames read_slot_names(const ElfFile& elf,
                           const std::function<std::string_view(ElfAddress)>& name_of_resolver) {
-  SlotNames names;
-  for (const auto& [slot, kind, addend, symbol] : read_relocations(elf)) {
-    if (kind == Relocation::Kind::Indirect) names[slot.value] = name_of_resolver(addend);
-    if (kind == Relocation::Kind::Symbolic) names[slot.value] = symbol.name;
+  std::vector<ElfRange> tables;
+  for (const ElfSection& section : elf.sections()) {
+    if (section.name.starts_with(".got")) tables.push_back(section.range());
   }
+  const auto is_in_got = [&](ElfAddress slot) {
+    return std::any_of(tables.begin(), tables.end(), [&](ElfRange t) { return t.contains(slot); });
+  };
+  SlotNames names;
+  for_each_relocation(elf, [&](const Relocation& relocation) {
+    const auto& [slot, kind, addend, symbol] = relocation;
+    if (kind == Relocation::Kind::Indirect) names[slot.value] = name_of_resolver(addend);
+    // Tables of virtual functions make up most of the rest, and no stub jumps through those.
+    if (kind == Relocation::Kind::Symbolic && is_in_got(slot)) names[slot.value] = symbol->name;
+  });
   return names;
 }
 

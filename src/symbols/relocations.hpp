@@ -1,7 +1,7 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
-#include <vector>
 
 #include "symbols/elf_symbols.hpp"
 
@@ -18,10 +18,10 @@ struct Relocation {
   ElfAddress slot;
   Kind kind;
   ElfAddress addend;
-  ElfSymbol symbol;
+  const ElfSymbol* symbol = nullptr;  // Of a Symbolic one.
 };
 
-std::vector<Relocation> read_relocations(const ElfFile& elf);
+void for_each_relocation(const ElfFile& elf, const std::function<void(const Relocation&)>& visit);
 
 // By slot: the address that it will hold, or zero for a function that only the loader can find.
 std::unordered_map<ElfAddress, ElfAddress> read_relocated_pointers(const ElfFile& elf);

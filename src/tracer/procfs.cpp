@@ -8,8 +8,8 @@
 
 #include <array>
 #include <cinttypes>
+#include <climits>
 #include <cstdio>
-#include <filesystem>
 #include <memory>
 #include <sstream>
 
@@ -52,8 +52,9 @@ std::string task_path(pid_t tid, std::string_view entry) {
 }
 
 std::string read_link(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::read_symlink(path, ignored);
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+  return {target.data(), size < 0 ? 0 : static_cast<size_t>(size)};
 }
 
 std::vector<pid_t> list_threads(pid_t pid) {

@@ -11,6 +11,12 @@ namespace {
 
 constexpr unsigned kShallowSamplesToHandBack = 2000;
 constexpr unsigned kSamplesBeforeCheckingMask = 16;
+constexpr uint64_t kLargestLikelyStack = 64 << 20;
+
+// A walk that follows a wild frame pointer also runs off the copy. Once stops have proved of no use
+// to a thread, it takes one such walk in 20 samples, for a while, to try them again.
+constexpr unsigned kSuspicionPerCutStack = 20;
+constexpr unsigned kSuspicionToTryAgain = 200;
 
 // A forked writer may hold a copy of the descriptor, so closing it is not enough.
 void close_event(FileDescriptor& event) {
@@ -31,7 +37,10 @@ DeepStacks::DeepStacks(const ClockContext& context)
     if (found == threads_.end()) return;
     Deep& deep = found->second;
     deep.samples_since_stop = 0;
-    deep.shallow_samples = outcome.stack_top - sp < window_ / 16 ? deep.shallow_samples + 1 : 0;
+    const uint64_t depth = outcome.stack_top - sp;
+    const bool is_deep = depth >= window_ / 2 && (outcome.is_whole || depth < kLargestLikelyStack);
+    deep.was_of_use |= is_deep;
+    deep.shallow_samples = is_deep ? 0 : deep.shallow_samples + 1;
     if (deep.shallow_samples == kShallowSamplesToHandBack) hand_back(thread.tid, deep);
   };
 }
@@ -40,6 +49,17 @@ void DeepStacks::start_observing() {
   context_.tracer.add_observer(*this);
   context_.tracer.add_observer(sampler_);
   context_.activity.add_listener(sampler_);
+}
+
+void DeepStacks::on_cut_stack(const RawSample& sample) {
+  const auto known = threads_.find(sample.task.tid);
+  const bool was_false_alarm = known != threads_.end() && !known->second.was_of_use &&
+                               known->second.shallow_samples >= kShallowSamplesToHandBack;
+  if (was_false_alarm && sample.snapshot.stack.size() < window_ / 2) {
+    known->second.suspicion += kSuspicionPerCutStack;
+    if (known->second.suspicion < kSuspicionToTryAgain) return;
+  }
+  take_over(sample.task);
 }
 
 void DeepStacks::take_over(TaskId task) {
@@ -91,6 +111,7 @@ bool DeepStacks::replaces(const RawSample& sample, Instant time) {
   const auto found = threads_.find(sample.task.tid);
   if (found == threads_.end()) return false;
   Deep& deep = found->second;
+  if (deep.suspicion > 0) --deep.suspicion;
   if (time < deep.since || time > deep.until) return false;
   if (deep.signal == 0) return true;
   if (sample.in_kernel) return false;

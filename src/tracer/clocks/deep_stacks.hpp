@@ -15,7 +15,7 @@ class DeepStacks : public TraceObserver {
 
   void start_observing();
   void set_window(size_t bytes) { window_ = bytes; }
-  void take_over(TaskId task);
+  void on_cut_stack(const RawSample& sample);  // Its walk ran off the copy.
   void forget(pid_t tid);
 
   // Whether a sample from the ring is to be dropped, since a stop covers its time.
@@ -36,8 +36,11 @@ class DeepStacks : public TraceObserver {
     int signal_descriptor = -1;
     unsigned samples_since_stop = 0;
     unsigned shallow_samples = 0;
+    bool was_of_use = false;
+    unsigned suspicion = 0;
   };
 
+  void take_over(TaskId task);
   void arrange_signal(pid_t tid, Deep& deep);
   void hand_back(pid_t tid, Deep& deep);
 

@@ -283,7 +283,7 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
   }
   const bool has_stack = !sample.snapshot.stack.empty();
   if (context_.sink.on_sample(sample).lacked_stack && has_stack && settings_.wants_stacks) {
-    deep_stacks_.take_over(sample.task);
+    deep_stacks_.on_cut_stack(sample);
   }
 }
 
