@@ -17,12 +17,13 @@ using namespace std::chrono_literals;
 constexpr nanoseconds kLongestTick = 4ms;
 constexpr nanoseconds kParkedAfter = 100ms;
 constexpr size_t kParkedLooksPerTick = 4;
+constexpr nanoseconds kLongestWayToStop = 500us;  // CPU time from a signal's wake-up to its stop.
+constexpr char kTracingStop = 't';
 
 // With more parked threads than this, the process's clock tells when one of them has run.
 constexpr size_t kAuditAbove = 32;
 constexpr nanoseconds kAuditPeriod = 16ms;
-constexpr nanoseconds kAuditTolerance =
-    6ms;  // Over a kernel tick, by which the figures may differ.
+constexpr nanoseconds kAuditTolerance = 6ms;  // The figures may differ by a kernel tick.
 
 bool descriptors_are_plentiful(int newest) {
   static const rlim_t limit = [] {
@@ -135,12 +136,18 @@ void Activity::look_at_all() {
   for (auto& [tid, entry] : entries_) look(entry);
 }
 
-Instant Activity::sleep_start(pid_t tid) {
-  const WatchedThread* thread = find(tid);
-  if (thread == nullptr || !thread->sleeps_when_quiet) return now();
+Instant Activity::sleep_start(pid_t tid, bool has_signal) {
+  WatchedThread* thread = find(tid);
+  if (thread == nullptr || !thread->quiet) return now();
+  const QuietSleep& quiet = *thread->quiet;
+  // A look may fall between a signal's waking of the thread and our hearing of the stop. Any other
+  // run may have taken it out of that wait and into the next.
+  if (!thread->is_still_quiet) {
+    const auto times = has_signal ? thread->read_times() : std::nullopt;
+    if (!times || times->running - quiet.running > kLongestWayToStop) return now();
+  }
   // The stop counts as one more sleep; any beyond it mean that this wait is a later one.
-  const auto status = read_status(tid);
-  return status && status->sleeps == *thread->sleeps_when_quiet + 1 ? thread->last_active : now();
+  return status_of(tid).sleeps == quiet.number + 1 ? quiet.since : now();
 }
 
 void Activity::tick() {
@@ -174,10 +181,12 @@ void Activity::look(Entry& entry) {
     thread.is_running = !sleep;
     thread.sleep = sleep.value_or(Sleep{});
     thread.last_active = now();
-    thread.sleeps_when_quiet.reset();
+    thread.is_still_quiet = false;
     active_.insert(thread.tid);
-  } else if (!thread.sleeps_when_quiet) {
-    thread.sleeps_when_quiet = status_of(thread.tid).sleeps;
+  } else if (!thread.is_still_quiet) {
+    const TaskStatus status = status_of(thread.tid);
+    thread.is_still_quiet = status.state != kTracingStop;
+    if (thread.is_still_quiet) thread.quiet = {thread.last_active, status.sleeps, times.running};
   }
   for (Listener* listener : listeners_) listener->on_look(thread);
 }

@@ -31,6 +31,13 @@ struct Sleep {
   RuntimeAddress pc;
 };
 
+// A sleep that lasted from one look to the next.
+struct QuietSleep {
+  Instant since;
+  uint64_t number = 0;  // Among the thread's sleeps.
+  nanoseconds running{};
+};
+
 // A /proc file that is read often, and kept open while descriptors are plentiful.
 class PolledFile {
  public:
@@ -56,7 +63,8 @@ struct WatchedThread {
   long restarted_call = -1;  // What /proc now calls restart_syscall, after a stop that we saw.
   SchedulerTimes times;
   Instant last_active;
-  std::optional<uint64_t> sleeps_when_quiet;
+  std::optional<QuietSleep> quiet;
+  bool is_still_quiet = false;
   PolledFile schedstat_file;
   PolledFile syscall_file;
 };
@@ -91,7 +99,7 @@ class Activity {
   void look_at_all();
 
   // For a thread that has just stopped: when the sleep that it was in began, or a little later.
-  Instant sleep_start(pid_t tid);
+  Instant sleep_start(pid_t tid, bool has_signal);
 
  private:
   struct Entry {

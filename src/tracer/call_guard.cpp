@@ -19,6 +19,18 @@ bool is_interruption(int64_t result) {
   return result == -EINTR || asks_for_restart(result);
 }
 
+// An interrupt's stop overtakes the signal that woke the thread.
+bool has_signal(const Thread& thread) {
+  if (thread.stop == StopKind::Signal) return true;
+  const uint64_t blocked = thread.signal_mask().value_or(0);
+  for (const bool of_process : {false, true}) {
+    for (const siginfo_t& info : thread.queued_signals(of_process)) {
+      if ((blocked & signal_bit(info.si_signo)) == 0) return true;
+    }
+  }
+  return false;
+}
+
 bool will_run_handler(const Thread& thread) {
   if (thread.signal_to_deliver == 0) return false;
   const auto status = read_status(thread.tid);
@@ -138,7 +150,7 @@ void CallGuard::on_settled_stop(Thread& thread) {
   if (BlockingCall::find(thread, *registers)) {
     Call& call = calls_[thread.tid];
     call.phase = Phase::Disturbed;
-    call.started = activity_.sleep_start(thread.tid);
+    call.started = activity_.sleep_start(thread.tid, has_signal(thread));
   } else if (phase != Phase::Outside) {
     found->second.phase = Phase::Outside;
   }

@@ -10,6 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPROF_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
@@ -114,6 +116,11 @@ class Report:
         return [(stack.split(";"), int(weight) / 1e6) for stack, weight in rows]
 
 
+def stolen_seconds():
+    """What the host of a virtual machine has taken from its CPUs."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 class Box:
     """A scratch directory in which one test starts processes; close() ends and reaps them."""
 
@@ -123,6 +130,12 @@ class Box:
         self.prefix = []  # Goes before sprof on every command line.
         self.executable = BUILD / "sprof"
         self._processes = []
+        self._stolen_before = stolen_seconds()
+
+    def about(self, seconds, rel=0, abs=0):
+        """Like pytest's approx, for sampled time: perf's clock also counts what was stolen."""
+        stolen = stolen_seconds() - self._stolen_before
+        return pytest.approx(seconds, abs=rel * seconds + abs + stolen)
 
     def drop_privileges(self):
         """From here on everything runs as an ordinary user, who may not see the build tree."""

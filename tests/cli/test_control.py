@@ -65,7 +65,8 @@ def test_every_divides_the_run_into_numbered_profiles(rig):
     count = len(list(rig.box.path.glob("*.pb.gz")))
     reports = [rig.box.report(f"p-{socket.gethostname()}-{n + 1}") for n in range(count)]
     assert count >= 3
-    assert sum(report.summary["sampled_seconds"] for report in reports) == approx(0.5, rel=0.06)
+    assert sum(report.summary["sampled_seconds"] for report in reports) == rig.box.about(
+        0.5, rel=0.06)
 
 
 def test_output_is_named_by_pid_and_the_previous_pair_is_kept(box):
@@ -137,7 +138,7 @@ def test_lost_samples_get_a_row(box):
     assert report.summary["lost_samples"] > 100
     lost = report.function("[lost samples]")["self_seconds"]
     summary = report.summary
-    assert lost + summary["sampled_seconds"] == approx(summary["cpu_seconds"], rel=0.1)
+    assert lost + summary["sampled_seconds"] == box.about(summary["cpu_seconds"], rel=0.1)
 
 
 def test_a_long_attach_shows_progress_on_a_terminal_only(box):

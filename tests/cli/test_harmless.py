@@ -43,6 +43,15 @@ def test_only_handled_signals_interrupt_a_wait(rig, threads):
     assert 0.999 <= float(rig.run(rig.build("event_loop.c"), *threads).stdout) <= 1.1
 
 
+def test_a_wait_keeps_its_deadline_when_sprof_is_slow_to_hear_of_a_signal(box):
+    """They compete for the CPUs. A timeout that began again would take 1.25 of its time."""
+    program = box.build("event_loop.c")
+    runs = [box.start_sprof("run", "-q", "-o", f"out{index}", "--clock", "ptrace", program)
+            for index in range(12)]
+    shares = [float(run.communicate(timeout=60)[0]) for run in runs]
+    assert all(0.999 <= share < 1.2 for share in shares), shares
+
+
 def test_waits_that_span_the_detach_keep_their_time(rig):
     target = rig.box.start_ready(rig.build("waits.c"), 1000, "signals")
     sprof = rig.attach(target)

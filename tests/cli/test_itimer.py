@@ -15,7 +15,7 @@ def test_own_ticks_are_unchanged(rig, when):
     assert due > 3 and received == approx(due, abs=1.5)
     assert ("went on with the ptrace clock" in result.stderr) == (rig.clock == "itimer")
     summary = rig.box.report().summary
-    assert summary["sampled_seconds"] == approx(summary["cpu_seconds"], rel=0.08)
+    assert summary["sampled_seconds"] == rig.box.about(summary["cpu_seconds"], rel=0.08)
 
 
 @pytest.mark.parametrize("use", ["for_ever", "timer_only"])
@@ -32,7 +32,7 @@ def test_sigwait_never_sees_our_signal(rig):
 
 def test_work_is_sampled_with_the_signal_blocked(rig):
     report = rig.profile(rig.build("own_timer.c"), "works_with_it_blocked")
-    assert report.function("spin")["total_seconds"] == approx(0.3, rel=0.05)
+    assert report.function("spin")["total_seconds"] == rig.box.about(0.3, rel=0.05)
 
 
 def test_a_sigprof_that_is_sent_keeps_its_effect(rig):

@@ -96,7 +96,8 @@ def test_tight_limits(box, bits, command):
     else:
         subject = ["timeout", "--preserve-status", "-s", "KILL", "--foreground", 0.6, *program]
     assert "RLIMIT_" in box.sprof(command, "-d", 0.4, *subject, status=None).stderr
-    assert box.report().hottest() == "spin" and box.report().whole_share() > 0.9
+    report = box.report()  # Starting the threads may take longer than what is left for spinning.
+    assert report.function("spin")["self_seconds"] > 0 and report.whole_share() > 0.9
 
 
 def test_doctor_on_a_process(box):

@@ -15,7 +15,8 @@ def test_split_by_caller_and_total(rig):
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
         assert report.share(name) == approx(share, abs=0.03)
     assert report.summary["cpu_seconds"] == approx(1, rel=0.05)
-    assert report.summary["sampled_seconds"] == approx(report.summary["cpu_seconds"], rel=0.05)
+    assert report.summary["sampled_seconds"] == rig.box.about(
+        report.summary["cpu_seconds"], rel=0.05)
     assert report.whole_share() >= 0.99
 
 
@@ -24,7 +25,7 @@ def test_equal_work_on_one_thread_and_on_eight(rig):
     # The itimer's signal goes to one thread at a time, so each short thread leaves more unsampled.
     tolerance = 0.12 if rig.clock == "itimer" else 0.04
     assert report.share("together") == approx(0.5, abs=tolerance)
-    assert sum(seconds for _, seconds in report.stacks()) == approx(0.8, rel=0.06)
+    assert sum(seconds for _, seconds in report.stacks()) == rig.box.about(0.8, rel=0.06)
 
 
 def test_callers_get_their_time_and_not_their_share_of_calls(rig):
@@ -46,22 +47,23 @@ def test_stacks_that_outgrow_the_window_reach_main(rig, shape):
     assert report.share("recurse") <= 1
     cut = report.summary["samples"] - report.summary["complete_stacks"]
     assert (cut > 0) == any(stack[0] == "[truncated]" for stack, _ in report.stacks())
-    assert report.summary["sampled_seconds"] == approx(report.summary["cpu_seconds"], rel=0.08)
+    assert report.summary["sampled_seconds"] == rig.box.about(
+        report.summary["cpu_seconds"], rel=0.08)
 
 
 def test_system_time_is_attributed_or_shown(rig):
     report = rig.profile(rig.build("shapes.c"), "in_kernel")
     names = {function["name"] for function in report.json["functions"]}
     row = "[unsampled system time]" if "[unsampled system time]" in names else "in_kernel"
-    assert report.function(row)["total_seconds"] == approx(0.4, rel=0.15)
+    assert report.function(row)["total_seconds"] == rig.box.about(0.4, rel=0.15)
 
 
 def test_short_threads_and_forks_are_accounted_for(rig):
     report = rig.profile(rig.build("lifecycle.c"), "churns")
-    assert report.function("survivor")["total_seconds"] == approx(0.4, rel=0.1)
+    assert report.function("survivor")["total_seconds"] == rig.box.about(0.4, rel=0.1)
     assert report.summary["cpu_seconds"] > 0.4 + 1200 * 0.0001
     shown = sum(seconds for _, seconds in report.stacks())
-    assert shown == approx(report.summary["cpu_seconds"], rel=0.05)
+    assert shown == rig.box.about(report.summary["cpu_seconds"], rel=0.05)
 
 
 def test_kernel_figure_matches_getrusage(box):
@@ -90,14 +92,15 @@ def test_exec_into_the_other_word_size(rig, mode):
     report = rig.profile(rig.build("lifecycle.c"), mode, other)
     functions = report.json["functions"]
     spins = {f["module"]: f["total_seconds"] for f in functions if f["name"] == "spin"}
-    assert spins == {"lifecycle": approx(0.2, abs=0.02), "endings": approx(0.05, abs=0.02)}
+    assert spins == {"lifecycle": rig.box.about(0.2, abs=0.02),
+                     "endings": rig.box.about(0.05, abs=0.02)}
     assert report.whole_share() >= 0.98
 
 
 def test_children_are_followed_unless_told_otherwise(rig):
     command = [rig.build("lifecycle.c"), "spawns", rig.build("endings.c")]
     report = rig.profile(*command)
-    assert report.function("in_child")["total_seconds"] == approx(0.2, abs=0.02)
+    assert report.function("in_child")["total_seconds"] == rig.box.about(0.2, abs=0.02)
     assert "endings" in {function["module"] for function in report.json["functions"]}
     report = rig.profile("--no-follow", *command)
     assert "in_child" not in {function["name"] for function in report.json["functions"]}
@@ -114,8 +117,8 @@ def test_libraries_at_one_address_keep_their_own_samples(rig):
     flags = ["-shared", "-fPIC"]
     libraries = [rig.build("plugins.c", *flags, f"-DPLUGIN={n}", name=f"{n}.so") for n in names]
     report = rig.profile(rig.build("plugins.c"), *libraries, *libraries[::-1], libraries[1])
-    assert report.function("alpha")["total_seconds"] == approx(0.2, abs=0.02)
-    assert report.function("omega")["total_seconds"] == approx(0.3, abs=0.02)
+    assert report.function("alpha")["total_seconds"] == rig.box.about(0.2, abs=0.02)
+    assert report.function("omega")["total_seconds"] == rig.box.about(0.3, abs=0.02)
 
 
 def test_generated_code_is_named_by_its_map(rig):
