@@ -8,7 +8,6 @@ import time
 
 import pytest
 from harness import has_ended, is_left_alone, wait_until, worker_of
-from pytest import approx
 
 
 def play(process, phase):
@@ -21,7 +20,7 @@ def phases(report):
     return {f["name"]: f["total_seconds"] for f in functions if f["name"] in ("first", "second")}
 
 
-ONCE, TWICE = approx(0.2, abs=0.03), approx(0.4, abs=0.04)
+ONCE, TWICE = 0.2, 0.4  # Seconds of CPU time.
 
 
 def test_pause_resume_dump_and_clear(rig):
@@ -34,18 +33,18 @@ def test_pause_resume_dump_and_clear(rig):
     box.sprof("ctl", sprof.pid, "pause")
     play(sprof, "first")
     assert box.sprof("ctl", target, "dump").stdout == "gmon.out.1\n"
-    assert phases(box.report("gmon.out.1")) == {"second": ONCE}
-    assert box.report("gmon.out.1").summary["cpu_seconds"] == ONCE
+    assert phases(box.report("gmon.out.1")) == {"second": box.about(ONCE, abs=0.03)}
+    assert box.report("gmon.out.1").summary["cpu_seconds"] == box.about(ONCE, abs=0.03)
 
     box.sprof("ctl", target, "resume")
     play(sprof, "second")
     assert box.sprof("ctl", target, "dump").stdout == "gmon.out.2\n"
-    assert phases(box.report("gmon.out.2")) == {"second": TWICE}
+    assert phases(box.report("gmon.out.2")) == {"second": box.about(TWICE, abs=0.04)}
 
     box.sprof("ctl", target, "clear")
     play(sprof, "first")
     sprof.communicate(timeout=20)
-    assert phases(box.report()) == {"first": ONCE}
+    assert phases(box.report()) == {"first": box.about(ONCE, abs=0.03)}
     assert not list(box.path.glob("*partial*"))
 
 
@@ -57,7 +56,7 @@ def test_delay(rig):
     time.sleep(max(0, begun + 2.1 - time.monotonic()))
     play(sprof, "second")
     sprof.communicate(timeout=20)
-    assert phases(rig.box.report()) == {"second": ONCE}
+    assert phases(rig.box.report()) == {"second": rig.box.about(ONCE, abs=0.03)}
 
 
 def test_every_divides_the_run_into_numbered_profiles(rig):
