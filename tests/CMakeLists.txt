@@ -26,3 +26,5 @@ foreach(file ${cli_tests})
   add_test(NAME ${name} COMMAND ${PYTEST} -q -rs ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT SPROF_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+# The longest start first, so that none is left running alone.
+set_tests_properties(cli.harmless cli.sampling PROPERTIES COST 100)
