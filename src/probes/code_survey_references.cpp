@@ -174,8 +174,8 @@ void CodeSurvey::note_address_taken(ElfAddress address, bool is_certain) {
   }
 }
 
-// Every address that the routine forms is tried as a table of offsets. Wrong guesses cost nothing
-// but room for jumps.
+// Every address that the routine forms is tried as a table of offsets. A wrong guess costs room for
+// jumps, or at worst has a probe refused.
 void CodeSurvey::follow_tables(Routine& routine) {
   std::unordered_set<ElfAddress> bases;
   for (size_t index = 0; index < routine.steps.size(); ++index) {

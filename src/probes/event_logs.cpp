@@ -35,9 +35,11 @@ bool EventLogs::ThreadLog::is_full() const {
 }
 
 void EventLogs::ThreadLog::append(const LogEvent& event) {
-  if (is_full()) return;
+  // Read once: a thread that shares this log may move the cursor, and the last slot must survive.
   const size_t count = latest_events().size();
-  slots_of(blocks.back())[count] = event;
+  const std::span<LogEvent> slots = slots_of(blocks.back());
+  if (count == slots.size()) return;
+  slots[count] = event;
   link().cursor = blocks.back().remote().value + (count + 1) * sizeof(LogEvent);
 }
 
