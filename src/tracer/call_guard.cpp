@@ -21,14 +21,8 @@ bool is_interruption(int64_t result) {
 
 // An interrupt's stop overtakes the signal that woke the thread.
 bool has_signal(const Thread& thread) {
-  if (thread.stop == StopKind::Signal) return true;
-  const uint64_t blocked = thread.signal_mask().value_or(0);
-  for (const bool of_process : {false, true}) {
-    for (const siginfo_t& info : thread.queued_signals(of_process)) {
-      if ((blocked & signal_bit(info.si_signo)) == 0) return true;
-    }
-  }
-  return false;
+  return thread.stop == StopKind::Signal || thread.has_unblocked_signal(false) ||
+         thread.has_unblocked_signal(true);
 }
 
 bool will_run_handler(const Thread& thread) {

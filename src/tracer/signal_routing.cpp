@@ -3,8 +3,6 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "tracer/event_loop.hpp"
 #include "tracer/procfs.hpp"
 
@@ -29,15 +27,8 @@ bool was_sent_to_process(const siginfo_t& info) {
 }  // namespace
 
 void SignalRouting::let_others_take_signals(const Thread& thread) {
-  const auto is_pending = [&] {
-    const std::vector<siginfo_t> queued = thread.queued_signals(true);
-    return std::any_of(queued.begin(), queued.end(), [&](const siginfo_t& info) {
-      return (thread.signal_mask().value_or(0) & signal_bit(info.si_signo)) == 0;
-    });
-  };
-  for (const Instant end = now() + std::chrono::microseconds(300); is_pending() && now() < end;) {
-    sched_yield();
-  }
+  const Instant end = now() + std::chrono::microseconds(300);
+  while (thread.has_unblocked_signal(true) && now() < end) sched_yield();
 }
 
 bool SignalRouting::pass_to_main_thread(const Thread& thread, const siginfo_t& info) {

@@ -4,6 +4,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "tracer/procfs.hpp"
@@ -71,6 +72,13 @@ std::vector<siginfo_t> Thread::queued_signals(bool of_process) const {
     if (count > 0) queued.insert(queued.end(), batch.begin(), batch.begin() + count);
   }
   return queued;
+}
+
+bool Thread::has_unblocked_signal(bool of_process) const {
+  const std::vector<siginfo_t> queued = queued_signals(of_process);
+  return std::any_of(queued.begin(), queued.end(), [&](const siginfo_t& info) {
+    return (signal_mask().value_or(0) & signal_bit(info.si_signo)) == 0;
+  });
 }
 
 bool Thread::set_signal_info(const siginfo_t& info) const {

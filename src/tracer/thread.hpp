@@ -77,6 +77,7 @@ struct Thread {
   std::optional<uint64_t> signal_mask() const;
   bool set_signal_mask(uint64_t mask) const;
   std::vector<siginfo_t> queued_signals(bool of_process) const;
+  bool has_unblocked_signal(bool of_process) const;
 
   // The kernel forgets a restartable sequence once the thread has run elsewhere. Before that,
   // this moves `registers` to the sequence's abort handler, as a preemption would.
