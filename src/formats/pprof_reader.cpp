@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
@@ -213,8 +214,10 @@ class Reader {
     if (key == kKindLabel) {
       context.kind = file_.text(fields[LabelField::Text]);
     } else if (key == kStateLabel) {
-      if (text == kWaiting) context.state = ThreadState::Waiting;
-      if (text == kInKernel) context.state = ThreadState::InKernel;
+      const auto* state = std::ranges::find(kStates, text);
+      if (state != kStates.end()) context.state = static_cast<ThreadState>(state - kStates.begin());
+    } else if (key == kTitleLabel) {
+      thread.process_title = text;
     } else if (text.empty()) {
       if (key == kPidLabel) thread.pid = number;
       if (key == kTidLabel) thread.tid = number;

@@ -81,8 +81,10 @@ constexpr std::string_view kProcessLabel = "process";
 constexpr std::string_view kUserLabelPrefix = "label.";  // For a user's key that is one of ours.
 
 constexpr std::string_view kStateLabel = "sprof.state";
-constexpr std::string_view kInKernel = "kernel";
-constexpr std::string_view kWaiting = "waiting";
+// In the order of ThreadState. The first is written as no label at all.
+constexpr std::array<std::string_view, 4> kStates = {"", "kernel", "waiting", "runnable"};
+
+constexpr std::string_view kTitleLabel = "sprof.title";
 
 constexpr std::string_view kKindLabel = "sprof.kind";
 constexpr std::string_view kGap = "gap";

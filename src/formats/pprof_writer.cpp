@@ -85,6 +85,9 @@ class Writer {
     if (!thread.process_name.empty()) {
       labels.push_back(text_label(kProcessLabel, thread.process_name));
     }
+    if (!thread.process_title.empty()) {
+      labels.push_back(text_label(kTitleLabel, thread.process_title));
+    }
     for (const Labels* user_labels : {&profile_.recording.labels, &thread.labels}) {
       for (const auto& [key, value] : *user_labels) {
         const std::string prefix(is_reserved_label(key) ? kUserLabelPrefix : "");
@@ -125,8 +128,7 @@ class Writer {
       }
       labels = thread_labels[sample.thread];
       if (sample.state != ThreadState::Running) {
-        labels.push_back(
-            text_label(kStateLabel, sample.state == ThreadState::Waiting ? kWaiting : kInKernel));
+        labels.push_back(text_label(kStateLabel, kStates[static_cast<size_t>(sample.state)]));
       }
       write_sample(locations,
                    {static_cast<int64_t>(sample.count), sample.cpu.count(), sample.wall.count()},

@@ -1,5 +1,6 @@
 #include "profile/profile.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/text.hpp"
@@ -16,6 +17,11 @@ ProbedFunction::Timing& ProbedFunction::Timing::operator+=(const Timing& other) 
   return *this;
 }
 
+bool Recording::is_incomplete() const {
+  return std::ranges::any_of(
+      notes, [](const std::string& note) { return note.starts_with(kIncompleteNotePrefix); });
+}
+
 LocationId Profile::add_marker(const std::string& name) {
   functions.push_back({.name = name, .system_name = name});
   locations.push_back({.lines = {{static_cast<FunctionId>(functions.size() - 1)}}});
@@ -25,7 +31,9 @@ LocationId Profile::add_marker(const std::string& name) {
 void Profile::keep_only_cpu_time() {
   recording.is_wall_time = false;
   std::erase_if(samples, [](const Sample& sample) {
-    return sample.state == ThreadState::Waiting && sample.cpu.count() == 0;
+    const bool is_off_cpu =
+        sample.state == ThreadState::Waiting || sample.state == ThreadState::Runnable;
+    return is_off_cpu && sample.cpu.count() == 0;
   });
 }
 

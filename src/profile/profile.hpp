@@ -53,13 +53,18 @@ struct Location {
 
 constexpr const char* kTruncatedMarker = "[truncated]";  // Root of a stack that was cut.
 constexpr const char* kUnknownMarker = "[unknown]";
+constexpr const char* kWaitingForCpuMarker = "[waiting for CPU]";
+
+// Starts the note of a recording that an error of ours ended early.
+constexpr const char* kIncompleteNotePrefix = "incomplete: ";
 
 struct ProfiledThread {
   int pid = 0;
   int tid = 0;
   std::string name;
   std::string process_name;
-  Labels labels;  // Beyond the recording's: what tells it apart in a sum of profiles.
+  Labels labels;              // Beyond the recording's: what tells it apart in a sum of profiles.
+  std::string process_title;  // Only if the process wrote one over its arguments.
 
   auto operator<=>(const ProfiledThread&) const = default;
 };
@@ -68,6 +73,7 @@ enum class ThreadState : uint8_t {
   Running,
   InKernel,  // Running in the kernel, on behalf of the leaf. Not every clock can tell.
   Waiting,   // The leaf is a marker that names the system call.
+  Runnable,  // Waiting for a CPU: wall time alone, and the leaf is kWaitingForCpuMarker.
 };
 
 // Every sample of one thread with one stack and state.
@@ -137,6 +143,7 @@ struct Recording {
   std::string unit;  // Also empty for any other kind of time.
 
   bool measures_time() const { return unit.empty(); }
+  bool is_incomplete() const;
 };
 
 struct Profile {
