@@ -121,6 +121,7 @@ void read_description(std::string_view key, std::string_view value, Recording& r
   if (key == "unwinder") recording.unwinder = value;
   if (key == "note") recording.notes.emplace_back(value);
   if (key == "checkpoint") recording.is_checkpoint = true;
+  if (key == "runnable") recording.has_runnable_time = true;
   if (key == "filtered") recording.is_filtered = true;
   if (key == "frequency") recording.frequency = Numbers(key, value).next<unsigned>();
   if (key == "cycles_per_second") {
@@ -155,6 +156,7 @@ std::vector<std::string> write_comments(const Profile& profile, const std::strin
   add_if(!recording.unwinder.empty(), "unwinder", recording.unwinder);
   add_if(recording.frequency != 0, "frequency", recording.frequency);
   add_if(recording.is_checkpoint, "checkpoint", 1);
+  add_if(recording.has_runnable_time, "runnable", 1);
   add_if(recording.is_filtered, "filtered", 1);
   add_if(recording.kernel_cpu.has_value(), "kernel_cpu",
          recording.kernel_cpu.value_or(nanoseconds()).count());

@@ -14,6 +14,7 @@ namespace sprof {
 
 using std::chrono::nanoseconds;
 using FunctionId = uint32_t;
+using LabelSetId = uint32_t;  // An index into Profile::label_sets.
 using Labels = std::map<std::string, std::string>;
 using ThreadId = uint32_t;  // An index into Profile::threads, not the kernel's id.
 
@@ -91,6 +92,7 @@ struct Gap {
   std::string name;  // Bracketed: "[lost samples]".
   nanoseconds cpu{};
   nanoseconds wall{};
+  LabelSetId labels = 0;
 };
 
 // Exact calls from one call site to one function.
@@ -99,6 +101,7 @@ struct Arc {
   LocationId callee = 0;  // The function's entry.
   uint64_t calls = 0;
   std::optional<uint64_t> timed_cycles;
+  LabelSetId labels = 0;
 };
 
 // A function that carried a probe, whether or not it was called.
@@ -117,6 +120,7 @@ struct ProbedFunction {
   LocationId entry = 0;
   uint64_t calls = 0;  // More than its arcs add up to only if the arc table overflowed.
   std::optional<Timing> timing;
+  LabelSetId labels = 0;
 };
 
 // How a profile was taken, and how far it can be trusted.
@@ -127,6 +131,7 @@ struct Recording {
   std::string unwinder;
   unsigned frequency = 0;
   bool is_wall_time = false;
+  bool has_runnable_time = false;  // Waiting for a CPU was measured, even if there was none.
   bool is_checkpoint = false;
   bool is_filtered = false;  // Samples were taken out, so it no longer covers the whole run.
   std::chrono::system_clock::time_point start;
@@ -157,6 +162,8 @@ struct Profile {
   std::vector<Gap> gaps;
   std::vector<Arc> arcs;
   std::vector<ProbedFunction> probed_functions;
+  // Gaps and calls have no thread, so in a sum these say which files they came from.
+  std::vector<Labels> label_sets = std::vector<Labels>(1);
   Histogram histogram;
 
   LocationId add_marker(const std::string& name);
