@@ -8,11 +8,16 @@
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "base/shortage.hpp"
 
 namespace sprof {
 
 FileDescriptor FileDescriptor::open(const std::string& path, int flags, unsigned mode) {
-  return FileDescriptor(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (descriptor < 0 && draw_on_reserve(errno)) {
+    descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  }
+  return FileDescriptor(descriptor);
 }
 
 void FileDescriptor::close() {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
@@ -61,6 +62,13 @@ void check_output_writable(const std::string& path) {
     throw Error("cannot write {}: {}; choose another place with -o", path, errno_text(errno));
   }
   unlink(trial.c_str());
+}
+
+std::vector<std::string> rescue_directories() {
+  std::vector<std::string> directories{"/tmp", "/var/tmp", "/dev/shm"};
+  const char* chosen = std::getenv("TMPDIR");
+  if (chosen != nullptr && *chosen != '\0') directories.insert(directories.begin(), chosen);
+  return directories;
 }
 
 SavedFiles save_profile(const Profile& profile, const std::string& path, SaveOptions options) {

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "profile/profile.hpp"
 
@@ -13,6 +14,9 @@ std::string checkpoint_path(const std::string& path);
 
 // Throws the Error that saving to `path` would, before any work is done.
 void check_output_writable(const std::string& path);
+
+// Where a recording may be put when its own place has failed, best first.
+std::vector<std::string> rescue_directories();
 
 struct SaveOptions {
   bool keep_previous_as_old = false;

@@ -60,20 +60,24 @@ bool Planting::has_just_trapped(RuntimeAddress pc) const {
   return instruction && instruction->length > 1;
 }
 
-void Planting::translate(Snapshot& snapshot) const {
+bool Planting::translate(Snapshot& snapshot) const {
   DwarfRegisters& registers = snapshot.registers;
   const Abi abi = registers.abi;
   RuntimeAddress pc = registers.pc();
+  bool has_trapped = false;
   if (is_in_stubs(pc)) {
     const Origin origin = origin_of(pc);
+    has_trapped = request_at(pc) != nullptr;
     pc = placement.bias.to_runtime(origin.address);
     restore_saved_registers(snapshot, origin.pushed);
   } else if (const auto door = door_of_island(pc)) {
     pc = *door;
   } else if (has_just_trapped(pc)) {
+    has_trapped = true;
     pc = pc - 1;
   }
   registers.set(DwarfRegisters::pc_number(abi), pc.value);
+  return has_trapped;
 }
 
 }  // namespace sprof

@@ -57,8 +57,9 @@ struct Planting {
   // Whether a thread can have come to `pc` only by an int3 of ours just before it.
   bool has_just_trapped(RuntimeAddress pc) const;
 
-  // Makes a sample that was taken in our code, or on the way there, show the target's own.
-  void translate(Snapshot& snapshot) const;
+  // Makes a sample that was taken in our code, or on the way there, show the target's own. Gives
+  // whether the thread was in a trap of ours.
+  bool translate(Snapshot& snapshot) const;
 
   std::shared_ptr<ProbedModule> module;
   RuntimeRange code;   // Spans the module's executable segments.

@@ -176,12 +176,13 @@ void ProbeEngine::before_release(Process& process) {
   });
 }
 
-void ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
+bool ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
+  if (snapshot.registers.sp() == RemoteCalls::kStackPointer) return true;
   const RuntimeAddress pc = snapshot.registers.pc();
   for (const Detour& detour : context_.detours) {
     if (!detour.code.contains(pc) || !detour.stack.contains(snapshot.registers.sp())) continue;
     snapshot = {detour.registers};
-    return;
+    return true;
   }
   if (const auto found = spaces_.find(pid); found != spaces_.end()) {
     for (const Planting& planting : found->second->plantings()) {
@@ -197,6 +198,7 @@ void ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
       return planting.translate(snapshot);
     }
   }
+  return false;
 }
 
 }  // namespace sprof

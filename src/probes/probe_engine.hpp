@@ -23,7 +23,7 @@ class ProbeEngine : public TraceObserver {
   PointResults point_results(ModuleId module) { return results().point_results(module); }
 
   const ProbeCatalog& catalog() const { return catalog_; }
-  void translate(pid_t pid, Snapshot& snapshot) const;
+  bool translate(pid_t pid, Snapshot& snapshot) const;
 
   void on_attach(Process& process) override;
   void on_fork(Thread& child, Process& parent) override;

@@ -184,9 +184,7 @@ void CallInstrument::contribute(ProfileBuilder& builder, bool is_final) {
   }
   notes.insert(notes.end(), catalog.problems.begin(), catalog.problems.end());
   if (!is_final) return;
-  for (const std::string& line : catalog.describe_unmatched_patterns()) {
-    notes.push_back("warning: " + line);
-  }
+  for (std::string& line : catalog.describe_unmatched_patterns()) notes.push_back(std::move(line));
 }
 
 }  // namespace sprof

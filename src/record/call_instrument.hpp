@@ -19,8 +19,9 @@ class CallInstrument : public Instrument {
   void resume() override { engine_->set_recording(true); }
   void pause() override { engine_->set_recording(false); }
   void clear() override { engine_->clear(); }
-  void translate(pid_t pid, Snapshot& snapshot) override { engine_->translate(pid, snapshot); }
-  using Instrument::translate;
+  bool translate(pid_t pid, Snapshot& snapshot) override {
+    return engine_->translate(pid, snapshot);
+  }
   void contribute(ProfileBuilder& builder, bool is_final) override;
 
   void on_attach(Process& process) override { engine_->on_attach(process); }

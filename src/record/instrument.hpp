@@ -27,8 +27,9 @@ class Instrument : public TraceObserver {
   virtual void clear() = 0;
 
   // If the thread was inside our code, makes the snapshot show the target's own. Samples from perf
-  // come milliseconds late, so that code, and the process, may be gone by then.
-  virtual void translate(pid_t /*pid*/, Snapshot& /*snapshot*/) {}
+  // come milliseconds late, so that code, and the process, may be gone by then. Gives whether
+  // the thread was doing sprof's own work: a trap, an injected system call or a calibration.
+  virtual bool translate(pid_t /*pid*/, Snapshot& /*snapshot*/) { return false; }
 
   // Adds the results so far, and notes, to a copy of the profile. It also comes after detach, with
   // `is_final`, when the tracer no longer has any process.

@@ -296,10 +296,11 @@ Profile Recorder::snapshot() {
   recording.start = start_;
   recording.duration = recorded_time();
   recording.labels = options_.labels;
-  recording.notes.insert(recording.notes.begin(), notes_.lines().begin(), notes_.lines().end());
   for (const auto& instrument : instruments_) {
     instrument->contribute(builder, tracer_.is_detaching());
   }
+  const std::vector<std::string> notes = notes_.lines();
+  recording.notes.insert(recording.notes.begin(), notes.begin(), notes.end());
   return std::move(builder.profile());
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <algorithm>
+#include <sys/types.h>
+
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,17 +11,26 @@ namespace sprof {
 // What the user should know about a recording, each thing said once.
 class Notes {
  public:
-  void add(std::string note) {
-    if (lines_.size() > kLimit || std::find(lines_.begin(), lines_.end(), note) != lines_.end()) {
-      return;
-    }
-    lines_.push_back(lines_.size() < kLimit ? std::move(note) : "further notes were left out");
-  }
-  const std::vector<std::string>& lines() const { return lines_; }
+  void add(std::string note) { enter(std::move(note), 0, false); }
+  void add(pid_t pid, std::string note) { enter(std::move(note), pid, false); }
+
+  // For something that makes the profile incomplete. A `pid` of 0 names no process.
+  void add_loss(pid_t pid, std::string note) { enter(std::move(note), pid, true); }
+
+  std::vector<std::string> lines() const;
 
  private:
-  static constexpr size_t kLimit = 40;
-  std::vector<std::string> lines_;
+  struct Note {
+    std::string text;
+    bool is_loss = false;
+    std::string first_process;
+    std::set<pid_t> processes;
+  };
+
+  void enter(std::string text, pid_t pid, bool is_loss);
+
+  std::vector<Note> notes_;
+  bool has_overflowed_ = false;
 };
 
 }  // namespace sprof

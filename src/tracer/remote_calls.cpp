@@ -145,6 +145,7 @@ Registers RemoteCalls::staged(std::string_view name,
   const long number = syscall_number(registers.abi(), name);
   assert(number >= 0);
   registers.raw.rip = thread_.process->space->syscall_instruction.value;
+  registers.raw.rsp = kStackPointer.value;
   registers.set_call_number(-1);
   registers.set_call_result(number);
   unsigned index = 0;

@@ -16,6 +16,9 @@ class Tracer;
 // or in on_fork (the child), on_exec, on_thread_start, on_signal or on_system_call.
 class RemoteCalls {
  public:
+  // The calls need no stack. This address, which none can have, marks samples taken during them.
+  static constexpr RuntimeAddress kStackPointer{0x590};
+
   RemoteCalls(Tracer& tracer, Thread& thread);
   RemoteCalls(const RemoteCalls&) = delete;
   RemoteCalls& operator=(const RemoteCalls&) = delete;
