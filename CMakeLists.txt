@@ -27,7 +27,7 @@ if(SPROF_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(PkgConfig REQUIRED)
+include(cmake/Libraries.cmake)
 include(cmake/Room.cmake)
 
 foreach(folder src/base arch/x86 src/symbols src/histogram src/profile src/unwind src/tracer

@@ -1,6 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(Threads REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(sprof ${sources})
 target_compile_definitions(sprof PRIVATE SPROF_VERSION="${PROJECT_VERSION}")

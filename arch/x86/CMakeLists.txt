@@ -1,5 +1,4 @@
 enable_language(ASM)
-find_package(zydis REQUIRED)
 
 sprof_room(arch USES base LIBRARIES Zydis::Zydis)
 target_sources(sprof_arch PRIVATE stub_templates.S)

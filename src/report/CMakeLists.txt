@@ -1,7 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-set(CURSES_NEED_WIDE ON)
-find_package(Curses REQUIRED)
-
 sprof_room(report USES base histogram profile
                   LIBRARIES nlohmann_json::nlohmann_json ${CURSES_LIBRARIES})
 
