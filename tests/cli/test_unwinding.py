@@ -1,5 +1,6 @@
 """Stacks are whole, whatever built the code and wherever it is."""
 
+import collections
 import re
 
 import pytest
@@ -24,6 +25,16 @@ def assert_whole(report, share=0.99):
     assert report.whole_share() >= share, cut
 
 
+def busiest_vdso_function(report, caller):
+    """Under one caller only: on i386, a handler's time lies under __kernel_vsyscall as well."""
+    in_vdso = {f["name"] for f in report.json["functions"] if "vdso" in (f["module"] or "")}
+    seconds = collections.Counter()
+    for frames, weight in report.stacks():
+        if caller in frames:
+            seconds.update({name: weight for name in frames if name in in_vdso})
+    return seconds.most_common(1)[0][0]
+
+
 @pytest.mark.parametrize("clock", ["perf", "ptrace"])
 def test_vdso_plt_signal_handler_thread_coroutine_and_assembly(box, bits, clock):
     program = box.build("unwinding/places.c", bits, "-fno-builtin")
@@ -33,8 +44,7 @@ def test_vdso_plt_signal_handler_thread_coroutine_and_assembly(box, bits, clock)
     for leaf, caller in dict(in_plt="in_plt", handler="in_handler", by_hand="in_assembly").items():
         for frames in stacks_through(report, leaf):
             assert frames[0] == "_start" and frames[frames.index("main") + 1] == caller
-    in_vdso = [f for f in report.json["functions"] if "vdso" in (f["module"] or "")]
-    assert max(in_vdso, key=lambda f: f["total_seconds"])["name"].startswith("__vdso_clock_gettime")
+    assert busiest_vdso_function(report, "in_vdso").startswith("__vdso_clock_gettime")
     for first in ["coroutine", "thread_main"]:
         assert all("main" not in frames for frames in stacks_through(report, first))
 

@@ -6,14 +6,16 @@
 
 enum { kLooks = 400 };
 
-// push bp; lea bp, [sp+0x100000]; mov ecx, 100000; 1: dec ecx; jnz 1b; pop bp; ret
+// An i386 stack may lie so near the top of memory that an offset from it would wrap around.
 static const unsigned char kCode[] =
-    "\x55"
+    "\x55"  // push bp
 #ifdef __x86_64__
-    "\x48"
+    "\x48\x8d\xac\x24\x00\x00\x10\x00"  // lea bp, [sp+0x100000]
+#else
+    "\xbd\x00\xf0\xff\xff"  // mov bp, 0xfffff000
 #endif
-    "\x8d\xac\x24\x00\x00\x10\x00\xb9\xa0\x86\x01\x00"
-    "\xff\xc9\x75\xfc\x5d\xc3";
+    "\xb9\xa0\x86\x01\x00"       // mov ecx, 100000
+    "\xff\xc9\x75\xfc\x5d\xc3";  // 1: dec ecx; jnz 1b; pop bp; ret
 
 static int is_traced(void) {
   char status[4096] = "";
