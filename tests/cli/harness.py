@@ -37,6 +37,13 @@ def compile_program(source, *flags, compiler=None):
     return program
 
 
+def expected_calls(output):
+    """What a program that uses probes/expect.h says that it called, and how often."""
+    rows = [line[len("calls "):].rsplit(" ", 1) for line in output.splitlines()]
+    assert rows
+    return {name: int(count) for name, count in rows}
+
+
 def wait_until(condition, what, timeout=20):
     deadline = time.monotonic() + timeout
     while not (result := condition()):

@@ -4,6 +4,7 @@ import itertools
 import os
 
 import pytest
+from harness import expected_calls
 
 PROGRAMS = ["shapes.c", "unwinding.cpp", "stack_switches.c", "family.c", "own_traps.c",
             "interrupted.c"]
@@ -18,12 +19,6 @@ else:
 NO_ROOM = {("packed_one_byte", "--calls", "-m64"), ("packed_one_byte", "--time", "-m64"),
            ("packed_one_byte", "--calls", "-m32"), ("packed_one_byte", "--time", "-m32"),
            ("reads_own_data", "--time", "-m64")}
-
-
-def expected_calls(output):
-    rows = [line[len("calls "):].rsplit(" ", 1) for line in output.splitlines()]
-    assert rows
-    return {name: int(count) for name, count in rows}
 
 
 @pytest.mark.parametrize("compiler, level", BUILDS)

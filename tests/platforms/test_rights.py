@@ -1,0 +1,110 @@
+"""What each kind of user may do: the README's table, `doctor` and the outcome all agree."""
+
+import itertools
+
+import pytest
+from guest import AS_USER, RIGHTS, Rights
+from harness import WORD_SIZES
+from initramfs import program_path
+
+MODES = {
+    "perf clock": ["-F", 199, "--clock", "perf"],
+    "ptrace clock": ["-F", 199, "--clock", "ptrace"],
+    "itimer clock": ["-F", 199, "--clock", "itimer"],
+    "probes": ["-F0", "--calls", "spin"],
+}
+ALL, PERF = set(MODES), {"perf clock"}
+TRACING = ALL - PERF
+# What works on a program that sprof starts, and on one that is running.
+ALLOWED = {
+    "root": (ALL, ALL),
+    "user": (ALL, ALL),
+    "user-yama": (ALL, PERF),
+    "debian": (TRACING, TRACING),
+    "ubuntu": (TRACING, set()),
+    "docker": (TRACING, set()),
+}
+CASES = list(zip(ALLOWED, itertools.cycle(WORD_SIZES)))
+
+
+def promised(findings):
+    return {mode for mode in MODES if not findings[mode].startswith("no")}
+
+
+def modes_that_work(guest, command, *subject):
+    working = set()
+    for mode, options in MODES.items():
+        result = guest.sprof(command, *options, *subject, status=None)
+        if result.returncode == 0:
+            spin = guest.report().function("spin")
+            assert mode == "probes" or spin["self_seconds"] > 0
+            working.add(mode)
+        else:
+            assert result.returncode == {"run": 125, "attach": 1}[command], result
+    return working
+
+
+@pytest.mark.parametrize("rights, bits", CASES)
+def test_doctor_foresees_run(guest, rights, bits):
+    guest.become(RIGHTS[rights])
+    findings = guest.doctor()
+    working = modes_that_work(guest, "run", program_path("lifecycle.c", bits), "leader_exits")
+    assert promised(findings) == working == ALLOWED[rights][0], findings
+
+
+@pytest.mark.parametrize("rights, bits", CASES)
+def test_doctor_foresees_attach(guest, rights, bits):
+    guest.become(RIGHTS[rights])
+    target = guest.start_ready(program_path("own_timer.c", bits), "checks_itself_on_request")
+    findings = guest.doctor(target.pid)
+    working = modes_that_work(guest, "attach", "-d", 1.2, target.pid)
+    assert promised(findings) == working == ALLOWED[rights][1], findings
+    target.tell()
+    target.wait()
+
+
+def user_with(capability, paranoid, yama):
+    grant = (f"--inh-caps=+{capability}", f"--ambient-caps=+{capability}")
+    return Rights(paranoid, yama, (*AS_USER, *grant))
+
+
+def test_the_capability_that_is_advised_for_perf_suffices(guest):
+    guest.become(RIGHTS["debian"])
+    advice = guest.doctor()["perf clock"]
+    assert "perf_event_paranoid" in advice and "grant CAP_PERFMON" not in advice
+    run = ["run", *MODES["perf clock"], program_path("endings.c", "-m64")]
+    for capability, status in [("perfmon", 125), ("sys_admin", 0)]:
+        guest.become(user_with(capability, paranoid=3, yama=0))
+        assert guest.doctor()["perf clock"].startswith("no") == (status != 0)
+        guest.sprof(*run, status=status)
+
+
+def test_the_capability_that_is_advised_for_yama_suffices(guest):
+    guest.become(RIGHTS["ubuntu"])
+    target = guest.start_ready(program_path("own_timer.c", "-m64"), "checks_itself_on_request")
+    assert "CAP_SYS_PTRACE" in guest.doctor(target.pid)["ptrace clock"]
+    guest.become(user_with("sys_ptrace", paranoid=4, yama=1))
+    guest.sprof("attach", "-F", 199, "-d", 0.5, target.pid)
+    assert guest.report().hottest() == "spin"
+
+
+def waiting_seconds(report):
+    """Time in leaves such as [syscall poll], and in the row for a wait whose call is not known."""
+    return sum(seconds for stack, seconds in report.stacks()
+               if stack[-1].startswith(("[syscall", "[waiting]", "[asleep")))
+
+
+@pytest.mark.parametrize("rights, bits", [("user-yama", "-m64"), ("ubuntu", "-m32")])
+def test_wall_counts_waiting_under_yama(guest, rights, bits):
+    """Three threads wait for 2 s each. A slow host only adds to that; a third may be missed."""
+    guest.become(RIGHTS[rights])
+    guest.sprof("run", "-F", 99, "--wall", program_path("sleepers.c", bits), 2)
+    assert waiting_seconds(guest.report()) > 4
+
+
+def test_wall_counts_waiting_on_attach_under_yama(guest):
+    """The perf clock may attach, though /proc/PID/syscall is refused."""
+    guest.become(RIGHTS["user-yama"])
+    target = guest.start_ready(program_path("sleepers.c", "-m64"), 1000)
+    guest.sprof("attach", "-F", 99, "--wall", "-d", 2, target.pid)
+    assert waiting_seconds(guest.report()) > 4
