@@ -1,6 +1,7 @@
 #include "symbols/binary.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/bytes.hpp"
 #include "base/text.hpp"
@@ -8,9 +9,13 @@
 #include "symbols/debug_info.hpp"
 #include "symbols/function_table.hpp"
 #include "symbols/functions_ahead.hpp"
+#include "symbols/go_table.hpp"
 #include "symbols/lazy.hpp"
 #include "symbols/line_table_reader.hpp"
+#include "symbols/loaded_image.hpp"
+#include "symbols/merged_functions.hpp"
 #include "symbols/names.hpp"
+#include "symbols/range_index.hpp"
 #include "symbols/relocations.hpp"
 
 namespace sprof {
@@ -51,7 +56,10 @@ struct Binary::Parts {
   const DebugFile& debug_file() {
     return debug_file_.get([&] {
       const bool is_whole = has_dwarf(*elf) && elf->section(".symtab") != nullptr;
-      return is_whole && !elf->has_changed() ? DebugFile() : find_debug_file(*elf, path, search);
+      if (is_whole && !elf->has_changed()) return DebugFile();
+      DebugFile found = find_debug_file(*elf, path, search);
+      if (!found.problem.empty()) problems.insert(found.problem);
+      return found;
     });
   }
 
@@ -62,12 +70,34 @@ struct Binary::Parts {
     if (all.empty() && debug_file().elf) all = read_symbols(*debug_file().elf, ".symtab");
     if (all.empty()) {
       const auto& mini = mini_debug_info_.get([&] { return read_mini_debug_info(*elf); });
-      if (mini) all = read_symbols(*mini, ".symtab");
+      if (mini) {
+        all = read_symbols(*mini, ".symtab");
+      } else if (elf->section(".gnu_debugdata") != nullptr) {
+        problems.insert("its .gnu_debugdata is damaged, or memory ran out");
+      }
     }
-    if (all.empty() && !elf->has_changed()) all = read_go_symbols(*elf);
+    if (all.empty() && !elf->has_changed()) all = go_table().symbols();
     const std::vector<ElfSymbol> exported = read_symbols(*elf, ".dynsym");
     all.insert(all.end(), exported.begin(), exported.end());
     return all;
+  }
+
+  GoTable& go_table() {
+    return go_table_.get([&] { return GoTable(*elf); });
+  }
+
+  MergedFunctions& merged(const std::vector<FunctionSymbol>& table) {
+    return merged_.get([&] { return MergedFunctions(*elf, table); });
+  }
+
+  // Innermost first, and never empty. Names are empty where they are unknown.
+  std::vector<SourceFrame> source_frames(ElfAddress address) {
+    DebugInfo* info = debug_info();
+    if (DebugUnit* unit = info != nullptr ? info->unit_at(address) : nullptr) {
+      return unit->describe(address);
+    }
+    if (go_table().is_empty() || elf->has_changed()) return std::vector<SourceFrame>(1);
+    return go_table().describe(address);
   }
 
   const ElfFile* dwarf_holder() {
@@ -82,7 +112,10 @@ struct Binary::Parts {
       debug_info_holder_ = dwarf_holder();
       if (debug_info_holder_ == nullptr) return nullptr;
       const bool is_own = debug_info_holder_ == elf.get();
-      return DebugInfo::open(*elf, *debug_info_holder_, is_own ? path : debug_file().path, search);
+      auto opened = DebugInfo::open(*elf, path, *debug_info_holder_,
+                                    is_own ? path : debug_file().path, search, problems);
+      if (!opened) problems.insert("its debug data is damaged, or memory ran out");
+      return opened;
     });
     return info && !debug_info_holder_->has_changed() ? info.get() : nullptr;
   }
@@ -109,7 +142,11 @@ struct Binary::Parts {
   std::vector<Segment> segments;
   std::string soname;
   bool is_program = false;
+  bool is_loaded_image = false;
   bool tried_to_preserve = false;
+  std::set<std::string> problems;
+  Lazy<bool> is_loader;
+  std::optional<std::vector<ElfRange>> inferred_functions;
   std::unordered_map<ElfAddress, const FunctionSymbol*> preferred_names;
   Lazy<std::vector<ElfRange>> frame_ranges;
   Lazy<std::vector<ElfAddress>> landing_pads;
@@ -122,6 +159,8 @@ struct Binary::Parts {
 
   Lazy<DebugFile> debug_file_;
   Lazy<std::unique_ptr<ElfFile>> mini_debug_info_;
+  Lazy<GoTable> go_table_;
+  Lazy<MergedFunctions> merged_;
   Lazy<OwnedCfi> eh_frame_;
   Lazy<std::unique_ptr<DwarfFile>> debug_frame_;
   Lazy<std::unique_ptr<DebugInfo>> debug_info_;
@@ -140,6 +179,16 @@ std::shared_ptr<Binary> Binary::from_image(std::string_view image, std::string n
   if (!elf) return nullptr;
   return std::shared_ptr<Binary>(
       new Binary(std::make_unique<Parts>(std::move(elf), std::move(name), DebugSearch())));
+}
+
+std::shared_ptr<Binary> Binary::from_loaded_image(std::string image, LoadBias bias,
+                                                  std::string path, DebugSearch search) {
+  restore_file_headers(image, bias);
+  std::unique_ptr<ElfFile> elf = ElfFile::from_image(image);
+  if (!elf) return nullptr;
+  auto parts = std::make_unique<Parts>(std::move(elf), std::move(path), std::move(search));
+  parts->is_loaded_image = true;
+  return std::shared_ptr<Binary>(new Binary(std::move(parts)));
 }
 
 Binary::Binary(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -165,6 +214,20 @@ bool Binary::is_program() const {
   return parts_->is_program;
 }
 
+// Loaders export these for debuggers, and need no other library.
+bool Binary::is_loader() const {
+  return parts_->is_loader.get([&] {
+    if (is_program() || !needed_libraries().empty()) return false;
+    return std::ranges::any_of(read_symbols(*parts_->elf, ".dynsym"), [](const ElfSymbol& symbol) {
+      return symbol.is_defined && (symbol.name == "_dl_debug_state" || symbol.name == "_r_debug");
+    });
+  });
+}
+
+bool Binary::is_loaded_image() const {
+  return parts_->is_loaded_image;
+}
+
 ElfAddress Binary::entry_point() const {
   return ElfAddress(parts_->elf->header().e_entry);
 }
@@ -183,6 +246,11 @@ ElfRange Binary::code_span() const {
 
 std::vector<std::string> Binary::needed_libraries() const {
   return parts_->elf->dynamic_strings(DT_NEEDED);
+}
+
+std::vector<std::string> Binary::library_paths() const {
+  std::vector<std::string> paths = parts_->elf->dynamic_strings(DT_RUNPATH);
+  return paths.empty() ? parts_->elf->dynamic_strings(DT_RPATH) : paths;
 }
 
 // lld and mold let segments share a page of the file, so the executable ones are asked first.
@@ -250,33 +318,64 @@ bool Binary::imports_symbol(const std::string& name) {
   });
 }
 
+const FunctionSymbol* Binary::merged_into(const FunctionSymbol& function) {
+  MergedFunctions& merged = parts_->merged(functions());
+  const FunctionSymbol* target = merged.jump_target(function);
+  if (target == nullptr) return nullptr;
+  return MergedFunctions::is_stand_in(function, *target, parts_->debug_info()) ? target : nullptr;
+}
+
+const std::vector<ElfRange>& Binary::inferred_functions(std::vector<ElfRange> (*infer)(Binary&)) {
+  if (!parts_->inferred_functions) parts_->inferred_functions = infer(*this);
+  return *parts_->inferred_functions;
+}
+
+std::vector<ElfRange> Binary::code_outside_functions() {
+  return find_gaps(*parts_->elf, functions());
+}
+
 std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail) {
   const FunctionSymbol* function = function_at(address);
   if (function != nullptr && parts_->preferred_names.contains(function->range.start)) {
     function = parts_->preferred_names[function->range.start];
   }
-  DebugInfo* info = detail == NameDetail::LinesAndInlines ? parts_->debug_info() : nullptr;
-  DebugUnit* unit = info != nullptr ? info->unit_at(address) : nullptr;
+  const bool has_detail = detail == NameDetail::LinesAndInlines;
   std::vector<SourceFrame> frames =
-      unit != nullptr ? unit->describe(address) : std::vector<SourceFrame>(1);
+      has_detail ? parts_->source_frames(address) : std::vector<SourceFrame>(1);
   // Inlined calls have no names when the file that dwz moved them to is missing.
   frames.erase(std::remove_if(frames.begin(), frames.end() - 1,
                               [](const SourceFrame& frame) { return frame.name.empty(); }),
                frames.end() - 1);
 
   SourceFrame& outer = frames.back();
-  outer.function_start = function != nullptr ? function->original : address;
-  if (function != nullptr && (!function->is_unnamed || outer.name.empty())) {
+  if (function == nullptr) {
+    const auto& inferred = parts_->inferred_functions;
+    const ElfRange* guess = inferred ? find_range(*inferred, address) : nullptr;
+    outer.function_start = guess != nullptr ? guess->start : address;
+    if (outer.name.empty()) {
+      outer.name = outer.system_name = name_by_address(file_name(path()), outer.function_start);
+    }
+    return frames;
+  }
+  outer.function_start = function->original;
+  if (!function->is_unnamed) {
+    const std::string& merged_name =
+        parts_->merged(functions()).name_of(*function, has_detail ? parts_->debug_info() : nullptr);
+    outer.is_merged = !merged_name.empty();
     outer.system_name = function->name;
-    outer.name = function->is_unnamed ? function->name : readable_name(function->name);
+    outer.name = outer.is_merged ? merged_name : readable_name(function->name);
   } else if (outer.name.empty()) {
-    outer.name = outer.system_name = name_by_address(file_name(path()), address);
+    outer.name = outer.system_name = function->name;
   }
   return frames;
 }
 
 void Binary::prefer_name(const FunctionSymbol& alias) {
   parts_->preferred_names[alias.range.start] = &alias;
+}
+
+std::vector<std::string> Binary::problems() const {
+  return {parts_->problems.begin(), parts_->problems.end()};
 }
 
 bool Binary::has_symbol_table() {
@@ -349,12 +448,12 @@ void Binary::preserve_names() {
   if (!std::exchange(parts_->tried_to_preserve, true)) parts_->elf->pin_tables();
 }
 
-// Only a build id shows that the path still names this file, and a download must not meet a fork.
+// Only a build id shows that the path still names this file, and a fork must not await a download.
 void Binary::read_functions_ahead() {
   if (!parts_->tried_to_preserve || parts_->functions.is_made()) return;
   if (parts_->functions_ahead) {
     if (parts_->functions_ahead->is_ready()) functions();
-  } else if (!build_id().empty() && !parts_->search.use_debuginfod) {
+  } else if (!build_id().empty() && !is_loaded_image() && !parts_->search.use_debuginfod) {
     parts_->functions_ahead.emplace(path(), build_id(), parts_->search);
   }
 }

@@ -26,6 +26,8 @@ struct FunctionSymbol {
   bool is_unnamed = false;  // Known only from .eh_frame.
   ElfAddress original;      // For a clone such as f.part.0, where f starts; else range.start.
   bool is_plt_stub = false;
+  bool is_local = false;
+  bool may_be_alias = false;  // Weak, without a size or of an old version, as second names are.
 
   // The unlikely half of a function: it is jumped into, never called.
   bool is_cold_part() const { return name.ends_with(".cold") || name.find(".cold.") != name.npos; }
@@ -39,6 +41,7 @@ struct SourceFrame {
   uint32_t line = 0;
   uint32_t start_line = 0;
   ElfAddress function_start;  // Zero for an inlined call.
+  bool is_merged = false;     // Identical functions share this code, and `name` is "f | g".
 };
 
 enum class NameDetail { SymbolsOnly, LinesAndInlines };
@@ -52,10 +55,13 @@ struct DebugSearch {
 // use. The file stays mapped, so it may be deleted or replaced. Not thread-safe.
 class Binary {
  public:
-  // These give null for what is not an x86 ELF file.
+  // These give null with errno set: to ENOEXEC for what is not an x86 ELF file.
   static std::shared_ptr<Binary> open(FileDescriptor file, std::string path,
                                       DebugSearch search = {});
   static std::shared_ptr<Binary> from_image(std::string_view image, std::string name);
+  // From what a process has mapped of a file, each part at its file offset and as relocated.
+  static std::shared_ptr<Binary> from_loaded_image(std::string image, LoadBias bias,
+                                                   std::string path, DebugSearch search);
   ~Binary();
 
   const std::string& path() const;
@@ -63,11 +69,14 @@ class Binary {
   const std::string& build_id() const;  // In hex; may be empty.
   const std::string& soname() const;
   bool is_program() const;  // An executable, PIE or not, as opposed to a library.
+  bool is_loader() const;   // ld.so, which for musl is the C library too.
+  bool is_loaded_image() const;
   ElfAddress entry_point() const;
   const std::vector<Segment>& segments() const;
   ElfRange span() const;       // Of all segments; empty if there are none.
   ElfRange code_span() const;  // Of the executable ones.
   std::vector<std::string> needed_libraries() const;
+  std::vector<std::string> library_paths() const;  // DT_RUNPATH and DT_RPATH, as written.
 
   // The bias of a process that maps `file_offset` executable at `start`.
   std::optional<LoadBias> bias_of_mapping(RuntimeAddress start, uint64_t file_offset) const;
@@ -84,6 +93,13 @@ class Binary {
   const FunctionSymbol* function_at(ElfAddress address);
   std::optional<ElfAddress> find_symbol(const std::string& name);  // Code or data, defined here.
   bool imports_symbol(const std::string& name);
+  // The identical function that does this one's work, if the compiler left of it only a jump.
+  const FunctionSymbol* merged_into(const FunctionSymbol& function);
+
+  // Sorted guesses at the functions that functions() lacks, from whoever can decode instructions.
+  // Once they are made, describe() goes by them too.
+  const std::vector<ElfRange>& inferred_functions(std::vector<ElfRange> (*infer)(Binary&));
+  std::vector<ElfRange> code_outside_functions();
 
   // Innermost first, and never empty.
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
@@ -92,6 +108,8 @@ class Binary {
   bool has_line_table();
   LineTable line_table(const SourceFilter& is_wanted);
   std::vector<std::string> debug_file_candidates() const;  // For a message when there is none.
+  // What has kept names or lines from being read so far, each as a clause about "it".
+  std::vector<std::string> problems() const;
 
   std::optional<CfiRow> cfi_row_at(ElfAddress address);  // From .eh_frame, else .debug_frame.
   const std::vector<ElfRange>& frame_ranges();           // The functions of .eh_frame, sorted.

@@ -3,10 +3,13 @@
 #include <dlfcn.h>
 #include <libdeflate.h>
 #include <lzma.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 #include <functional>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace sprof {
@@ -25,30 +28,40 @@ std::string path_of_build_id(const std::string& id) {
          ".debug";
 }
 
+// A directory that we may not search, such as the target's root, says nothing of what is in it.
+bool hides_a_file(const std::string& path, int error_number) {
+  if (error_number == EACCES || error_number == EPERM) return access(path.c_str(), F_OK) == 0;
+  return error_number != ENOENT && error_number != ENOTDIR && error_number != ESRCH &&
+         error_number != ENAMETOOLONG && error_number != ENOEXEC;
+}
+
 DebugFile first_accepted(const std::vector<std::string>& candidates, const DebugSearch& search,
                          const std::function<bool(const ElfFile&)>& accept) {
+  DebugFile none;
   for (const std::string& root : {search.root, std::string()}) {
     for (const std::string& path : candidates) {
-      std::unique_ptr<ElfFile> elf = ElfFile::open(path.starts_with('/') ? root + path : path);
+      const std::string reachable = path.starts_with('/') ? root + path : path;
+      std::unique_ptr<ElfFile> elf = ElfFile::open(reachable);
+      const int error_number = errno;
       if (elf && accept(*elf)) return {std::move(elf), path};
+      if (!elf && none.problem.empty() && hides_a_file(reachable, error_number)) {
+        none.problem = fmt::format("its debug data could not be read from {}: {}", path,
+                                   errno_text(error_number));
+      }
     }
     if (root.empty()) break;
   }
-  return {};
+  return none;
 }
 
-// The client is loaded only now: with libcurl, it would double the start-up time of every run.
-DebugFile download(const std::string& build_id) {
+// Loaded only when needed: with libcurl, it would double the start-up time of every run.
+void* debuginfod_library() {
   static void* const library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-  if (library == nullptr || build_id.empty()) return {};
-  const auto begin = reinterpret_cast<void* (*)()>(dlsym(library, "debuginfod_begin"));
-  const auto end = reinterpret_cast<void (*)(void*)>(dlsym(library, "debuginfod_end"));
-  const auto find = reinterpret_cast<int (*)(void*, const char*, int, char**)>(
-      dlsym(library, "debuginfod_find_debuginfo"));
-  void* client = begin();
-  if (client == nullptr) return {};
-  const FileDescriptor file(find(client, build_id.c_str(), 0, nullptr));
-  end(client);
+  return library;
+}
+
+DebugFile download(const std::string& build_id) {
+  const FileDescriptor file = download_by_build_id(build_id, Download::DebugInfo);
   std::unique_ptr<ElfFile> elf = ElfFile::from_mapping(MappedFile::map(file.get(), ""));
   if (!elf || elf->build_id() != build_id) return {};
   return {std::move(elf), ""};
@@ -108,6 +121,34 @@ DebugFile find_shared_debug_file(const ElfFile& elf, const std::string& path,
   DebugFile found = first_accepted(
       candidates, search, [&](const ElfFile& candidate) { return candidate.build_id() == id; });
   return found.elf || !search.use_debuginfod ? std::move(found) : download(id);
+}
+
+DebugFile find_dwarf_package(const std::string& path, const std::string& debug_path,
+                             const DebugSearch& search) {
+  const std::string name = std::string(file_name(path)) + ".dwp";
+  const std::vector<std::string> candidates = {
+      path + ".dwp", debug_path + ".dwp", directory_of(debug_path) + "/" + name,
+      kDebugDirectory + path + ".dwp", std::string(kDebugDirectory) + "/" + name};
+  return first_accepted(candidates, search, [](const ElfFile&) { return true; });
+}
+
+bool has_debuginfod_client() {
+  return debuginfod_library() != nullptr;
+}
+
+FileDescriptor download_by_build_id(const std::string& build_id, Download what) {
+  void* const library = debuginfod_library();
+  if (library == nullptr || build_id.empty()) return {};
+  const auto begin = reinterpret_cast<void* (*)()>(dlsym(library, "debuginfod_begin"));
+  const auto end = reinterpret_cast<void (*)(void*)>(dlsym(library, "debuginfod_end"));
+  const auto find = reinterpret_cast<int (*)(void*, const char*, int, char**)>(
+      dlsym(library, what == Download::Executable ? "debuginfod_find_executable"
+                                                  : "debuginfod_find_debuginfo"));
+  void* client = begin();
+  if (client == nullptr) return {};
+  const int descriptor = find(client, build_id.c_str(), 0, nullptr);
+  end(client);
+  return descriptor >= 0 ? FileDescriptor(descriptor) : FileDescriptor();
 }
 
 std::unique_ptr<ElfFile> read_mini_debug_info(const ElfFile& elf) {

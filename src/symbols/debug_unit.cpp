@@ -87,8 +87,9 @@ std::vector<ElfRange> live_ranges(Dwarf_Die& entry, const ElfFile& code) {
   return ranges;
 }
 
-DebugUnit::DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile& code)
-    : root_(root), code_(code) {
+DebugUnit::DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile& code,
+                     std::unique_ptr<PackagedUnit> packaged)
+    : root_(root), code_(code), packaged_(std::move(packaged)) {
   if (dwarf_hasattr(&root, DW_AT_stmt_list) != 0) {
     lines_ = read_line_program(sections, number_of(root, DW_AT_stmt_list).value_or(UINT64_MAX),
                                text_of(root, DW_AT_comp_dir));
@@ -97,15 +98,67 @@ DebugUnit::DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile
   for (const LineSequence& sequence : lines_.sequences) sequences_.add(sequence.range, &sequence);
   sequences_.seal();
 
+  if (packaged_) {
+    root_ = packaged_->root;
+    return;
+  }
   // With -gsplit-dwarf the entries are in a .dwo file, which libdw opens now.
   uint8_t type = 0;
   Dwarf_Die split{};
   dwarf_cu_info(root.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
   if (type == DW_UT_skeleton && split.addr != nullptr) root_ = split;
+  lacks_entries_ = type == DW_UT_skeleton && split.addr == nullptr;
+}
+
+std::vector<ElfRange> DebugUnit::ranges_of(Dwarf_Die& entry) const {
+  if (!packaged_) return live_ranges(entry, code_);
+  std::vector<ElfRange> ranges = packaged_->ranges_of(entry);
+  std::erase_if(ranges, [&](ElfRange range) { return !is_live(range, code_); });
+  return ranges;
+}
+
+// The assembler describes every name of a function as a function.
+bool DebugUnit::is_assembly() {
+  return dwarf_srclang(&root_) == DW_LANG_Mips_Assembler;
+}
+
+void DebugUnit::read_definitions(Dwarf_Die& parent, unsigned depth) {
+  if (depth == kDeepestEntry) return;
+  for_each_child(parent, [&](Dwarf_Die& child) {
+    const int tag = dwarf_tag(&child);
+    if (tag == DW_TAG_namespace) read_definitions(child, depth + 1);
+    if (tag != DW_TAG_subprogram || dwarf_hasattr(&child, DW_AT_declaration) != 0 ||
+        dwarf_hasattr(&child, DW_AT_inline) != 0) {
+      return;
+    }
+    std::string name = text_of(child, DW_AT_linkage_name);
+    if (name.empty()) name = text_of(child, DW_AT_name);
+    if (name.empty()) return;
+    const std::vector<ElfRange> ranges = ranges_of(child);
+    defined_names_->insert(name);
+    definitions_.emplace(ranges.empty() ? ElfAddress() : ranges[0].start, Definition{name});
+  });
+}
+
+const std::set<std::string>& DebugUnit::defined_names() {
+  if (!defined_names_) {
+    defined_names_.emplace();
+    read_definitions(root_, 0);
+  }
+  return *defined_names_;
+}
+
+std::vector<const DebugUnit::Definition*> DebugUnit::definitions_at(ElfAddress entry) {
+  defined_names();
+  std::vector<const Definition*> found;
+  for (auto [each, end] = definitions_.equal_range(entry); each != end; ++each) {
+    found.push_back(&each->second);
+  }
+  return found;
 }
 
 void DebugUnit::add_scope(Dwarf_Die& entry, RangeIndex<Scope*>& index) {
-  const std::vector<ElfRange> ranges = live_ranges(entry, code_);
+  const std::vector<ElfRange> ranges = ranges_of(entry);
   if (!ranges.empty()) scopes_.push_back({entry});
   for (const ElfRange range : ranges) index.add(range, &scopes_.back());
 }
@@ -213,7 +266,7 @@ const SourceFrame& DebugUnit::names_of(Scope& scope) {
 ElfAddress DebugUnit::entry_of(Scope& scope) const {
   ElfAddress entry;
   if (dwarf_entrypc(&scope.entry, &entry.value) == 0) return entry;
-  return live_ranges(scope.entry, code_).at(0).start;
+  return ranges_of(scope.entry).at(0).start;
 }
 
 std::string DebugUnit::compiler() {

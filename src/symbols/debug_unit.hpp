@@ -3,10 +3,13 @@
 #include <elfutils/libdw.h>
 
 #include <deque>
+#include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "symbols/binary.hpp"
+#include "symbols/dwarf_package.hpp"
 #include "symbols/elf_file.hpp"
 #include "symbols/line_program.hpp"
 #include "symbols/range_index.hpp"
@@ -26,8 +29,23 @@ class DebugUnit {
     std::optional<SourceFrame> names;                 // Likewise.
   };
 
-  // `code` is the binary itself, whose sections tell which addresses are real.
-  DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile& code);
+  // A function that the source defines, and that is not merely inlined.
+  struct Definition {
+    std::string name;  // As linked, where the unit says.
+  };
+
+  // `code` is the binary itself, whose sections tell which addresses are real. `packaged` has the
+  // entries if `root` is a skeleton, or else is null.
+  DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile& code,
+            std::unique_ptr<PackagedUnit> packaged);
+
+  bool lacks_entries() const { return lacks_entries_; }  // Its .dwo file is missing.
+  bool is_assembly();
+
+  // Those at address zero have no code of their own.
+  std::vector<const Definition*> definitions_at(ElfAddress entry);
+  const std::set<std::string>& defined_names();
+  bool defines(const std::string& name) { return defined_names().contains(name); }
 
   const LineProgram& lines() const { return lines_; }
 
@@ -50,18 +68,24 @@ class DebugUnit {
   void index_functions(Dwarf_Die& parent, Search search, unsigned depth);
   void index_inlined_calls(Dwarf_Die& parent, RangeIndex<Scope*>& index, unsigned depth);
   void add_scope(Dwarf_Die& entry, RangeIndex<Scope*>& index);
+  std::vector<ElfRange> ranges_of(Dwarf_Die& entry) const;
+  void read_definitions(Dwarf_Die& parent, unsigned depth);
   Scope* function_at(ElfAddress address);
   std::string qualified_name(Dwarf_Die entry);
   std::string declaring_file(Dwarf_Die& entry) const;
 
   Dwarf_Die root_;
   const ElfFile& code_;
+  std::unique_ptr<PackagedUnit> packaged_;
+  bool lacks_entries_ = false;
   LineProgram lines_;
   RangeIndex<const LineSequence*> sequences_;
   std::deque<Scope> scopes_;
   RangeIndex<Scope*> functions_;
   std::optional<Search> searched_;
   std::unordered_map<const void*, std::string> qualifiers_;  // By declaration.
+  std::optional<std::set<std::string>> defined_names_;
+  std::multimap<ElfAddress, Definition> definitions_;  // Read with the names.
 };
 
 }  // namespace sprof

@@ -97,9 +97,20 @@ std::unique_ptr<ElfFile> build_image(const ElfFile& original, std::vector<Packed
     return first == end;
   };
   // The first section, .debug_info as a rule, takes longer than all the others together.
-  std::future<bool> others = std::async(inflate, 1, sections.size());
+  const bool is_worth_a_thread = sections[0].method != kStored;
+  std::future<bool> others = std::async(std::launch::deferred, inflate, 1, sections.size());
+  try {
+    if (is_worth_a_thread) others = std::async(std::launch::async, inflate, 1, sections.size());
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): this thread does it all.
+  }
   if (!inflate(0, 1) || !others.get()) return nullptr;
   return ElfFile::from_mapping(std::move(image));
+}
+
+std::unique_ptr<ElfFile> build_image(const ElfFile& original, std::vector<PackedSection> sections) {
+  return original.word_size() == 8
+             ? build_image<Elf64_Ehdr, Elf64_Shdr>(original, std::move(sections))
+             : build_image<Elf32_Ehdr, Elf32_Shdr>(original, std::move(sections));
 }
 
 std::unique_ptr<ElfFile> inflate_sections(const ElfFile& elf,
@@ -109,8 +120,7 @@ std::unique_ptr<ElfFile> inflate_sections(const ElfFile& elf,
     const ElfSection* section = elf.debug_section(suffix);
     if (section != nullptr) sections.push_back(unwrap(*section, suffix, elf.word_size()));
   }
-  return elf.word_size() == 8 ? build_image<Elf64_Ehdr, Elf64_Shdr>(elf, std::move(sections))
-                              : build_image<Elf32_Ehdr, Elf32_Shdr>(elf, std::move(sections));
+  return build_image(elf, std::move(sections));
 } catch (const Error&) {
   return nullptr;
 }
@@ -125,6 +135,32 @@ std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& elf,
     file->inflated_ = inflate_sections(elf, suffixes);
     if (!file->inflated_) return nullptr;
     file->elf_ = file->inflated_.get();
+  }
+  file->dwarf_ = dwarf_begin_elf(file->elf_->handle(), DWARF_C_READ, nullptr);
+  if (file->dwarf_ == nullptr) return nullptr;
+  return file;
+}
+
+// The image has a byte for each section. libelf lets us point its data elsewhere, so nothing is
+// copied.
+std::unique_ptr<DwarfFile> DwarfFile::assemble(const ElfFile& model, std::vector<Part> parts) {
+  std::erase_if(parts, [](const Part& part) { return part.bytes.empty(); });
+  std::vector<PackedSection> sections;
+  sections.reserve(parts.size());
+  for (const Part& part : parts) {
+    sections.push_back({std::string(".debug_").append(part.suffix), kStored, part.bytes, 1});
+  }
+  std::unique_ptr<DwarfFile> file(new DwarfFile);
+  file->inflated_ = build_image(model, std::move(sections));
+  if (!file->inflated_) return nullptr;
+  file->elf_ = file->inflated_.get();
+  for (const Part& part : parts) {
+    Elf_Scn* section = file->elf_->debug_section(part.suffix)->handle;
+    for (Elf_Data* data : {elf_getdata(section, nullptr), elf_rawdata(section, nullptr)}) {
+      if (data == nullptr) return nullptr;
+      data->d_buf = const_cast<char*>(part.bytes.data());
+      data->d_size = part.bytes.size();
+    }
   }
   file->dwarf_ = dwarf_begin_elf(file->elf_->handle(), DWARF_C_READ, nullptr);
   if (file->dwarf_ == nullptr) return nullptr;

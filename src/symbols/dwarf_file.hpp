@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "symbols/elf_file.hpp"
 
@@ -19,6 +20,14 @@ class DwarfFile {
   // `suffixes` are section names without ".debug_". Null when there is nothing to read.
   static std::unique_ptr<DwarfFile> open(const ElfFile& elf,
                                          std::span<const std::string_view> suffixes);
+
+  struct Part {
+    std::string_view suffix;
+    std::string_view bytes;  // Must outlive the file.
+  };
+  // A file like `model` whose sections are these. It is only for handle().
+  static std::unique_ptr<DwarfFile> assemble(const ElfFile& model, std::vector<Part> parts);
+
   DwarfFile(const DwarfFile&) = delete;
   DwarfFile& operator=(const DwarfFile&) = delete;
   ~DwarfFile() { dwarf_end(dwarf_); }

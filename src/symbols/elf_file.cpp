@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/bytes.hpp"
 #include "base/file_descriptor.hpp"
@@ -44,12 +45,17 @@ std::unique_ptr<ElfFile> ElfFile::from_mapping(std::unique_ptr<MappedFile> file)
   if (!file) return nullptr;
   std::unique_ptr<ElfFile> elf(new ElfFile);
   elf->file_ = std::move(file);
-  if (!elf->bytes().starts_with(ELFMAG)) return nullptr;
+  const auto refuse = [&](int error_number) {
+    elf.reset();
+    errno = error_number;
+    return nullptr;
+  };
+  if (!elf->bytes().starts_with(ELFMAG)) return refuse(ENOEXEC);
   elf->file_->pin(0, sizeof(GElf_Ehdr));
   elf_version(EV_CURRENT);
   elf->elf_ = elf_memory(elf->file_->bytes().data(), elf->file_->bytes().size());
   GElf_Ehdr& header = elf->header_;
-  if (gelf_getehdr(elf->elf_, &header) == nullptr || !is_x86(header)) return nullptr;
+  if (gelf_getehdr(elf->elf_, &header) == nullptr || !is_x86(header)) return refuse(ENOEXEC);
   // libelf keeps pointers to the headers, and trusts what it has checked once.
   elf->file_->pin(header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
 
@@ -58,6 +64,10 @@ std::unique_ptr<ElfFile> ElfFile::from_mapping(std::unique_ptr<MappedFile> file)
     elf->program_headers_.push_back(segment);
   }
   elf->read_sections();
+  if (elf->sections_.size() <= 1) elf->derive_sections();
+  for (const ElfSection& section : elf->sections_) {
+    if (section.is_code()) elf->code_sections_.push_back(&section);
+  }
   const void* id = nullptr;
   const ssize_t id_size = dwelf_elf_gnu_build_id(elf->elf_, &id);
   if (id_size > 0) elf->build_id_ = build_id_text(id, static_cast<size_t>(id_size));
@@ -78,7 +88,48 @@ void ElfFile::read_sections() {
   if (names_index >= sections_.size()) return;
   for (ElfSection& section : sections_) {
     section.name = string_at(sections_[names_index].bytes, section.header.sh_name);
-    if (section.is_code()) code_sections_.push_back(&section);
+  }
+}
+
+uint32_t ElfFile::add_section(std::string name, uint32_t type, uint64_t address, uint64_t size) {
+  const std::string_view contents = bytes_at(ElfAddress(address)).substr(0, size);
+  const auto offset =
+      static_cast<uint64_t>(contents.empty() ? 0 : contents.data() - bytes().data());
+  sections_.push_back(
+      {std::move(name),
+       {.sh_type = type, .sh_addr = address, .sh_offset = offset, .sh_size = contents.size()},
+       nullptr,
+       contents});
+  return static_cast<uint32_t>(sections_.size() - 1);
+}
+
+// Section headers are not loaded, and sstrip removes them. What the loader needs is still there.
+void ElfFile::derive_sections() {
+  sections_.assign(1, {});
+  for (const GElf_Phdr& segment : program_headers_) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    sections_[add_section(".text", SHT_PROGBITS, segment.p_vaddr, segment.p_filesz)]
+        .header.sh_flags = SHF_ALLOC | SHF_EXECINSTR;
+  }
+  const auto value_of = [&](int64_t tag) {
+    const std::vector<uint64_t> values = dynamic_values(tag);
+    return values.empty() ? 0 : values[0];
+  };
+  const uint64_t symbols = value_of(DT_SYMTAB);
+  if (symbols == 0 || value_of(DT_STRTAB) == 0) return;
+  // Nothing gives the size of the symbol table, but every linker puts another table right after it.
+  uint64_t end = symbols;
+  for (const int64_t tag : kDynamicTableTags) {
+    const uint64_t table = value_of(tag);
+    if (table > symbols && (end == symbols || table < end)) end = table;
+  }
+  const uint32_t names =
+      add_section(".dynstr", SHT_STRTAB, value_of(DT_STRTAB), value_of(DT_STRSZ));
+  sections_[add_section(".dynsym", SHT_DYNSYM, symbols, end - symbols)].header.sh_link = names;
+  if (const uint64_t versions = value_of(DT_VERSYM); versions != 0) {
+    const uint64_t count =
+        (end - symbols) / (word_size() == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym));
+    add_section(".gnu.version", SHT_GNU_versym, versions, count * sizeof(GElf_Versym));
   }
 }
 
@@ -149,12 +200,13 @@ std::vector<std::string> ElfFile::dynamic_strings(int64_t tag) const {
 void ElfFile::pin_tables() {
   if (tables_are_pinned_ || has_changed()) return;
   if (bytes().size() <= kSmallFileSize) file_->pin(0, bytes().size());
+  bool has_all = true;
   for (const ElfSection& section : sections_) {
     if (is_name_or_unwind_table(section)) {
-      file_->pin(section.header.sh_offset, section.bytes.size());
+      has_all &= file_->pin(section.header.sh_offset, section.bytes.size());
     }
   }
-  tables_are_pinned_ = !has_changed();
+  tables_are_pinned_ = has_all && !has_changed();
 }
 
 std::string_view string_at(std::string_view table, uint64_t offset) {

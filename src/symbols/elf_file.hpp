@@ -2,6 +2,7 @@
 
 #include <gelf.h>
 
+#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,6 +12,11 @@
 #include "symbols/mapped_file.hpp"
 
 namespace sprof {
+
+// The entries of the dynamic section that hold the address of a table.
+constexpr std::array<int64_t, 11> kDynamicTableTags = {
+    DT_HASH,    DT_GNU_HASH, DT_STRTAB, DT_SYMTAB, DT_VERSYM, DT_VERDEF,
+    DT_VERNEED, DT_RELA,     DT_REL,    DT_JMPREL, DT_PLTGOT};
 
 struct ElfSection {
   std::string name;
@@ -28,7 +34,7 @@ struct ElfSection {
 // The headers of one x86 ELF file: a program, a library or a debug file.
 class ElfFile {
  public:
-  // These give null for anything else.
+  // These give null with errno set: to ENOEXEC for anything else.
   static std::unique_ptr<ElfFile> open(const std::string& path);
   static std::unique_ptr<ElfFile> from_image(std::string_view image);
   static std::unique_ptr<ElfFile> from_mapping(std::unique_ptr<MappedFile> file);
@@ -62,6 +68,8 @@ class ElfFile {
   ElfFile() = default;
   std::string_view slice(uint64_t offset, uint64_t size) const;
   void read_sections();
+  void derive_sections();
+  uint32_t add_section(std::string name, uint32_t type, uint64_t address, uint64_t size);
 
   std::unique_ptr<MappedFile> file_;
   Elf* elf_ = nullptr;

@@ -34,39 +34,6 @@ std::vector<ElfSymbol> read_entries(std::string_view table, std::string_view nam
   return symbols;
 }
 
-// The layout of Go 1.18 and later.
-std::vector<ElfSymbol> read_go_table(std::string_view table, const ElfFile& elf) {
-  constexpr uint32_t kGo118 = 0xfffffff0;
-  constexpr uint32_t kGo120 = 0xfffffff1;
-  const auto from = [](std::string_view bytes, uint64_t offset) {
-    return bytes.substr(std::min<uint64_t>(offset, bytes.size()));
-  };
-  ByteReader header(table);
-  const auto magic = header.read<uint32_t>();
-  if (magic != kGo118 && magic != kGo120) return {};
-  header.take(4);
-  const unsigned word = elf.word_size();
-  const uint64_t count = header.read_word(word);
-  header.take(word);
-  const ElfAddress text(header.read_word(word));
-  const std::string_view names = from(table, header.read_word(word));
-  header.take(3 * word);
-  const std::string_view functions = from(table, header.read_word(word));
-  if (elf.code_section_at(text) == nullptr) return {};
-
-  std::vector<ElfSymbol> symbols;
-  ByteReader index(functions);
-  for (auto start = index.read<uint32_t>(); symbols.size() < count;) {
-    ByteReader function(from(functions, index.read<uint32_t>()));
-    const auto end = index.read<uint32_t>();
-    function.take(4);
-    symbols.push_back(
-        {string_at(names, function.read<uint32_t>()), text + start, end - start, 0, STT_FUNC});
-    start = end;
-  }
-  return symbols;
-}
-
 }  // namespace
 
 std::vector<ElfSymbol> read_symbols(const ElfFile& elf, std::string_view table_name) {
@@ -77,15 +44,6 @@ std::vector<ElfSymbol> read_symbols(const ElfFile& elf, std::string_view table_n
   const std::string_view version_bytes = versions != nullptr ? versions->bytes : "";
   return elf.word_size() == 8 ? read_entries<Elf64_Sym>(table->bytes, names, version_bytes)
                               : read_entries<Elf32_Sym>(table->bytes, names, version_bytes);
-}
-
-std::vector<ElfSymbol> read_go_symbols(const ElfFile& elf) try {
-  for (const ElfSection& section : elf.sections()) {
-    if (section.name.ends_with(".gopclntab")) return read_go_table(section.bytes, elf);
-  }
-  return {};
-} catch (const Error&) {
-  return {};
 }
 
 }  // namespace sprof

@@ -23,7 +23,4 @@ struct ElfSymbol {
 // In the table's order. `table_name` is ".symtab" or ".dynsym".
 std::vector<ElfSymbol> read_symbols(const ElfFile& elf, std::string_view table_name);
 
-// The functions of Go's own table, which survives stripping.
-std::vector<ElfSymbol> read_go_symbols(const ElfFile& elf);
-
 }  // namespace sprof

@@ -61,6 +61,7 @@ void size_and_thin(const ElfFile& elf, std::vector<ElfSymbol>& symbols,
       const size_t recent = kept.size() - std::min<size_t>(kept.size() - first_alias, 16);
       const auto is_same = [&](const ElfSymbol& alias) { return alias.name == symbol.name; };
       if (std::any_of(kept.begin() + std::ptrdiff_t(recent), kept.end(), is_same)) continue;
+      symbol.is_weak |= symbol.size == 0;  // A label is no function of its own.
       if (symbol.size == 0) symbol.size = kept[first_alias].size;
     } else {
       if (symbol.size == 0 && symbol.address < covered_until) continue;
@@ -73,6 +74,20 @@ void size_and_thin(const ElfFile& elf, std::vector<ElfSymbol>& symbols,
     kept.push_back(symbol);
   }
   symbols = std::move(kept);
+}
+
+// Code that is a clone of two functions at once belongs to neither.
+void separate_merged_clones(std::span<FunctionSymbol> table) {
+  for (auto first = table.begin(), end = first; first != table.end(); first = end) {
+    const ElfAddress start = first->range.start;
+    end = std::find_if(first, table.end(), [&](const auto& f) { return f.range.start != start; });
+    const auto is_of_another = [&](const FunctionSymbol& other) {
+      return other.original != first->original &&
+             readable_name(other.name) != readable_name(first->name);
+    };
+    if (first->is_cold_part() || std::none_of(first, end, is_of_another)) continue;
+    for (FunctionSymbol& symbol : std::span(first, end)) symbol.original = start;
+  }
 }
 
 // Points each clone at its original: the one in its own source file, else the global one, else,
@@ -108,6 +123,7 @@ void link_clones(std::span<const ElfSymbol> symbols, std::span<FunctionSymbol> t
   std::stable_partition(clones.begin(), clones.end(),
                         [&](size_t index) { return !table[index].is_cold_part(); });
   std::for_each(clones.begin(), clones.end(), link);
+  separate_merged_clones(table);
 }
 
 // Merges what was appended from `middle` on into the sorted part before it.
@@ -168,11 +184,13 @@ std::vector<FunctionSymbol> build_function_table(const ElfFile& elf, std::vector
   for (const ElfSymbol& symbol : symbols) {
     const bool is_ifunc = symbol.type == STT_GNU_IFUNC;
     if (is_ifunc) resolvers.emplace(symbol.address, symbol.name);
-    table.push_back({{symbol.address, symbol.address + symbol.size},
-                     std::string(symbol.name),
-                     is_ifunc,
-                     false,
-                     symbol.address});
+    table.push_back(
+        {.range = {symbol.address, symbol.address + symbol.size},
+         .name = std::string(symbol.name),
+         .is_ifunc = is_ifunc,
+         .original = symbol.address,
+         .is_local = symbol.is_local,
+         .may_be_alias = symbol.is_weak || symbol.is_old_version || symbol.type != STT_FUNC});
   }
   link_clones(symbols, table);
 
@@ -201,6 +219,25 @@ const FunctionSymbol* find_function(std::span<const FunctionSymbol> table, ElfAd
     end = first_alias;
   }
   return nullptr;
+}
+
+std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymbol> table) {
+  std::vector<ElfRange> gaps;
+  for (const ElfSection& section : elf.sections()) {
+    if (!section.is_code() || section.is_plt()) continue;
+    const ElfRange whole = section.range();
+    ElfAddress covered_until = whole.start;
+    auto function = std::partition_point(
+        table.begin(), table.end(), [&](const auto& f) { return f.range.start < whole.start; });
+    for (; function != table.end() && function->range.start < whole.end; ++function) {
+      const ElfRange range = function->range;
+      if (covered_until < range.start) gaps.push_back({covered_until, range.start});
+      covered_until = std::max(covered_until, range.end);
+    }
+    if (covered_until < whole.end) gaps.push_back({covered_until, whole.end});
+  }
+  std::sort(gaps.begin(), gaps.end(), [](ElfRange a, ElfRange b) { return a.start < b.start; });
+  return gaps;
 }
 
 std::string name_by_address(std::string_view module_name, ElfAddress address) {

@@ -17,6 +17,9 @@ std::vector<FunctionSymbol> build_function_table(const ElfFile& elf, std::vector
 
 const FunctionSymbol* find_function(std::span<const FunctionSymbol> table, ElfAddress address);
 
+// The parts of the code sections that no function of `table` covers, sorted.
+std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymbol> table);
+
 // "module+0xADDRESS"
 std::string name_by_address(std::string_view module_name, ElfAddress address);
 

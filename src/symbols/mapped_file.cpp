@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <mutex>
 #include <unordered_set>
@@ -53,12 +54,17 @@ std::unique_ptr<MappedFile> MappedFile::map(int descriptor, std::string path) {
   });
 
   std::unique_ptr<MappedFile> file(new MappedFile);
-  if (fstat(descriptor, &file->status_) != 0 || !S_ISREG(file->status_.st_mode)) return nullptr;
+  if (fstat(descriptor, &file->status_) != 0) return nullptr;
+  if (!S_ISREG(file->status_.st_mode) || file->status_.st_size == 0) {
+    errno = ENOEXEC;
+    return nullptr;
+  }
   const auto size = static_cast<size_t>(file->status_.st_size);
   file->path_ = std::move(path);
   file->bytes_ = map_private(descriptor, size);
+  if (file->bytes_.empty()) return nullptr;
   file->witness_ = map_private(descriptor, std::min(size, kPageSize));
-  if (file->bytes_.empty() || file->witness_.empty()) return nullptr;
+  if (file->witness_.empty()) return nullptr;
   {
     const std::lock_guard lock(live_files().mutex);
     live_files().files.insert(file.get());
@@ -84,20 +90,21 @@ MappedFile::~MappedFile() {
 }
 
 // Copy-on-write would not do: truncation discards even pages that were written to.
-void MappedFile::pin(uint64_t offset, uint64_t size) {
-  if (is_all_pinned_ || offset >= bytes_.size() || size == 0) return;
+bool MappedFile::pin(uint64_t offset, uint64_t size) {
+  if (is_all_pinned_ || offset >= bytes_.size() || size == 0) return true;
   const size_t start = page_start(offset);
   const size_t end = offset + std::min(size, bytes_.size() - offset);
   const size_t length = whole_pages(end - start);
   const std::span<char> copy = map_private(-1, length);
-  if (copy.empty()) return;
+  if (copy.empty()) return false;
   std::memcpy(copy.data(), &bytes_[start], length);
   if (mremap(copy.data(), length, length, MREMAP_MAYMOVE | MREMAP_FIXED, &bytes_[start]) ==
       MAP_FAILED) {
     munmap(copy.data(), length);
-    return;
+    return false;
   }
   is_all_pinned_ = start == 0 && length >= bytes_.size() && was_truncated_ == 0;
+  return true;
 }
 
 bool MappedFile::has_changed(bool has_build_id) const {

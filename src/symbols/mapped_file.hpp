@@ -14,7 +14,8 @@ namespace sprof {
 // and what was pinned before stays as it was.
 class MappedFile {
  public:
-  // Null for what is empty or no regular file. `path` is used only to notice changes.
+  // Null with errno set: to ENOEXEC for what is empty or no regular file. `path` is used only to
+  // notice changes.
   static std::unique_ptr<MappedFile> map(int descriptor, std::string path);
   static std::unique_ptr<MappedFile> allocate(size_t size);  // Zeroes, backed by no file.
   MappedFile(const MappedFile&) = delete;
@@ -23,8 +24,8 @@ class MappedFile {
 
   std::span<char> bytes() const { return bytes_; }
 
-  // Moves a part into memory of our own, at the same address.
-  void pin(uint64_t offset, uint64_t size);
+  // Moves a part into memory of our own, at the same address. False for want of memory.
+  bool pin(uint64_t offset, uint64_t size);
 
   // A build id in the first page identifies the contents better than the time stamp does.
   bool has_changed(bool has_build_id) const;

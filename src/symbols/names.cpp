@@ -7,7 +7,11 @@
 #include <memory>
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty declares one that clashes with glibc's.
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>  // Red Hat and Alpine.
+#endif
 
 namespace sprof {
 namespace {

@@ -1,11 +1,19 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "base/address.hpp"
 
 namespace sprof {
+
+// Among sorted ranges that do not overlap.
+inline const ElfRange* find_range(std::span<const ElfRange> ranges, ElfAddress address) {
+  const auto found = std::partition_point(ranges.begin(), ranges.end(),
+                                          [&](ElfRange range) { return range.end <= address; });
+  return found != ranges.end() && found->contains(address) ? &*found : nullptr;
+}
 
 // Values by address range. Add, seal, then find. Of overlapping ranges, the later start wins.
 template <typename Value>
