@@ -1,5 +1,6 @@
 #include "probes/function_pattern.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -86,6 +87,11 @@ FunctionPattern FunctionPattern::parse(const std::string& text, bool is_timed) {
   if (pattern.function.empty() || (at != text.npos && pattern.module.empty())) {
     throw UsageError("{} is not of the form GLOB or GLOB@MODULE", pattern.option());
   }
+  // A report names a stripped function after its module.
+  const std::string stem = pattern.function.substr(0, pattern.function.rfind("+0x"));
+  if (at == text.npos && stem != pattern.function && stem.find_first_of("*?[") == stem.npos) {
+    pattern.module = stem;
+  }
   return pattern;
 }
 
@@ -98,6 +104,12 @@ bool FunctionPattern::applies_to(const Binary& binary) const {
 
 std::string FunctionPattern::option() const {
   return fmt::format("{} '{}'", is_timed ? "--time" : "--calls", displayable(text));
+}
+
+bool FunctionPattern::names_function_of(Binary& binary) const {
+  return std::ranges::any_of(binary.functions(), [&](const FunctionSymbol& symbol) {
+    return !symbol.is_plt_stub && symbol_matches(function, symbol);
+  });
 }
 
 std::vector<SelectedFunction> select_functions(Binary& binary,
@@ -120,7 +132,8 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
       // Whoever asks for strchr should not have to look for `index`.
       const bool is_best_match = std::exchange(previous, symbol.range.start) != symbol.range.start;
       if (is_best_match && pattern.function != "*") binary.prefer_name(symbol);
-      selection.add(symbol, pattern.is_timed);
+      const FunctionSymbol* kept_copy = binary.merged_into(symbol);
+      selection.add(kept_copy != nullptr ? *kept_copy : symbol, pattern.is_timed);
       has_matched[index] = true;
     }
   }

@@ -12,7 +12,8 @@ struct FunctionPattern {
   static FunctionPattern parse(const std::string& text, bool is_timed);  // Or a UsageError.
 
   bool applies_to(const Binary& binary) const;
-  std::string option() const;  // As the user might have typed it.
+  bool names_function_of(Binary& binary) const;  // Whatever its module.
+  std::string option() const;                    // As the user might have typed it.
 
   std::string text;
   std::string function;

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <utility>
 
+#include "base/text.hpp"
 #include "base/unicode.hpp"
+#include "symbols/libraries.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
@@ -51,19 +54,51 @@ std::vector<std::string> near_names(const std::string& glob, Binary& binary) {
   return names;
 }
 
+// "libc.so*" for libc.so.6.
+std::string glob_for(const Binary& module) {
+  const std::string name(module.soname().empty() ? file_name(module.path()) : module.soname());
+  const size_t suffix = name.rfind(".so");
+  return suffix != name.npos ? name.substr(0, suffix) + ".so*" : name;
+}
+
+// Before a program starts, its libraries have to be looked for.
+std::optional<std::string> module_with(const FunctionPattern& pattern, Binary& searched,
+                                       const std::vector<Binary*>& loaded) {
+  std::vector<Binary*> others = loaded;
+  const auto program = std::ranges::find_if(loaded, &Binary::is_program);
+  const auto libraries = open_needed_libraries(program != loaded.end() ? **program : searched);
+  for (const auto& library : libraries) others.push_back(library.get());
+  // The loader has private copies of some functions of the C library.
+  std::ranges::stable_partition(others, [](const Binary* other) { return !other->is_loader(); });
+  for (Binary* other : others) {
+    if (!pattern.applies_to(*other) && pattern.names_function_of(*other)) return glob_for(*other);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::string advice_for(const FunctionPattern& pattern, Binary& binary) {
+std::string advice_for(const FunctionPattern& pattern, Binary& binary,
+                       const std::vector<Binary*>& loaded) {
+  const std::string function = displayable(pattern.function);
+  if (const auto module = module_with(pattern, binary, loaded)) {
+    return fmt::format("; another module has it, so try '{0}@{1}', or try '{0}@*' for all",
+                       function, displayable(*module));
+  }
+  if (pattern.function.find("+0x") != std::string::npos) {
+    return "; only the start of a function that has unwind data can be probed";
+  }
   if (binary.imports_symbol(pattern.function)) {
-    return fmt::format("; it comes from a library, so try '{}@*'", displayable(pattern.function));
+    return fmt::format("; it comes from a library, so try '{}@*'", function);
   }
   std::string names;
   for (const std::string& name : near_names(pattern.function, binary)) {
     names += (names.empty() ? "" : ", ") + displayable(name);
   }
   if (!names.empty()) return fmt::format("; did you mean {}?", names);
-  return binary.has_symbol_table() ? "; one that was inlined everywhere cannot be probed"
-                                   : "; it is stripped, so install its debug symbols or use '*'";
+  return binary.has_symbol_table()
+             ? "; one that was inlined everywhere, or that the linker dropped, cannot be probed"
+             : "; it is stripped, so install its debug symbols or use '*'";
 }
 
 }  // namespace sprof

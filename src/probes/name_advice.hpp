@@ -4,7 +4,9 @@
 
 namespace sprof {
 
-// For a pattern that matches nothing in `binary`: "; did you mean ...?", other advice, or "".
-std::string advice_for(const FunctionPattern& pattern, Binary& binary);
+// For a pattern that matches nothing in `binary`: "; did you mean ...?" or other advice. `loaded`
+// is the modules that are known so far.
+std::string advice_for(const FunctionPattern& pattern, Binary& binary,
+                       const std::vector<Binary*>& loaded);
 
 }  // namespace sprof

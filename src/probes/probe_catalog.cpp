@@ -11,6 +11,7 @@ namespace sprof {
 namespace {
 
 bool is_runtime_library(const Binary& binary) {
+  if (binary.is_loader()) return true;
   const std::string_view name =
       binary.soname().empty() ? file_name(binary.path()) : binary.soname();
   const auto prefixes = {"ld-", "ld.", "libc.", "libc-", "libpthread", "libstdc++", "libc++abi"};
@@ -37,9 +38,10 @@ std::map<ElfAddress, Hook> find_hooks(Binary& binary, bool has_timing) {
   return hooks;
 }
 
-std::string describe_miss(const FunctionPattern& pattern, Binary& binary) {
+std::string describe_miss(const FunctionPattern& pattern, Binary& binary,
+                          const std::vector<Binary*>& loaded) {
   return fmt::format("{} matches no function in {}{}", pattern.option(),
-                     displayable(file_name(binary.path())), advice_for(pattern, binary));
+                     displayable(file_name(binary.path())), advice_for(pattern, binary, loaded));
 }
 
 }  // namespace
@@ -51,6 +53,7 @@ bool ProbeSettings::has_timing() const {
 const char* obstacle_to_stubs(Binary& binary) {
   if (binary.is_go()) return "Go's runtime moves stacks, and cannot walk through a probe";
   if (binary.has_text_relocations()) return "the loader rewrites its code (build it with -fPIC)";
+  if (binary.is_loaded_image()) return "its file was deleted and closed, so only root can read it";
   return nullptr;
 }
 
@@ -112,7 +115,12 @@ bool ProbeCatalog::concerns(const std::vector<LoadedCode>& code) {
     const auto module = each.binary && each.binary->is_program() ? module_for(each) : nullptr;
     return module && module->is_wanted;
   };
-  return point_source != nullptr ||
+  // After `ld.so PROGRAM`, the program is mapped as a library is.
+  const auto has = [&](bool (Binary::*is_it)() const) {
+    return std::ranges::any_of(
+        code, [&](const LoadedCode& each) { return each.binary && (*each.binary.*is_it)(); });
+  };
+  return point_source != nullptr || (!has(&Binary::is_program) && has(&Binary::is_loader)) ||
          std::any_of(settings.patterns.begin(), settings.patterns.end(), names_module) ||
          std::any_of(code.begin(), code.end(), is_wanted);
 }
@@ -133,7 +141,7 @@ void ProbeCatalog::check_patterns(const std::vector<Binary*>& loaded) const {
     // A module glob that is open at the front is likely meant for libraries yet to come too.
     const bool may_match_later = pattern.module.starts_with('*') || pattern.module == "lib*";
     if (searched != nullptr && !has_matched[0] && !may_match_later) {
-      throw Error("{}", describe_miss(pattern, *searched));
+      throw Error("{}", describe_miss(pattern, *searched, loaded));
     }
   }
 }
@@ -143,12 +151,14 @@ std::vector<std::string> ProbeCatalog::describe_unmatched_patterns() const {
   for (size_t index = 0; index < settings.patterns.size(); ++index) {
     if (has_matched_[index]) continue;
     const FunctionPattern& pattern = settings.patterns[index];
+    std::vector<Binary*> loaded;
     std::vector<Binary*> searched;
     for (const auto& [id, module] : modules_) {
+      loaded.push_back(module->binary.get());
       if (pattern.applies_to(*module->binary)) searched.push_back(module->binary.get());
     }
     lines.push_back(searched.size() == 1
-                        ? describe_miss(pattern, *searched.front())
+                        ? describe_miss(pattern, *searched.front(), loaded)
                         : fmt::format("{} matched nothing: {}", pattern.option(),
                                       searched.empty() ? "no such module was loaded"
                                                        : "no module had such a function"));

@@ -6,42 +6,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
+#include "record/mapping_source.hpp"
+#include "record/moved_text.hpp"
+#include "record/real_program.hpp"
 #include "tracer/target_memory.hpp"
 
 namespace sprof {
-namespace {
 
-constexpr std::string_view kDeletedSuffix = " (deleted)";
-
-std::string path_of(const Mapping& mapping) {
-  std::string_view path = mapping.path;
-  if (path.ends_with(kDeletedSuffix)) path.remove_suffix(kDeletedSuffix.size());
-  return std::string(path);
+bool RecordedModule::may_open_later() const {
+  return error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
 }
-
-// The path may have been given to another file since, or mean another outside the target's mount
-// namespace. Devices are not compared: on btrfs and overlays, stat and maps disagree about them.
-FileDescriptor open_mapped_file(pid_t tid, const Mapping& mapping, struct stat& file) {
-  const std::string path = path_of(mapping);
-  for (const std::string& candidate :
-       {mapped_file_link(tid, mapping.range), proc_path(tid, "root") + path, proc_path(tid, "exe"),
-        path}) {
-    if (stat(candidate.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
-        file.st_ino != mapping.inode) {
-      continue;
-    }
-    if (FileDescriptor opened = FileDescriptor::open(candidate, O_RDONLY)) return opened;
-  }
-  return {};
-}
-
-bool is_generated_code(const Mapping& mapping) {
-  return mapping.inode == 0 || mapping.path.starts_with("/dev/zero") ||
-         mapping.path.starts_with("/anon_hugepage");
-}
-
-}  // namespace
 
 bool RecordedModule::matches(const std::string& glob) const {
   return glob_matches(glob, std::string(file_name(path))) ||
@@ -54,7 +30,7 @@ CodeMapping ModuleTable::resolve(pid_t pid, pid_t tid, const Mapping& mapping) {
   if (mapping.path == "[vdso]") {
     code.module = vdso_module(tid, mapping);
     file_offset = 0;
-  } else if (!is_generated_code(mapping)) {
+  } else if (!is_anonymous(mapping)) {
     code.module = file_module(tid, mapping);
   }
   // Compilers that keep code writable and executable apart put it in a memory file.
@@ -76,37 +52,168 @@ CodeMapping ModuleTable::resolve(pid_t pid, pid_t tid, const Mapping& mapping) {
   return code;
 }
 
-CodeMap ModuleTable::read_code_map(pid_t pid, pid_t tid) {
-  CodeMap code;
-  for (const Mapping& mapping : read_mappings(tid)) {
-    if (mapping.executable && mapping.path != "[vsyscall]") code.add(resolve(pid, tid, mapping));
+// No mappings can also mean that the process has ended, which is nothing to tell of.
+std::vector<Mapping> ModuleTable::mappings_of(pid_t pid, pid_t tid) {
+  std::vector<Mapping> mappings = read_mappings(tid);
+  if (!mappings.empty()) return mappings;
+  if (FileDescriptor::open(proc_path(tid, "maps"), O_RDONLY)) return read_mappings(tid);
+  const int error = errno;
+  const std::optional<TaskStatus> status = read_status(tid);
+  if (error != ENOENT && error != ESRCH && !(status && status->is_dead())) {
+    unread_processes_[error].insert(pid);
   }
+  return {};
+}
+
+CodeMap ModuleTable::read_code_map(pid_t pid, pid_t tid) {
+  const std::vector<Mapping> mappings = mappings_of(pid, tid);
+  CodeMap code;
+  for (size_t index = 0; index < mappings.size(); ++index) {
+    const Mapping& mapping = mappings[index];
+    if (!mapping.executable || mapping.path == "[vsyscall]") continue;
+    // A copy in a memory file may well begin with the ELF header, so it is looked for first.
+    const bool may_be_copy =
+        mapping.path != "[vdso]" && (is_anonymous(mapping) || is_unlinked(mapping));
+    std::vector<CodeMapping> originals;
+    if (may_be_copy) originals = originals_of(tid, mappings, index);
+    if (originals.empty() || originals[0].range != mapping.range) {
+      CodeMapping resolved = resolve(pid, tid, mapping);
+      if (!resolved.binary && !may_be_copy) originals = originals_of(tid, mappings, index);
+      code.add(std::move(resolved));
+    }
+    for (CodeMapping& original : originals) code.add(std::move(original));
+  }
+  add_moved_program(tid, code);
   return code;
 }
 
-ModuleId ModuleTable::file_module(pid_t tid, const Mapping& mapping) {
-  const std::pair key(mapping.device, mapping.inode);
-  const auto known = files_.find(key);
+std::vector<CodeMapping> ModuleTable::originals_of(pid_t tid, std::span<const Mapping> mappings,
+                                                   size_t index) {
+  const Mapping& copy = mappings[index];
+  std::vector<CodeMapping> originals;
+  for (const Mapping* neighbour : file_neighbours(mappings, index)) {
+    const Binary* binary = peek_at(tid, *neighbour);
+    const auto bias =
+        binary != nullptr ? bias_around(copy, *neighbour, *binary, mappings) : std::nullopt;
+    const auto range = bias ? copied_code(tid, copy.range, *binary, *bias) : std::nullopt;
+    const ModuleId id = range ? file_module(tid, *neighbour) : kNoModule;
+    if (!bias || !range || id == kNoModule || !modules_[id].binary) continue;
+    originals.push_back({*range, id, *bias, modules_[id].binary, true});
+    if (*range == copy.range) break;
+  }
+  return originals;
+}
+
+// libhugetlbfs can move every segment, and then only the kernel's record of the exec is left.
+void ModuleTable::add_moved_program(pid_t tid, CodeMap& code) {
+  const std::string link = proc_path(tid, "exe");
   struct stat file {};
+  if (program_among(code) || stat(link.c_str(), &file) != 0) return;
+  const Mapping program{.device = file.st_dev, .inode = file.st_ino, .path = read_link(link)};
+  const Binary* binary = peek_at(tid, program);
+  if (binary == nullptr || !binary->is_program()) return;
+  const auto entry = read_auxiliary_value(tid, abi_of_word_size(binary->word_size()), AT_ENTRY);
+  if (!entry) return;
+  const LoadBias bias{*entry - binary->entry_point().value};
+  for (const CodeMapping& mapping : std::vector(code.mappings())) {
+    const auto range =
+        mapping.binary ? std::nullopt : copied_code(tid, mapping.range, *binary, bias);
+    const ModuleId id = range ? file_module(tid, program) : kNoModule;
+    if (range && id != kNoModule && modules_[id].binary) {
+      code.add({*range, id, bias, modules_[id].binary, true});
+    }
+  }
+}
+
+// Null for anything but an ELF file. Most neighbours of generated code hold no code themselves.
+const Binary* ModuleTable::peek_at(pid_t tid, const Mapping& mapping) {
+  const FileKey key(mapping.device, mapping.inode);
+  if (const auto known = files_.find(key); known != files_.end()) {
+    return known->second.module != kNoModule ? modules_[known->second.module].binary.get()
+                                             : nullptr;
+  }
+  if (!peeked_files_.contains(key)) {
+    MappingSource source = open_mapping_source(tid, mapping, debug_search(tid));
+    if (RecordedModule{.error = source.error}.may_open_later()) return nullptr;
+    peeked_files_[key] = std::move(source.binary);
+  }
+  return peeked_files_[key].get();
+}
+
+DebugSearch ModuleTable::debug_search(pid_t tid) const {
+  return {proc_path(tid, "root"), use_debuginfod_};
+}
+
+bool ModuleTable::is_current(const FileVersion& known, pid_t tid, const Mapping& mapping) const {
+  if (known.module == kNoModule) return true;
+  const RecordedModule& module = modules_[known.module];
+  if (!module.binary && module.error != ENOEXEC) return false;
+  // We do not hold such a file open, so its inode may have gone to another.
+  if (module.binary && module.binary->is_loaded_image()) {
+    const auto bias = module.binary->bias_of_mapping(mapping.range.start, mapping.file_offset);
+    return bias && module.path == path_of(mapping) &&
+           !has_other_headers(tid, *module.binary, *bias);
+  }
   // A file that is rewritten in place keeps its inode.
-  if (known != files_.end() &&
-      (known->second.module == kNoModule || modules_[known->second.module].binary) &&
-      (stat(mapping.path.c_str(), &file) != 0 || file.st_ino != mapping.inode ||
-       version_of(file) == known->second.modified)) {
+  struct stat file {};
+  const std::string& path = module.path.ends_with(mapping.path) ? module.path : mapping.path;
+  return stat(path.c_str(), &file) != 0 || file.st_ino != mapping.inode ||
+         version_of(file) == known.modified;
+}
+
+// kNoModule for a memory file that is not known to hold a library.
+ModuleId ModuleTable::file_module(pid_t tid, const Mapping& mapping) {
+  const FileKey key(mapping.device, mapping.inode);
+  const auto known = files_.find(key);
+  if (known != files_.end() && is_current(known->second, tid, mapping)) return known->second.module;
+
+  MappingSource source = open_mapping_source(tid, mapping, debug_search(tid));
+  const int64_t modified = version_of(source.status);
+  if (!source.binary && source.path.starts_with("/memfd:")) {
+    if (source.error == ENOEXEC) {
+      files_[key] = {kNoModule, modified};
+    } else {
+      unread_memory_files_.emplace(source.path, source.error);
+    }
+    return kNoModule;
+  }
+  if (!source.binary && known != files_.end() && !modules_[known->second.module].binary) {
     return known->second.module;
   }
-  RecordedModule module{.path = path_of(mapping)};
-  if (FileDescriptor opened = open_mapped_file(tid, mapping, file)) {
-    module.binary =
-        Binary::open(std::move(opened), module.path, {proc_path(tid, "root"), use_debuginfod_});
-  }
-  if (!module.binary && known != files_.end() && !modules_[known->second.module].binary) {
-    return known->second.module;
-  }
-  const bool is_memory_file = !module.binary && module.path.starts_with("/memfd:");
-  const ModuleId id = is_memory_file ? kNoModule : add(std::move(module));
-  files_[key] = {id, version_of(file)};
+  const bool is_opened = source.binary && !source.binary->is_loaded_image();
+  const FileKey opened_key(source.status.st_dev, source.status.st_ino);
+  const auto opened = is_opened ? opened_files_.find(opened_key) : opened_files_.end();
+  const ModuleId id =
+      opened != opened_files_.end() && opened->second.modified == modified
+          ? opened->second.module
+          : add({.path = source.path, .binary = source.binary, .error = source.error});
+  if (is_opened) opened_files_[opened_key] = {id, modified};
+  files_[key] = {id, modified};
   return id;
+}
+
+std::vector<std::string> ModuleTable::notes() const {
+  constexpr size_t kMostMemoryFiles = 3;
+  std::vector<std::string> notes;
+  for (const auto& [path, error] : unread_memory_files_) {
+    if (notes.size() == kMostMemoryFiles) break;
+    notes.push_back(fmt::format(
+        "{} could not be read ({}); if it is a library, its code is shown as [generated]", path,
+        error == ENOENT ? "it was closed, and unmapped or its process had ended"
+                        : errno_text(error)));
+  }
+  for (const auto& [error, pids] : unread_processes_) {
+    const bool is_refusal = error == EACCES || error == EPERM;
+    notes.push_back(fmt::format(
+        "the mappings of process {}{} could not be read ({}), so some code may be shown as "
+        "[unknown]{}",
+        *pids.begin(), pids.size() > 1 ? fmt::format(" and {} more", pids.size() - 1) : "",
+        errno_text(error),
+        is_refusal
+            ? "; only root may read those of a process that is not dumpable, or is another user's"
+            : ""));
+  }
+  return notes;
 }
 
 ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
@@ -120,9 +227,11 @@ ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
   const RuntimeAddress start =
       is_like_ours ? RuntimeAddress(getauxval(AT_SYSINFO_EHDR)) : mapping.range.start;
   std::string image(mapping.range.size(), '\0');
-  if (TargetMemory(is_like_ours ? getpid() : tid)
-          .read(start, {reinterpret_cast<uint8_t*>(image.data()), image.size()})) {
+  const TargetMemory memory(is_like_ours ? getpid() : tid);
+  module.error = memory.is_open() ? ESRCH : errno;
+  if (memory.read(start, {reinterpret_cast<uint8_t*>(image.data()), image.size()})) {
     module.binary = Binary::from_image(image, module.path);
+    module.error = module.binary ? 0 : errno;
     if (module.binary) module.code = module.binary->code_span();
   }
   return entry->second;
@@ -140,8 +249,10 @@ ModuleId ModuleTable::generated_code_module(pid_t pid, pid_t tid) {
                                : proc_path(tid, "root");
   module.symbol_map_directory =
       std::make_shared<FileDescriptor>(FileDescriptor::open(root + "/tmp", O_PATH | O_DIRECTORY));
-  if (root.empty() || !*module.symbol_map_directory) module.symbol_map_directory.reset();
-  module.symbol_map = fmt::format("perf-{}.map", inner_pid);
+  // In our own /tmp, the id that it has in its container may be another process's.
+  const bool is_out_of_reach = !root.empty() && !*module.symbol_map_directory;
+  if (root.empty() || is_out_of_reach) module.symbol_map_directory.reset();
+  module.symbol_map = fmt::format("perf-{}.map", is_out_of_reach ? pid : inner_pid);
   return entry->second = add(std::move(module));
 }
 

@@ -2,6 +2,8 @@
 
 #include <map>
 #include <memory>
+#include <set>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -16,11 +18,13 @@ struct RecordedModule {
   std::string path;
   std::shared_ptr<Binary> binary;  // Null for generated code and for a file that is out of reach.
   ElfRange code;                   // Without a binary: file offsets, or run-time addresses.
+  int error = 0;                   // Why a file has no binary.
 
   // For generated code: the name of its perf-PID.map, and its /tmp if that is not ours.
   std::string symbol_map;
   std::shared_ptr<FileDescriptor> symbol_map_directory;
 
+  bool may_open_later() const;                  // It failed for a passing shortage.
   bool matches(const std::string& glob) const;  // Its file name or soname.
 };
 
@@ -33,10 +37,11 @@ class ModuleTable {
   // `tid` is any thread of the process; it may have ended.
   CodeMapping resolve(pid_t pid, pid_t tid, const Mapping& mapping);
 
-  // The executable mappings as they are now. Empty if the thread has gone.
+  // The executable mappings as they are now. Empty if the thread has gone, or they cannot be read.
   CodeMap read_code_map(pid_t pid, pid_t tid);
 
   const std::vector<RecordedModule>& modules() const { return modules_; }
+  std::vector<std::string> notes() const;  // On mappings that could not be read.
 
  private:
   struct FileVersion {
@@ -44,6 +49,14 @@ class ModuleTable {
     int64_t modified;
   };
 
+  using FileKey = std::pair<uint64_t, uint64_t>;  // Device and inode.
+
+  std::vector<Mapping> mappings_of(pid_t pid, pid_t tid);
+  std::vector<CodeMapping> originals_of(pid_t tid, std::span<const Mapping> mappings, size_t index);
+  void add_moved_program(pid_t tid, CodeMap& code);
+  const Binary* peek_at(pid_t tid, const Mapping& mapping);
+  bool is_current(const FileVersion& known, pid_t tid, const Mapping& mapping) const;
+  DebugSearch debug_search(pid_t tid) const;
   ModuleId file_module(pid_t tid, const Mapping& mapping);
   ModuleId vdso_module(pid_t tid, const Mapping& mapping);
   ModuleId generated_code_module(pid_t pid, pid_t tid);
@@ -51,7 +64,11 @@ class ModuleTable {
 
   bool use_debuginfod_;
   std::vector<RecordedModule> modules_;
-  std::map<std::pair<uint64_t, uint64_t>, FileVersion> files_;  // By device and inode.
+  std::map<FileKey, FileVersion> files_;         // As mappings name them.
+  std::map<FileKey, FileVersion> opened_files_;  // As stat does, which on overlays differs.
+  std::map<FileKey, std::shared_ptr<Binary>> peeked_files_;  // These are no modules yet.
+  std::map<int, std::set<pid_t>> unread_processes_;          // By errno.
+  std::map<std::string, int> unread_memory_files_;           // With errno.
   std::map<Abi, ModuleId> vdsos_;
   std::map<pid_t, ModuleId> generated_code_;
 };

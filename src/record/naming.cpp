@@ -6,9 +6,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <sstream>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
+#include "unwind/function_bounds.hpp"
 
 namespace sprof {
 namespace {
@@ -59,32 +62,57 @@ std::map<ElfAddress, SourceFrame> name_generated_code(const RecordedModule& modu
   return names;
 }
 
-void name_module(Profile& profile, ModuleId id, const RecordedModule& module,
-                 const Addresses& addresses, NameDetail detail) {
-  FunctionIndex functions(profile, id);
-  std::map<ElfAddress, SourceFrame> generated;
-  if (!module.symbol_map.empty()) {
-    generated = name_generated_code(module, addresses);
-  } else if (!module.binary) {
-    profile.recording.notes.push_back(fmt::format(
-        "no names for {}: the file with that build id was deleted or replaced, or cannot be read",
+std::string why_unnamed(const RecordedModule& module) {
+  if (module.error == ENOENT)
+    return "the file was deleted or replaced, and its process had ended or unloaded it";
+  if (module.error == ENOEXEC) return "it is not an x86 ELF file";
+  return "it could not be read: " + errno_text(module.error);
+}
+
+void describe_shortcomings(const RecordedModule& module, std::vector<std::string>& notes) {
+  if (!module.binary) {
+    if (!module.symbol_map.empty()) return;
+    notes.push_back(fmt::format("no names for {}: {}", module.path, why_unnamed(module)));
+    return;
+  }
+  if (module.binary->was_overwritten()) {
+    notes.push_back(fmt::format(
+        "{} was overwritten during the recording, so some of its names or lines are missing",
         module.path));
   }
+  if (module.binary->is_loaded_image() && !module.binary->has_symbol_table()) {
+    notes.push_back(fmt::format(
+        "{} was read from the process's memory, which has only the exported names and no lines; "
+        "only root can open a file that was deleted and closed",
+        module.path));
+  }
+  for (const std::string& problem : module.binary->problems()) {
+    notes.push_back(fmt::format("{}: {}", module.path, problem));
+  }
+}
+
+// Returns the names that stand for several merged functions.
+std::set<std::string> name_module(Profile& profile, ModuleId id, const RecordedModule& module,
+                                  const Addresses& addresses, NameDetail detail) {
+  FunctionIndex functions(profile, id);
+  std::map<ElfAddress, SourceFrame> generated;
+  if (!module.symbol_map.empty()) generated = name_generated_code(module, addresses);
+  std::set<std::string> merged;
   const std::string unnamed =
       module.path.starts_with('[') ? module.path : fmt::format("[{}]", file_name(module.path));
   for (const auto& [address, location] : addresses) {
     std::vector<SourceFrame> frames{{.name = unnamed, .system_name = unnamed}};
-    if (module.binary) frames = module.binary->describe(address, detail);
+    if (module.binary) {
+      function_start(*module.binary, address);  // So that describe() knows of any guess.
+      frames = module.binary->describe(address, detail);
+    }
+    if (frames.back().is_merged) merged.insert(frames.back().name);
     if (const auto named = generated.find(address); named != generated.end()) {
       frames = {named->second};
     }
     profile.locations[location].lines = functions.lines_of(std::move(frames));
   }
-  if (module.binary && module.binary->was_overwritten()) {
-    profile.recording.notes.push_back(fmt::format(
-        "{} was overwritten during the recording, so some of its names or lines are missing",
-        module.path));
-  }
+  return merged;
 }
 
 }  // namespace
@@ -114,9 +142,24 @@ void name_profile(Profile& profile, const ModuleTable& modules, NameDetail detai
     const Location& location = profile.locations[id];
     if (location.lines.empty()) unnamed[location.module].emplace(location.address, id);
   }
-  for (const auto& [id, addresses] : unnamed) {
-    name_module(profile, id, modules.modules()[id], addresses, detail);
+  std::vector<std::string>& notes = profile.recording.notes;
+  std::set<std::string> merged;
+  for (ModuleId id = 0; id < modules.modules().size(); ++id) {
+    const RecordedModule& module = modules.modules()[id];
+    const auto addresses = unnamed.find(id);
+    if (addresses != unnamed.end()) {
+      merged.merge(name_module(profile, id, module, addresses->second, detail));
+    }
+    // A file that could not be opened could not be probed either.
+    if (addresses != unnamed.end() || module.may_open_later()) describe_shortcomings(module, notes);
   }
+  if (!merged.empty()) {
+    notes.push_back(fmt::format(
+        "a name such as '{}' is identical functions that the compiler or linker merged, so their "
+        "calls and time cannot be told apart; -fno-ipa-icf and -Wl,--icf=none keep them separate",
+        *std::ranges::min_element(merged, {}, &std::string::size)));
+  }
+  std::ranges::copy(modules.notes(), std::back_inserter(notes));
 }
 
 }  // namespace sprof

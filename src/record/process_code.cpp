@@ -32,9 +32,44 @@ std::set<ModuleId> permanent_modules(const CodeMap& code, const ModuleTable& mod
 }  // namespace
 
 const CodeMap& ProcessCode::map_for(const RawSample& sample, ModuleTable& modules) {
-  if (!sample.is_live) return streamed_;
+  if (!sample.is_live) {
+    if (!displaced_.mappings().empty()) restore_moved_text(sample.task, modules);
+    return streamed_;
+  }
   if (!live_since_) read_live(sample.task, modules);
   return live_;
+}
+
+void ProcessCode::add(CodeMapping mapping) {
+  const RuntimeRange range = mapping.range;
+  const bool may_be_copy = !mapping.binary || mapping.binary->path().starts_with("/memfd:");
+  const std::vector<CodeMapping>& known = streamed_.mappings();
+  auto old = std::partition_point(known.begin(), known.end(),
+                                  [&](const CodeMapping& m) { return m.range.end <= range.start; });
+  for (; may_be_copy && old != known.end() && old->range.start < range.end; ++old) {
+    if (!old->binary || old->module == mapping.module) continue;
+    const RuntimeRange part{std::max(old->range.start, range.start),
+                            std::min(old->range.end, range.end)};
+    displaced_.add({part, old->module, old->bias, old->binary, true});
+  }
+  streamed_.add(std::move(mapping));
+}
+
+// No event tells of munmap, so the file may instead have been unloaded. /proc knows; and when the
+// process has ended, a file that is never unloaded was surely moved.
+void ProcessCode::restore_moved_text(TaskId task, ModuleTable& modules) {
+  const CodeMap displaced = std::exchange(displaced_, {});
+  const CodeMap live = modules.read_code_map(task.pid, task.tid);
+  CodeMap before = streamed_;
+  for (const CodeMapping& part : displaced.mappings()) before.add(part);
+  const std::set<ModuleId> permanent = permanent_modules(before, modules);
+  for (const CodeMapping& part : displaced.mappings()) {
+    const CodeMapping* there = live.find(part.range.start);
+    if (there != nullptr ? there->module == part.module && there->bias == part.bias
+                         : permanent.contains(part.module)) {
+      streamed_.add(part);
+    }
+  }
 }
 
 void ProcessCode::read_live(TaskId task, ModuleTable& modules) {
@@ -46,6 +81,7 @@ void ProcessCode::read_live(TaskId task, ModuleTable& modules) {
 
 void ProcessCode::inherit(const ProcessCode& parent) {
   streamed_ = parent.streamed_;
+  displaced_ = parent.displaced_;
 }
 
 void ProcessCode::start_program() {
@@ -70,7 +106,7 @@ bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
     const RecordedModule& module = modules.modules()[frame.module];
     if (now() - *live_since_ > kOldestLiveMap) return true;
     for (const CodeMapping& mapping : live_.mappings()) {
-      if (mapping.module != frame.module ||
+      if (mapping.module != frame.module || mapping.is_copy ||
           !mapping.range.contains(mapping.bias.to_runtime(frame.address))) {
         continue;
       }
@@ -83,7 +119,11 @@ bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
 
 bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
                                    std::span<const Frame> frames, ModuleTable& modules) {
-  const bool is_lost = walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule;
+  const auto failed_to_open = [&](const Frame& frame) {
+    return frame.module != kNoModule && modules.modules()[frame.module].may_open_later();
+  };
+  const bool is_lost = walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule ||
+                       failed_to_open(frames.front()) || failed_to_open(frames.back());
   const Instant start = now();
   if (is_lost && start >= next_blind_refresh_) {
     const size_t known = map_for(sample, modules).mappings().size();
@@ -102,8 +142,11 @@ bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
 void ProcessCode::fill_holes(TaskId task, ModuleTable& modules) {
   const CodeMap code = modules.read_code_map(task.pid, task.tid);
   for (const CodeMapping& mapping : code.mappings()) {
-    if (streamed_.find(mapping.range.start) == nullptr &&
-        streamed_.find(mapping.range.end - 1) == nullptr) {
+    const CodeMapping* known = streamed_.find(mapping.range.start);
+    const RecordedModule* module = known != nullptr ? &modules.modules()[known->module] : nullptr;
+    const bool is_second_try = module != nullptr && module->may_open_later() &&
+                               module->path == modules.modules()[mapping.module].path;
+    if (is_second_try || (known == nullptr && streamed_.find(mapping.range.end - 1) == nullptr)) {
       streamed_.add(mapping);
     }
   }

@@ -20,7 +20,7 @@ class ProcessCode {
   bool refresh_if_stale(const RawSample& sample, const Walk& walk, std::span<const Frame> frames,
                         ModuleTable& modules);
 
-  void add(CodeMapping mapping) { streamed_.add(std::move(mapping)); }
+  void add(CodeMapping mapping);
   void inherit(const ProcessCode& parent);
   void start_program();
   void catch_up(TaskId task, ModuleTable& modules);  // Events have been missed.
@@ -28,9 +28,11 @@ class ProcessCode {
  private:
   bool has_been_replaced(pid_t tid, std::span<const Frame> frames, const ModuleTable& modules);
   void fill_holes(TaskId task, ModuleTable& modules);
+  void restore_moved_text(TaskId task, ModuleTable& modules);
   void read_live(TaskId task, ModuleTable& modules);
 
   CodeMap streamed_;
+  CodeMap displaced_;  // Code of files over which other memory was mapped, perhaps as its copy.
   CodeMap live_;
   std::set<ModuleId> permanent_;  // Of `live_`.
   std::optional<Instant> live_since_;

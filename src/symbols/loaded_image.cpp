@@ -28,12 +28,18 @@ std::unique_ptr<ElfFile> open_headers(std::string& image) {
 
 }  // namespace
 
-std::optional<LoadBias> bias_of_first_page(std::string_view bytes, RuntimeAddress start) {
-  std::string page(bytes);
+std::optional<LoadedLayout> read_layout(std::string_view first_page, RuntimeAddress start) {
+  std::string page(first_page);
   const std::unique_ptr<ElfFile> elf = open_headers(page);
-  const GElf_Phdr* first = elf ? elf->program_header(PT_LOAD) : nullptr;
-  if (first == nullptr) return std::nullopt;
-  return LoadBias{start.value - (first->p_vaddr - first->p_offset)};
+  if (!elf) return std::nullopt;
+  LoadedLayout layout;
+  for (const GElf_Phdr& header : elf->program_headers()) {
+    if (header.p_type != PT_LOAD) continue;
+    if (layout.segments.empty()) layout.bias = {start.value - (header.p_vaddr - header.p_offset)};
+    const ElfAddress address(header.p_vaddr);
+    layout.segments.push_back({{address, address + header.p_filesz}, header.p_offset});
+  }
+  return layout;
 }
 
 // glibc's loader adds the bias to some of the addresses, and musl's to none.

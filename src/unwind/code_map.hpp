@@ -13,6 +13,7 @@ struct CodeMapping {
   ModuleId module = kNoModule;  // One id always stands for the same binary, in every process.
   LoadBias bias;
   std::shared_ptr<Binary> binary;  // Null for generated code and unreadable files.
+  bool is_copy = false;            // The process has moved this part of the file into other memory.
 };
 
 // The executable mappings of one address space: sorted and disjoint.

@@ -50,7 +50,7 @@ bool is_entry_code(Binary& binary, ElfAddress address, bool has_cfi) {
   const ElfAddress entry = binary.entry_point();
   if (address - entry >= (has_cfi ? kLongestWithCfi : kLongestWithoutCfi)) return false;
   // Older linkers give every library an entry point: whatever comes first in it.
-  const bool is_loader = binary.soname().starts_with("ld-");
+  const bool is_loader = binary.is_loader();
   if (!binary.is_program() && !is_loader) return false;
   for (const ElfRange range : binary.frame_ranges()) {
     if (range.contains(entry)) return range.contains(address);
@@ -70,6 +70,17 @@ bool is_context_exit(Binary& binary, ElfAddress address) {
   std::string_view code = code_at(binary, address);
   if (code.starts_with(kEndbr)) code.remove_prefix(kEndbr.size());
   return code.starts_with(kRestoreStack) && starts_function(binary, address);
+}
+
+// A new thread of musl clears the frame pointer, calls its function, and exits: a system call with
+// hlt after it. Any unwind data here describes the parent.
+bool is_musl_thread_start(Binary& binary, ElfAddress address) {
+  constexpr size_t kBefore = 8;
+  constexpr size_t kAfter = 12;
+  const std::string_view exit = binary.word_size() == 8 ? "\x0f\x05\xf4" : "\xcd\x80\xf4";
+  return code_at(binary, address).substr(0, kAfter).find(exit) != std::string_view::npos &&
+         code_at(binary, address - kBefore).substr(0, kBefore).find("\x31\xed") !=
+             std::string_view::npos;
 }
 
 }  // namespace
@@ -102,7 +113,7 @@ bool is_signal_trampoline(Binary& binary, ElfAddress address) {
 
 bool is_first_frame(Binary& binary, ElfAddress address, bool has_cfi) {
   if (binary.is_go() && is_named_one_of(binary, address, kFirstGoFunctions)) return true;
-  if (is_entry_code(binary, address, has_cfi)) return true;
+  if (is_entry_code(binary, address, has_cfi) || is_musl_thread_start(binary, address)) return true;
   return has_cfi ? is_context_exit(binary, address)
                  : is_named_one_of(binary, address, kFirstFunctionsWithoutCfi);
 }

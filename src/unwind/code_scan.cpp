@@ -7,7 +7,7 @@
 
 #include "arch/x86/dwarf_registers.hpp"
 #include "arch/x86/zydis_registers.hpp"
-#include "unwind/code_patterns.hpp"
+#include "unwind/function_bounds.hpp"
 #include "unwind/rule.hpp"
 
 namespace sprof {
@@ -58,22 +58,40 @@ class CodeScan {
         fp_(DwarfRegisters::fp_number(abi_)),
         decoder_(zydis_decoder_for(abi_)) {}
 
+  // What is yet to be undone before the function returns shows its frame. If it never returns,
+  // what it has done since its start does.
+  std::optional<CfiRow> run(ElfAddress address, ElfAddress inside) {
+    // After a call that never returns, `address` may be the start of the next function.
+    if (inside == address || !begins_function(address)) explore_from(address);
+    if (at_return_) return at_return_;
+    const std::optional<CfiRow> at_computed_jump = at_computed_jump_;
+    if (const std::optional<ElfAddress> start = function_start(binary_, inside)) {
+      goal_ = address;
+      explore_from(*start);
+    }
+    return at_goal_ ? at_goal_ : at_computed_jump;
+  }
+
+ private:
   // A call may never return, so the paths with the fewest calls are tried first.
-  std::optional<CfiRow> run(ElfAddress start) {
+  void explore_from(ElfAddress start) {
+    paths_.clear();
+    seen_.clear();
     ScanPath& first = paths_.emplace_back(ScanPath{start});
     for (unsigned number = 0; number < DwarfRegisters::kCount; ++number) {
       first.registers[number] = {Symbolic::Kind::Sum, number};
     }
-    while (!paths_.empty() && !at_return_) {
+    while (!paths_.empty() && !(goal_ ? at_goal_ : at_return_)) {
       ScanPath path = std::move(paths_.front());
       paths_.pop_front();
-      while (decode(path.next) && follow(path)) {
-      }
+      bool goes_on = true;
+      while (goes_on && path.next != goal_) goes_on = decode(path.next) && follow(path);
+      if (goes_on) at_goal_ = row_since_entry(path);
     }
-    return at_return_ ? at_return_ : at_computed_jump_;
   }
 
- private:
+  bool begins_function(ElfAddress address) { return function_start(binary_, address) == address; }
+
   bool decode(ElfAddress address) {
     if (seen_.size() == kMostScannedInstructions || !seen_.insert(address).second) return false;
     const std::span<const uint8_t> code = binary_.bytes_at(address);
@@ -95,12 +113,12 @@ class CodeScan {
           push(path, {});  // How i386 code learns its own address.
           break;
         }
-        if (!starts_function(binary_, path.next)) paths_.push_back(std::move(path));
+        if (path.next == goal_ || !begins_function(path.next)) paths_.push_back(std::move(path));
         return false;
       default:
         if (!execute(path)) return false;
     }
-    return !starts_function(binary_, path.next);
+    return !begins_function(path.next);
   }
 
   // A jump through a fixed slot is a tail call; another computed one may be a switch.
@@ -215,6 +233,26 @@ class CodeScan {
     return row;
   }
 
+  // `path` began at the function's start, where the return address was on top of the stack.
+  std::optional<CfiRow> row_since_entry(const ScanPath& path) const {
+    using Recovery = CfiRow::Recovery::Kind;
+    const auto is_on_stack = [&](Symbolic value) {
+      return value.kind == Symbolic::Kind::Sum && value.base == sp_ && value.offset <= 0;
+    };
+    const unsigned base = is_on_stack(path.registers[sp_]) ? sp_ : fp_;
+    if (!is_on_stack(path.registers[base])) return std::nullopt;
+    CfiRow row{base, word_ - path.registers[base].offset};
+    row.return_register = DwarfRegisters::pc_number(abi_);
+    row.registers[row.return_register] = {Recovery::AtCfaOffset, -word_};
+    for (const auto& [slot, value] : path.stores) {
+      if (is_on_stack(slot) && value.kind == Symbolic::Kind::Sum && value.offset == 0 &&
+          is_callee_saved(abi_, value.base)) {
+        row.registers[value.base] = {Recovery::AtCfaOffset, slot.offset - word_};
+      }
+    }
+    return row;
+  }
+
   Binary& binary_;
   Abi abi_;
   int64_t word_;
@@ -227,13 +265,15 @@ class CodeScan {
   std::unordered_set<ElfAddress> seen_;
   std::optional<CfiRow> at_return_;
   std::optional<CfiRow> at_computed_jump_;
+  std::optional<ElfAddress> goal_;  // Set while the scan is from the function's start.
+  std::optional<CfiRow> at_goal_;
 };
 
 }  // namespace
 
-std::optional<CfiRow> infer_row(Binary& binary, ElfAddress address) {
+std::optional<CfiRow> infer_row(Binary& binary, ElfAddress address, ElfAddress inside) {
   if (binary.was_overwritten()) return std::nullopt;
-  return CodeScan(binary).run(address);
+  return CodeScan(binary).run(address, inside);
 }
 
 }  // namespace sprof

@@ -48,8 +48,9 @@ Rule rule_of_row(CfiRow row, Abi abi, std::deque<CfiRow>& rows) {
   return rule;
 }
 
-Rule rule_of_instructions(Binary& binary, ElfAddress address, std::deque<CfiRow>& rows) {
-  std::optional<CfiRow> row = infer_row(binary, address);
+Rule rule_of_instructions(Binary& binary, ElfAddress inside, ElfAddress address,
+                          std::deque<CfiRow>& rows) {
+  std::optional<CfiRow> row = infer_row(binary, address, inside);
   if (!row) return {Rule::Kind::FramePointer};
   Rule rule = rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
   rule.is_inferred = true;
@@ -63,7 +64,7 @@ Rule rule_at(Binary& binary, ElfAddress inside, ElfAddress address, std::deque<C
   if (is_first_frame(binary, inside, row.has_value())) return {Rule::Kind::Outermost};
   if (row) return rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
   if (is_signal_trampoline(binary, address)) return {.kind = Rule::Kind::SignalContext};
-  Rule rule = rule_of_instructions(binary, address, rows);
+  Rule rule = rule_of_instructions(binary, inside, address, rows);
   rule.follows_syscall = follows_syscall(binary, address);
   return rule;
 }
@@ -119,7 +120,9 @@ const Rule& RuleCache::compile(Binary& binary, Key key, RuleUse use) {
   switch (use) {
     case RuleUse::Interrupted: entry.rule = rule_at(binary, address, address, rows_); break;
     case RuleUse::Returned: entry.rule = rule_of_return_address(binary, address, rows_); break;
-    case RuleUse::SecondOpinion: entry.rule = rule_of_instructions(binary, address, rows_); break;
+    case RuleUse::SecondOpinion:
+      entry.rule = rule_of_instructions(binary, address, address, rows_);
+      break;
   }
   if (entry.rule.kind == Rule::Kind::SignalContext) entry.rule.interrupts = true;
   return entry.rule;
