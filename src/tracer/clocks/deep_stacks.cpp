@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 
+#include "base/error.hpp"
 #include "tracer/clocks/perf_ring.hpp"
 
 namespace sprof {
@@ -20,7 +21,7 @@ constexpr unsigned kSuspicionToTryAgain = 200;
 
 // A forked writer may hold a copy of the descriptor, so closing it is not enough.
 void close_event(FileDescriptor& event) {
-  ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+  if (event && ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0) != 0) fcntl(event.get(), F_SETFL, 0);
   event.close();
 }
 
@@ -102,6 +103,11 @@ void DeepStacks::arrange_signal(pid_t tid, Deep& deep) {
       deep.signal = signal;
       deep.signal_descriptor = event.get();
       deep.event = std::move(event);
+    } else if (errno != ESRCH) {
+      context_.notes.add(
+          fmt::format("threads with deep stacks are interrupted as on the ptrace clock, since "
+                      "they cannot have a perf event of their own: {}",
+                      errno_text(errno)));
     }
     return;
   }

@@ -1,10 +1,8 @@
 #include "tracer/clocks/perf_clock.hpp"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <queue>
 #include <random>
 
@@ -27,13 +25,13 @@ constexpr nanoseconds kCalmAfter = 200ms;
 // On a busy machine a longer drain would lose its CPU halfway, while the rings fill.
 constexpr int64_t kRecordsPerCalmDrain = 32;
 
-constexpr size_t kLargestWindow = 65528;  // A record's size has 16 bits.
-constexpr size_t kSmallestWindow = 4096;
-constexpr nanoseconds kRingHolds = 50ms;
-constexpr size_t kSmallestRing = 64 << 10;
-constexpr size_t kLargestRing = 32 << 20;
+// A look at the CPUs takes about a microsecond for each thread or event; this keeps it under 0.5%.
+constexpr nanoseconds kRestPerLook = 250us;
+constexpr nanoseconds kSlowCheckPeriod = 250ms;
+constexpr nanoseconds kIdleRingLife = 500ms;
 
-constexpr uint64_t kReadLostCount = 1U << 4;  // PERF_FORMAT_LOST, since Linux 6.0.
+// From the end of a leader to the record of the exec that ended it.
+constexpr nanoseconds kLongestExec = 2s;
 
 // Children inherit a period that cannot be changed afterwards, so it cannot be jittered. Being off
 // by a random 1 to 2% makes it drift through any loop that has the period that was asked for.
@@ -43,155 +41,170 @@ nanoseconds detuned(nanoseconds period) {
   return random() % 2 == 0 ? period + offset : period - offset;
 }
 
-size_t records_per_ring(nanoseconds period) {
-  return std::max<size_t>(16, static_cast<size_t>(kRingHolds / period));
+nanoseconds rest_after(size_t looks) {
+  return kRestPerLook * static_cast<int64_t>(looks);
 }
 
-size_t wanted_ring_size(size_t window, nanoseconds period) {
-  return std::clamp(std::bit_ceil(window * records_per_ring(period)), 8 * kSmallestRing,
-                    kLargestRing);
-}
-
-struct Rings {
-  std::vector<std::unique_ptr<PerfRing>> rings;
-  size_t size = 0;
-};
-
-Rings largest_rings_up_to(size_t size) {
-  const auto cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
-  for (; size >= kSmallestRing; size /= 2) {
-    Rings made{.size = size};
-    int cpu = 0;
-    for (; cpu < cpus; ++cpu) {
-      auto ring = PerfRing::create(cpu, size);
-      if (!ring && errno != ENODEV) break;  // An offline CPU needs none.
-      if (ring) made.rings.push_back(std::move(ring));
+// The processes that `attach` would open events on.
+std::vector<pid_t> accessible_family_of(pid_t pid) {
+  std::vector<pid_t> family{pid};
+  for (size_t index = 0; index < family.size(); ++index) {
+    for (const pid_t child : list_children(family[index])) {
+      if (child != getpid() && !perf_access_obstacle(child)) family.push_back(child);
     }
-    if (cpu == cpus) return made;
-    if (errno != EPERM && errno != ENOMEM) throw Error("{}", explain_perf_failure(0, errno));
   }
-  throw Error("{}", explain_locked_memory());
+  return family;
 }
 
-// The most that this kernel, and our privileges, allow.
-perf_event_attr best_task_clock(bool follow_children) {
-  perf_event_attr attributes = software_event(PERF_COUNT_SW_TASK_CLOCK);
-  if (!open_event(attributes, 0, -1)) throw Error("{}", explain_perf_failure(0, errno));
-  const auto keep_if_allowed = [&](auto change) {
-    perf_event_attr changed = attributes;
-    change(changed);
-    if (open_event(changed, 0, -1)) attributes = changed;
-  };
-  attributes.inherit = 1;
-  keep_if_allowed([](perf_event_attr& event) { event.exclude_kernel = 0; });
-  keep_if_allowed([](perf_event_attr& event) { event.read_format = kReadLostCount; });
-  if (!follow_children) keep_if_allowed([](perf_event_attr& event) { event.inherit_thread = 1; });
-  return attributes;
+ClockContext with_detuned_period(ClockContext context) {
+  context.period = detuned(context.period);
+  return context;
 }
 
 }  // namespace
 
 PerfClock::PerfClock(const ClockContext& context, PerfSettings settings)
-    : context_(context),
+    : context_(with_detuned_period(context)),
       settings_(settings),
-      attributes_(best_task_clock(settings.follow_children)),
+      events_({context.period, settings.wants_stacks}, context_.period, settings.follow_children),
+      tasks_(context.sink, context.notes),
       deep_stacks_(context),
-      timer_(context.loop, [this] { flush(); }) {
-  context_.period = detuned(context.period);
-  attributes_.sample_period = static_cast<uint64_t>(context_.period.count());
-  create_rings();
-}
-
-void PerfClock::create_rings() {
-  const size_t wanted_window = settings_.wants_stacks ? kLargestWindow : 64;
-  Rings made = largest_rings_up_to(wanted_ring_size(wanted_window, context_.period));
-  rings_ = std::move(made.rings);
-  const size_t room = made.size / records_per_ring(context_.period) & ~size_t{7};
-  const size_t window = std::min(wanted_window, std::max(room, kSmallestWindow));
-  if (window < wanted_window / 2 && made.size < kLargestRing) {
-    context_.notes.add(fmt::format("smaller buffers: {} KiB of stack per sample, since {}",
-                                   window / 1024, explain_locked_memory()));
-  }
-  request_records(attributes_, static_cast<uint32_t>(window));
-  deep_stacks_.set_window(window);
-  for (const auto& ring : rings_) {
-    ring_sources_.emplace_back(
-        context_.loop, [this] { flush(); }, ring->descriptor());
-  }
-}
-
-// The kernel maps an inherited event's ring only if the event is tied to one CPU.
-bool PerfClock::open_events(pid_t tid, pid_t pid_to_blame) {
-  for (const auto& ring : rings_) {
-    FileDescriptor event = open_event(attributes_, tid, ring->cpu());
-    if (!event && (errno == ESRCH || Thread{tid}.has_exited()) && errno != EMFILE) return false;
-    if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor()) != 0) {
-      const int error = errno;
-      events_.clear();  // The diagnosis needs descriptors too.
-      throw Error("{}", explain_perf_failure(pid_to_blame, error));
-    }
-    events_.push_back(std::move(event));
-  }
-  return true;
-}
+      timer_(context.loop, [this] { on_wakeup(); }) {}
 
 void PerfClock::add_launched(pid_t pid, bool starts_at_exec) {
+  events_.open_on_child(pid, starts_at_exec);
+  adopt_rings();
   roots_.insert(pid);
   starts_by_itself_ = starts_at_exec;
-  attributes_.enable_on_exec = starts_at_exec;
-  open_events(pid, 0);
-  if (!starts_at_exec) context_.sink.on_task_start({pid, pid}, 0);
+  starts_at_exec ? tasks_.add({pid, pid}) : tasks_.on_start({pid, pid}, 0);
 }
 
-// Threads that appear meanwhile may have inherited events as well; handle_sample sorts that out.
-void PerfClock::add_running(pid_t pid) {
-  constexpr int kRounds = 4;
-  constexpr size_t kSpareDescriptors = 16;
-  roots_.insert(pid);
-  std::vector<FileDescriptor> spares(kSpareDescriptors);  // Binaries and output need some.
-  for (FileDescriptor& spare : spares) spare = FileDescriptor(dup(rings_.front()->descriptor()));
-  std::set<pid_t> tried;
-  std::vector<pid_t> opened;
-  for (int round = 0; round < kRounds; ++round) {
-    for (const pid_t tid : list_threads(pid)) {
-      if (tried.insert(tid).second && open_events(tid, pid)) opened.push_back(tid);
-    }
+void PerfClock::add_running(std::span<const pid_t> pids) {
+  const std::vector<TaskId> opened = events_.open_on_running(pids);
+  adopt_rings();
+  roots_.insert(pids.begin(), pids.end());
+  for (const TaskId task : opened) tasks_.on_start(task, 0);
+}
+
+void PerfClock::adopt_rings() {
+  for (const auto& [cpu, ring] : events_.rings()) {
+    ring_sources_.try_emplace(
+        cpu, context_.loop, [this] { on_wakeup(); }, ring->descriptor());
   }
-  spares.clear();
-  for (const pid_t tid : opened) context_.sink.on_task_start({pid, tid}, 0);
+  deep_stacks_.set_window(events_.window());
+  for (std::string& note : events_.take_notes()) context_.notes.add(std::move(note));
 }
 
 void PerfClock::resume() {
-  is_paused_ = false;
   if (!std::exchange(starts_by_itself_, false)) {
-    for (const FileDescriptor& event : events_) ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+    flush();  // Drops the samples of any event that could not be disabled.
+    if (!events_.set_enabled(true)) {
+      context_.notes.add(
+          fmt::format("some time is [unsampled], since a perf event could not be enabled: {}",
+                      errno_text(errno)));
+    }
+    // The sink hears of these at their first sample: what they used in the pause does not count.
+    find_missed_tasks();
     context_.sink.on_events_missed();
   }
+  is_paused_ = false;
   deep_stacks_.resume();
   calm_from_ = now() + kCalmAfter;
   timer_.call_in(kPromptDrainPeriod);
 }
 
 void PerfClock::pause() {
-  for (const FileDescriptor& event : events_) ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0);
+  if (!events_.set_enabled(false)) {
+    context_.notes.add(
+        fmt::format("a perf event could not be disabled, so its later samples were dropped: {}",
+                    errno_text(errno)));
+  }
   deep_stacks_.pause();
   flush();
-  count_late_losses();
+  // A ring tells of its losses with its next record, which may never come.
+  report_losses_up_to(events_.count_lost_records());
+  tasks_.note_ended_measurements(Instant::max());
   is_paused_ = true;
   timer_.cancel();
 }
 
-// A ring tells of its losses with its next record, which may never come.
-void PerfClock::count_late_losses() {
-  if (attributes_.read_format == 0) return;
-  uint64_t lost = 0;
-  for (const FileDescriptor& event : events_) {
-    std::array<uint64_t, 2> count_and_lost{};
-    if (read(event.get(), count_and_lost.data(), sizeof count_and_lost) > 0) {
-      lost += count_and_lost[1];
-    }
+void PerfClock::on_wakeup() {
+  flush();
+  if (is_paused_) return;
+  follow_cpus();
+  tasks_.note_ended_measurements(now() - kLongestExec);
+}
+
+// Nothing tells of a change of affinity, of a cpuset or of the CPUs that are online, so we look.
+void PerfClock::follow_cpus() {
+  const Instant start = now();
+  if (start < next_affinity_check_) return;
+  const std::vector<TaskId> tasks = tasks_.list();
+  next_affinity_check_ = start + std::max(rest_after(tasks.size()),
+                                          events_.covers_every_cpu() ? kSlowCheckPeriod : 0ns);
+  PerfEvents::StandbyUse standby;
+  if (start >= next_standby_check_) {
+    standby = events_.read_standby_use();
+    // Reading an event also visits its copy in each thread.
+    next_standby_check_ =
+        start + rest_after(events_.count_standby_events() * (1 + tasks.size() / 256));
   }
-  report_losses_up_to(lost);
+  CpuSet usable = usable_cpus(tasks);
+  usable.merge(standby.busy_cpus);
+  const bool lacks_ring = std::any_of(usable.begin(), usable.end(),
+                                      [&](int cpu) { return !events_.rings().contains(cpu); });
+  if (lacks_ring) extend_to(usable);
+  if (lacks_ring || standby.is_new) catch_up();
+  if (start >= next_idle_check_) release_idle_rings(usable);
+}
+
+void PerfClock::extend_to(const CpuSet& cpus) {
+  try {
+    events_.extend_to(cpus, [this] {
+      catch_up();
+      return tasks_.list();
+    });
+    context_.notes.add(
+        "more CPUs came into use during the recording; any time on them before sprof noticed is "
+        "[unsampled]");
+  } catch (const Error& error) {
+    context_.notes.add(fmt::format(
+        "time on CPUs that came into use during the recording is [unsampled]: {}", error.what()));
+    next_affinity_check_ = std::max(next_affinity_check_, now() + kSlowCheckPeriod);
+  }
+  adopt_rings();
+  calm_from_ = now() + kCalmAfter;
+  timer_.call_in(kPromptDrainPeriod);
+}
+
+void PerfClock::release_idle_rings(const CpuSet& usable) {
+  next_idle_check_ = now() + kIdleRingLife;
+  std::vector<int> idle;
+  for (const auto& [cpu, ring] : events_.rings()) {
+    if (ring->has_been_idle() && !usable.contains(cpu)) idle.push_back(cpu);
+  }
+  for (const int cpu : idle) {
+    ring_sources_.erase(cpu);
+    events_.release_ring(cpu);
+    next_affinity_check_ = std::min(next_affinity_check_, now());
+  }
+}
+
+// Returns the new ones.
+std::vector<TaskId> PerfClock::find_missed_tasks() {
+  for (const TaskId task : tasks_.find_ended()) forget_events_of(task.tid);
+  tasks_.find_new_names();
+  // sprof is among the descendants of the shell that it is attached to.
+  return tasks_.find_new([this](pid_t child) {
+    return settings_.follow_children && child != getpid() && child != getppid() &&
+           !perf_access_obstacle(child);
+  });
+}
+
+// A CPU without a ring keeps no record of the forks, execs and mappings that happen on it.
+void PerfClock::catch_up() {
+  for (const TaskId task : find_missed_tasks()) context_.sink.on_task_start(task, 0);
+  context_.sink.on_events_missed();
 }
 
 void PerfClock::report_losses_up_to(uint64_t total) {
@@ -212,7 +225,7 @@ void PerfClock::flush() {
       pending.emplace(record_time(record), &ring);
     }
   };
-  for (const auto& ring : rings_) offer(*ring);
+  for (const auto& [cpu, ring] : events_.rings()) offer(*ring);
   int64_t records = 0;
   for (; !pending.empty(); ++records) {
     PerfRing& ring = *pending.top().second;
@@ -234,27 +247,23 @@ void PerfClock::schedule_drain(Instant drained_at, int64_t records) {
 }
 
 void PerfClock::handle(std::string_view record) {
-  SampleSink& sink = context_.sink;
   const uint32_t type = record_type(record);
   calm_from_ = record_time(record) + kCalmAfter;
   if (type == PERF_RECORD_MMAP2) {
     const auto [task, mapping] = parse_mapping(record);
-    if (is_wanted(task.pid)) sink.on_mapping(task, mapping);
+    if (is_wanted(task.pid)) context_.sink.on_mapping(task, mapping);
   } else if (type == PERF_RECORD_COMM) {
     auto [task, name, is_exec] = parse_name(record);
     if (!is_wanted(task.pid)) return;
-    if (is_exec) {
-      forget_events_of(task.tid);
-      sink.on_exec(task.pid);
-    }
-    sink.on_name(task, std::move(name));
+    if (is_exec) forget_events_of(task.tid);
+    tasks_.on_name(task, std::move(name), is_exec);
   } else if (type == PERF_RECORD_FORK) {
     const auto [task, parent_pid] = parse_task_change(record);
-    if (is_wanted(task.pid)) sink.on_task_start(task, parent_pid);
+    if (is_wanted(task.pid)) tasks_.on_start(task, parent_pid);
   } else if (type == PERF_RECORD_EXIT) {
     const TaskId task = parse_task_change(record).task;
     forget_events_of(task.tid);
-    sink.on_task_end(task);
+    if (is_wanted(task.pid)) tasks_.on_end(task);
   } else if (type == PERF_RECORD_LOST) {
     report_losses_up_to(lost_records_ += parse_lost_count(record));
   } else if (type == PERF_RECORD_THROTTLE) {
@@ -273,12 +282,12 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
   auto [sample, event_id] = parse_sample(record);
   if (is_paused_ || !is_wanted(sample.task.pid)) return;
   // A thread with events of its own and inherited ones must count once.
-  if (event_of_thread_.try_emplace({sample.task.tid, cpu}, event_id).first->second != event_id) {
-    return;
-  }
+  const auto [counted, is_first] = event_of_thread_.try_emplace({sample.task.tid, cpu}, event_id);
+  if (counted->second != event_id) return;
+  if (is_first) tasks_.add(sample.task);
   if (deep_stacks_.replaces(sample, record_time(record))) return;
   sample.cpu = context_.period;
-  if (settings_.wants_stacks && sample.snapshot.stack.size() > attributes_.sample_stack_user / 2) {
+  if (settings_.wants_stacks && sample.snapshot.stack.size() > events_.window() / 2) {
     calm_from_ = record_time(record) + kCalmAfter;
   }
   const bool has_stack = !sample.snapshot.stack.empty();
@@ -288,22 +297,26 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
 }
 
 void PerfClock::close() {
-  events_.clear();
+  events_.close();
 }
 
 std::optional<std::string> perf_access_obstacle(pid_t pid) {
-  const auto tid = pid == 0 ? 0 : live_thread_of(pid);
-  if (!tid) return "";
-  if (open_event(software_event(PERF_COUNT_SW_TASK_CLOCK), *tid, -1)) return std::nullopt;
-  return explain_perf_failure(pid, errno);
+  const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
+  if (open_event(software_event(PERF_COUNT_SW_TASK_CLOCK), tid, -1)) return std::nullopt;
+  const int error = errno;
+  if (error == ESRCH || (pid != 0 && is_known_to_have_ended(tid))) return "";
+  return explain_perf_failure(pid, error);
 }
 
 PerfAvailability check_perf(pid_t pid, nanoseconds period) try {
-  const perf_event_attr attributes = best_task_clock(true);
-  if (auto obstacle = perf_access_obstacle(pid)) return {std::move(obstacle)};
-  const size_t wanted = wanted_ring_size(kLargestWindow, period);
-  return {std::nullopt, attributes.exclude_kernel == 0,
-          largest_rings_up_to(wanted).size < wanted / 2};
+  allow_all_descriptors();  // As the worker does.
+  PerfEvents events({period}, period, true);
+  if (pid == 0) {
+    events.open_on_child(0, false);
+  } else if (events.open_on_running(accessible_family_of(pid)).empty()) {
+    return {"the process has ended"};
+  }
+  return {std::nullopt, events.sees_system_time(), events.is_short_of_locked_memory()};
 } catch (const Error& error) {
   return {error.what()};
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <set>
 
 #include "tracer/clocks/clock.hpp"
 #include "tracer/clocks/deep_stacks.hpp"
-#include "tracer/clocks/perf_ring.hpp"
+#include "tracer/clocks/perf_events.hpp"
+#include "tracer/clocks/perf_tasks.hpp"
 
 namespace sprof {
 
@@ -23,9 +23,10 @@ class PerfClock : public Clock {
   PerfClock(const ClockContext& context, PerfSettings settings);
 
   void add_launched(pid_t pid, bool starts_at_exec);
-  void add_running(pid_t pid);
+  void add_running(std::span<const pid_t> pids);
+  void add_running(pid_t pid) { add_running({&pid, 1}); }
 
-  bool sees_system_time() const { return attributes_.exclude_kernel == 0; }
+  bool sees_system_time() const { return events_.sees_system_time(); }
   DeepStacks& deep_stacks() { return deep_stacks_; }
 
   void resume() override;
@@ -34,35 +35,42 @@ class PerfClock : public Clock {
   void close();  // Leaves no event in the targets.
 
  private:
-  void create_rings();
-  bool open_events(pid_t tid, pid_t pid_to_blame);
+  void adopt_rings();
+  void on_wakeup();
+  void follow_cpus();
+  void extend_to(const CpuSet& cpus);
+  void release_idle_rings(const CpuSet& usable);
+  std::vector<TaskId> find_missed_tasks();
+  void catch_up();
   void schedule_drain(Instant drained_at, int64_t records);
   void handle(std::string_view record);
   void handle_sample(std::string_view record, int cpu);
-  void count_late_losses();
   void report_losses_up_to(uint64_t total);
   void forget_events_of(pid_t tid);
   bool is_wanted(pid_t pid) const { return settings_.follow_children || roots_.contains(pid); }
 
   ClockContext context_;
   PerfSettings settings_;
-  perf_event_attr attributes_;
+  PerfEvents events_;
+  PerfTasks tasks_;
   DeepStacks deep_stacks_;
-  std::vector<std::unique_ptr<PerfRing>> rings_;
-  std::list<EventLoop::Source> ring_sources_;
+  std::map<int, EventLoop::Source> ring_sources_;  // By CPU.
   EventLoop::Source timer_;
-  std::vector<FileDescriptor> events_;
   std::set<pid_t> roots_;
   std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
   Instant drained_at_ = now();
   Instant calm_from_;
+  Instant next_affinity_check_;
+  Instant next_standby_check_;
+  Instant next_idle_check_;
   uint64_t lost_records_ = 0;
   uint64_t reported_losses_ = 0;
   bool is_paused_ = true;
   bool starts_by_itself_ = false;
 };
 
-// Whether the perf clock can sample this process (0: a child of ours); if not, why.
+// Whether the perf clock can sample this process (0: a child of ours); if not, why. It makes the
+// rings and opens the events that a recording would, but never enables them.
 struct PerfAvailability {
   std::optional<std::string> obstacle;
   bool sees_system_time = false;

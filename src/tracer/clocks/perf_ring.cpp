@@ -1,6 +1,7 @@
 #include "tracer/clocks/perf_ring.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <ctime>
 
 #include "base/address.hpp"
+#include "tracer/clocks/perf_plan.hpp"
 
 namespace sprof {
 
@@ -25,15 +27,27 @@ perf_event_attr software_event(uint64_t kind) {
 }
 
 FileDescriptor open_event(const perf_event_attr& attributes, pid_t tid, int cpu) {
-  return FileDescriptor(static_cast<int>(
+  FileDescriptor event(static_cast<int>(
       syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  // The kernel hands out the lowest free number, so all below this one are in use.
+  if (event && static_cast<size_t>(event.get()) >= descriptors_for_perf(descriptor_limit())) {
+    event.close();
+    errno = EMFILE;
+  }
+  return event;
 }
 
-std::unique_ptr<PerfRing> PerfRing::create(int cpu, size_t size) {
+size_t descriptor_limit() {
+  constexpr size_t kUsualLimit = 1024;
+  rlimit files{};
+  return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : kUsualLimit;
+}
+
+std::unique_ptr<PerfRing> PerfRing::create(int cpu, size_t size, size_t watermark) {
   // An idle event of our own holds the ring: one of the target's would hang up with its thread.
   perf_event_attr attributes = software_event(PERF_COUNT_SW_DUMMY);
   attributes.watermark = 1;
-  attributes.wakeup_watermark = static_cast<uint32_t>(size / 2);
+  attributes.wakeup_watermark = static_cast<uint32_t>(watermark);
   FileDescriptor owner = open_event(attributes, 0, cpu);
   if (!owner) return nullptr;
   void* mapping =
@@ -49,7 +63,16 @@ PerfRing::PerfRing(int cpu, FileDescriptor owner, void* mapping, size_t size)
       size_(size) {}
 
 PerfRing::~PerfRing() {
-  munmap(control_, kPageSize + size_);
+  munmap(control_, pinned_bytes());
+}
+
+size_t PerfRing::pinned_bytes() const {
+  return kPageSize + size_;
+}
+
+bool PerfRing::has_been_idle() {
+  const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
+  return std::exchange(head_at_last_look_, head) == head && control_->data_tail == head;
 }
 
 std::string_view PerfRing::front() {
