@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "arch/x86/instruction.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/gmon.hpp"
@@ -14,6 +15,7 @@ namespace sprof {
 namespace {
 
 constexpr uint64_t kPrologueBytes = 16;
+constexpr size_t kMostBinsDecoded = 200;
 
 // gcc -pg samples the whole image at 100 Hz into one histogram, in bins of just under 4 bytes.
 bool has_glibc_shape(const GmonFile& file, ElfRange code) {
@@ -65,6 +67,64 @@ void check_arcs_fit(const GmonFile& file, Binary& binary, ElfRange code) {
       throw Error("it has calls to {:#x}, where no function begins", arc.callee.value);
     }
   }
+}
+
+// Whether an instruction starts in the two bytes at `bin`; nothing where the code does not say.
+std::optional<bool> holds_instruction(Binary& binary, ElfAddress bin) {
+  const FunctionSymbol* function = binary.function_at(bin + 1);
+  if (function == nullptr) function = binary.function_at(bin);
+  if (function == nullptr) return std::nullopt;
+  ElfAddress at = function->range.start;
+  while (at < bin) {
+    const auto instruction =
+        decode_instruction(abi_of_word_size(binary.word_size()), at, binary.bytes_at(at));
+    if (!instruction) return std::nullopt;
+    at = instruction->end();
+  }
+  return at <= bin + 1;
+}
+
+// For sprof's files from before the stamp. Samples fall on instructions, and in another build about
+// half of the bins lie within one. Some may miss anyway, where there is data among the code.
+void check_samples_fit(const GmonFile& file, Binary& binary) {
+  if (file.rate == 100) return;  // It may be a sum of -pg files, whose bins were wider.
+  size_t tried = 0;
+  size_t judged = 0;
+  size_t missed = 0;
+  for (const auto& [range, ticks] : file.histograms) {
+    for (size_t bin = 0; bin < ticks.size() && tried < kMostBinsDecoded; ++bin) {
+      if (ticks[bin] == 0 || range.size() != 2 * ticks.size()) continue;
+      ++tried;
+      const std::optional<bool> holds = holds_instruction(binary, range.start + 2 * bin);
+      judged += holds ? 1 : 0;
+      missed += holds && !*holds ? 1 : 0;
+    }
+  }
+  if (missed * 5 > judged) {
+    throw Error("{} of {} sampled addresses are not the start of an instruction", missed, judged);
+  }
+}
+
+void check_build_fits(const GmonStamp& stamp, const Binary& binary, ElfRange code) {
+  if (stamp.build == 0 || stamp.build == build_checksum(binary.build_id(), code)) return;
+  throw Error("it was recorded from another build{}",
+              binary.build_id().empty() ? "" : ", as the build id shows");
+}
+
+// Why a program that was built with -pg may leave one kind of data out, or both.
+std::optional<std::string> why_pg_file_is_empty(const Profile& profile) {
+  const char* no_time =
+      "the run was too short (a tick is 10 ms, and only the program's own code is sampled)";
+  const char* no_calls =
+      "its objects were compiled without -pg (linking with it is not enough), or every call was "
+      "inlined";
+  if (!profile.samples.empty() && profile.has_calls()) return std::nullopt;
+  if (profile.has_calls()) return fmt::format("there is no time: probably {}", no_time);
+  if (!profile.samples.empty()) return fmt::format("there are no calls: probably {}", no_calls);
+  return fmt::format(
+      "the file holds neither time nor calls: probably {}, and {}; 'sprof run PROGRAM' needs no "
+      "-pg and sees libraries too",
+      no_time, no_calls);
 }
 
 class GmonNamer {
@@ -195,12 +255,29 @@ Profile profile_from_gmon(std::string_view bytes, Binary& binary) {
   } catch (const Error& error) {
     throw Error("read as {}-bit, {}", binary.word_size() * 8, error.what());
   }
+  const bool is_ours = file.stamp || !run_id_of_gmon(bytes).empty();
+  if (file.stamp) check_build_fits(*file.stamp, binary, code);
+  if (is_ours && !file.stamp) check_samples_fit(file, binary);
   check_histogram_fits(file, binary, code);
   check_arcs_fit(file, binary, code);
   GmonNamer namer(binary, code);
   for (const GmonFile::Bins& bins : file.histograms) namer.add_bins(bins, file.rate);
   namer.add_arcs(file.arcs);
-  return namer.take();
+  Profile profile = namer.take();
+
+  std::vector<std::string>& notes = profile.recording.notes;
+  if (file.stamp && file.stamp->is_incomplete) {
+    notes.push_back(fmt::format("{}part of the run was not recorded", kIncompleteNotePrefix));
+  }
+  if (is_ours && (!file.stamp || binary.build_id().empty())) {
+    notes.push_back(fmt::format(
+        "{} has no build id, so the names are right only if {} has not been rebuilt since",
+        file.stamp ? "the program" : "this gmon file", binary.path()));
+  }
+  if (!is_ours && has_glibc_shape(file, code)) {
+    if (const auto reason = why_pg_file_is_empty(profile)) notes.push_back(*reason);
+  }
+  return profile;
 }
 
 }  // namespace sprof

@@ -112,9 +112,14 @@ class GmonReader {
     if (!file_.histograms.empty() && file_.rate != earlier_rate) {
       throw Error("its histograms disagree on the sampling rate");
     }
-    in_.take(kUnitBytes);
+    read_stamp(ByteReader(in_.take(kUnitBytes)));
     read_bins(range, count);
     return range;
+  }
+
+  void read_stamp(ByteReader unit) {
+    if (unit.take(GmonStamp::kPrefix.size()) != GmonStamp::kPrefix) return;
+    file_.stamp = {(unit.read<uint8_t>() & 1) != 0, unit.read<uint32_t>()};
   }
 
   void set_rate(uint32_t rate) {

@@ -1,4 +1,7 @@
+#include <zlib.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <random>
@@ -13,10 +16,12 @@ constexpr std::string_view kRunIdPrefix = "sprf";
 constexpr size_t kRunIdOffset = 8;
 constexpr size_t kRunIdSize = 12;
 constexpr uint64_t kBinBytes = 2;
-// gprof's loading time is quadratic in the records, so short gaps are filled with empty bins.
-constexpr uint64_t kWidestFilledGap = 64;
+// gprof adds up records of the same range and refuses any other overlap, so the records of every
+// file lie on one grid. Its loading time is quadratic in their number, so they are not smaller.
+constexpr uint64_t kRecordBytes = 512;
 
 using Bins = std::map<uint64_t, uint64_t>;  // Ticks by first address.
+using RecordTicks = std::array<uint64_t, kRecordBytes / kBinBytes>;
 
 // Samples weigh unequal times, and gprof knows only ticks. Carrying the remainder from each bin to
 // the next keeps every function, and the total, within one tick.
@@ -41,8 +46,8 @@ Bins bins_of(const Profile& profile, ModuleId module, unsigned rate) {
 
 class GmonWriter {
  public:
-  GmonWriter(unsigned word_size, unsigned rate, std::string run_id)
-      : word_size_(word_size), rate_(rate) {
+  GmonWriter(unsigned word_size, unsigned rate, std::string run_id, GmonStamp stamp)
+      : word_size_(word_size), rate_(rate), stamp_(stamp) {
     run_id.resize(kRunIdSize);
     out_.append("gmon");
     out_.write(uint32_t{1});
@@ -50,37 +55,33 @@ class GmonWriter {
   }
 
   void write_bins(const Bins& bins) {
-    for (auto first = bins.begin(); first != bins.end();) {
-      // A bin holds 16 bits, but gprof adds up records of the same range.
-      if (first->second > UINT16_MAX) {
-        for (uint64_t left = first->second; left > 0;) {
-          const auto part = static_cast<uint16_t>(std::min<uint64_t>(left, UINT16_MAX));
-          write_histogram(first->first, {part});
-          left -= part;
-        }
-        ++first;
-        continue;
+    for (auto bin = bins.begin(); bin != bins.end();) {
+      const uint64_t start = bin->first / kRecordBytes * kRecordBytes;
+      RecordTicks ticks{};
+      for (; bin != bins.end() && bin->first - start < kRecordBytes; ++bin) {
+        ticks[(bin->first - start) / kBinBytes] = bin->second;
       }
-      std::vector<uint16_t> counts;
-      const uint64_t start = first->first;
-      for (; first != bins.end() && first->second <= UINT16_MAX &&
-             first->first - start <= counts.size() * kBinBytes + kWidestFilledGap;
-           ++first) {
-        counts.resize((first->first - start) / kBinBytes);
-        counts.push_back(static_cast<uint16_t>(first->second));
-      }
-      write_histogram(start, counts);
+      // A bin holds 16 bits, so the rest goes into further records.
+      while (ticks != RecordTicks{}) write_histogram(start, ticks);
     }
   }
 
-  void write_histogram(uint64_t start, const std::vector<uint16_t>& counts) {
+  // Takes what it writes out of `ticks`.
+  void write_histogram(uint64_t start, RecordTicks& ticks) {
     out_.write(kHistogramTag);
     out_.write_word(start, word_size_);
-    out_.write_word(start + counts.size() * kBinBytes, word_size_);
-    out_.write(static_cast<uint32_t>(counts.size()));
+    out_.write_word(start + kRecordBytes, word_size_);
+    out_.write(static_cast<uint32_t>(ticks.size()));
     out_.write(uint32_t{rate_});
-    out_.append(std::string_view("seconds\0\0\0\0\0\0\0\0s", 16));
-    for (const uint16_t count : counts) out_.write(count);
+    out_.append(GmonStamp::kPrefix);
+    out_.write(static_cast<uint8_t>(stamp_.is_incomplete));
+    out_.write(stamp_.build);
+    out_.write('s');
+    for (uint64_t& left : ticks) {
+      const auto part = static_cast<uint16_t>(std::min<uint64_t>(left, UINT16_MAX));
+      out_.write(part);
+      left -= part;
+    }
   }
 
   // A record holds 32 bits, but gprof adds up records of the same arc.
@@ -101,6 +102,7 @@ class GmonWriter {
  private:
   unsigned word_size_;
   unsigned rate_;
+  GmonStamp stamp_;
   ByteWriter out_;
 };
 
@@ -119,16 +121,28 @@ std::string run_id_of_gmon(std::string_view bytes) {
   return id.starts_with(kRunIdPrefix) ? std::string(id) : "";
 }
 
+uint32_t build_checksum(const std::string& build_id, ElfRange code) {
+  const std::string text =
+      build_id.empty() ? fmt::format("{:x}-{:x}", code.start.value, code.end.value) : build_id;
+  return static_cast<uint32_t>(
+      crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+}
+
 std::string write_gmon(const Profile& profile, std::optional<ModuleId> module,
                        const std::string& run_id) {
   const Module described = module ? profile.modules[*module] : Module();
   const unsigned rate = profile.recording.frequency != 0 ? profile.recording.frequency : 1000;
-  GmonWriter writer(described.word_size, rate, run_id);
+  GmonWriter writer(described.word_size, rate, run_id,
+                    {profile.recording.is_incomplete(),
+                     module ? build_checksum(described.build_id, described.code) : 0});
 
   // gprof refuses to print without a histogram and an arc, so empty ones stand in.
   const Bins bins = module ? bins_of(profile, *module, rate) : Bins();
   writer.write_bins(bins);
-  if (bins.empty()) writer.write_histogram(described.code.start.value / kBinBytes * kBinBytes, {0});
+  if (bins.empty()) {
+    RecordTicks none{};
+    writer.write_histogram(described.code.start.value / kRecordBytes * kRecordBytes, none);
+  }
 
   bool has_arcs = false;
   for (const Arc& arc : profile.arcs) {
