@@ -88,8 +88,9 @@ std::optional<Profile> read_named_profile(std::string_view bytes, const ReadOpti
   }
   if (is_text(bytes)) {
     try {
-      return read_folded(bytes, options.folded_rate);
+      return read_folded(bytes, options.folded_rate, options.sample_type);
     } catch (const Error& error) {
+      if (has_two_folded_weights(bytes)) throw;
       throw Error("{} ({})", error.what(), kReadable);
     }
   }

@@ -8,7 +8,7 @@
 namespace sprof {
 
 struct ReadOptions {
-  std::string sample_type;  // See read_pprof.
+  std::string sample_type;  // See read_pprof and read_folded.
   double folded_rate = 0;   // See read_folded.
 };
 

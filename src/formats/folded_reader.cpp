@@ -1,54 +1,52 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "formats/folded.hpp"
+#include "formats/folded_lines.hpp"
 #include "profile/limits.hpp"
 
 namespace sprof {
 namespace {
 
-constexpr std::string_view kBlanks = " \t";
+// What can be known only from all the lines.
+struct FoldedSurvey {
+  size_t lines = 0;
+  size_t with_two_numbers = 0;
+  std::unordered_set<std::string_view> roots;
 
-std::string_view without_blanks(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
+  explicit FoldedSurvey(std::string_view text) {
+    for_each_folded_line(text, [&](const FoldedLine& line) {
+      if (line.stack.starts_with('#')) return;
+      const std::optional<FoldedLine> shorter = line.without_last_number();
+      ++lines;
+      with_two_numbers += shorter ? 1 : 0;
+      roots.insert(root_of(line));
+      check_table_size(roots.size(), "functions");
+    });
+  }
 
-// Digits with an optional fraction. Extended precision holds every 64-bit integer.
-std::optional<long double> folded_weight(std::string_view text) {
-  uint64_t whole = 0;
-  const auto [point, error] = std::from_chars(text.begin(), text.end(), whole);
-  if (error != std::errc()) return std::nullopt;
-  if (point == text.end()) return static_cast<long double>(whole);
-  double value = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), value);
-  if (parsed.ec != std::errc() || parsed.ptr != text.end()) return std::nullopt;
-  return value;
-}
+  static std::string_view root_of(const FoldedLine& line) {
+    return line.stack.substr(0, line.stack.find(';'));
+  }
+  bool has_two_weights() const { return lines > 0 && with_two_numbers == lines; }
+  bool is_commented_out(const FoldedLine& line) const {
+    return line.stack.starts_with('#') && roots.contains(root_of(line).substr(1));
+  }
+};
 
 class FoldedReader {
  public:
   explicit FoldedReader(double rate) : rate_(rate) { profile_.threads.emplace_back(); }
 
-  void read_line(std::string_view line, size_t number) {
-    const size_t blank = line.find_last_of(kBlanks);
-    const std::optional<long double> weight = folded_weight(line.substr(blank + 1));
-    if (!weight && line.starts_with('#')) return;
-    if (!weight) {
-      throw Error("line {} is not 'FRAME;FRAME WEIGHT', with a weight of zero or more: {}", number,
-                  line.size() > 60 ? "..." + std::string(line.substr(line.size() - 60))
-                                   : std::string(line));
+  void add(const FoldedLine& line) {
+    const long double time = line.weight * (rate_ > 0 ? 1e9L / rate_ : 1000);
+    if (time > kMaxSum || line.weight > kMaxSum) {
+      throw Error("the weight on line {} is too large", line.number);
     }
-    if (blank == std::string_view::npos) throw Error("line {} has a weight but no stack", number);
-    const long double time = *weight * (rate_ > 0 ? 1e9L / rate_ : 1000);
-    if (time > kMaxSum || *weight > kMaxSum) {
-      throw Error("the weight on line {} is too large", number);
-    }
-
-    const StackId stack = stack_of(without_blanks(line.substr(0, blank)));
-    const auto count = static_cast<uint64_t>(rate_ > 0 ? std::llround(*weight) : 0);
+    const StackId stack = stack_of(line.stack);
+    const auto count = static_cast<uint64_t>(rate_ > 0 ? std::llround(line.weight) : 0);
     profile_.samples.push_back(
         {.stack = stack, .count = count, .cpu = nanoseconds(std::llround(time))});
     check_table_size(profile_.samples.size(), "stacks");
@@ -93,18 +91,46 @@ class FoldedReader {
 
 }  // namespace
 
-Profile read_folded(std::string_view text, double rate) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  FoldedReader reader(rate);
-  for (size_t number = 1; !text.empty(); ++number) {
-    const auto end = std::find_if(text.begin(), text.end(),
-                                  [](char byte) { return byte == '\n' || byte == '\r'; });
-    const std::string_view line = without_blanks({text.begin(), end});
-    text = {end, text.end()};
-    text.remove_prefix(std::min<size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
-    if (!line.empty()) reader.read_line(line, number);
+bool has_two_folded_weights(std::string_view text) try {
+  return FoldedSurvey(text).has_two_weights();
+} catch (const Error&) {
+  return false;
+}
+
+Profile read_folded(std::string_view text, double rate, std::string_view column) {
+  const FoldedSurvey survey(text);
+  const bool reads_two = column == "before" || column == "after";
+  if (survey.has_two_weights() && !reads_two && column != "single") {
+    throw Error(
+        "every line ends in two numbers, as in a comparison; show that with 'sprof diff FILE', or "
+        "one side with --sample-type before or after; if the first number is part of a name, give "
+        "--sample-type single");
   }
-  return reader.take();
+  FoldedReader reader(rate);
+  size_t doubtful_line = 0;
+  for_each_folded_line(text, [&](const FoldedLine& line) {
+    if (survey.is_commented_out(line)) return;
+    if (line.stack.starts_with('#') && doubtful_line == 0) doubtful_line = line.number;
+    if (!reads_two) return reader.add(line);
+    std::optional<FoldedLine> side = line.without_last_number();
+    if (!side) throw Error("line {} has one weight, so it has no '{}'", line.number, column);
+    if (column == "after") side->weight = line.weight;
+    reader.add(*side);
+  });
+
+  Profile profile = reader.take();
+  std::vector<std::string>& notes = profile.recording.notes;
+  if (doubtful_line != 0) {
+    notes.push_back(
+        fmt::format("line {} is read as a stack; if it is a comment, put a space after its '#'",
+                    doubtful_line));
+  }
+  if (column.empty() && survey.with_two_numbers > survey.lines / 2) {
+    notes.push_back(fmt::format(
+        "{} of the {} stacks end in a number before their weight, which is read as part of a name",
+        survey.with_two_numbers, survey.lines));
+  }
+  return profile;
 }
 
 }  // namespace sprof
