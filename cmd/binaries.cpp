@@ -1,8 +1,10 @@
 #include "cmd/binaries.hpp"
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 
@@ -10,27 +12,22 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "cmd/gmon_naming.hpp"
+#include "cmd/renaming.hpp"
 #include "formats/gmon.hpp"
-#include "record/naming.hpp"
 
 namespace sprof {
 namespace {
 
-bool is_same_build(const Binary& binary, const Module& module) {
-  // Go puts an id of its own, which is not hexadecimal, in its profiles.
-  const bool has_id = !module.build_id.empty() &&
-                      module.build_id.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return has_id ? binary.build_id() == module.build_id
-                : file_name(binary.path()) == file_name(module.path);
+// Go puts an id of its own, which is not hexadecimal, in its profiles.
+bool has_build_id(const Module& module) {
+  return !module.build_id.empty() &&
+         module.build_id.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-ElfAddress link_time_address(const Binary& binary, const Module& module, ElfAddress address) {
-  if (!module.has_file_offsets) return address;
-  for (const Segment& segment : binary.segments()) {
-    const uint64_t offset = address.value - segment.file_offset;
-    if (segment.executable && offset < segment.range.size()) return segment.range.start + offset;
-  }
-  return address;
+bool is_same_build(const Binary& binary, const Module& module) {
+  if (has_build_id(module)) return binary.build_id() == module.build_id;
+  return file_name(binary.path()) == file_name(module.path) &&
+         (module.has_file_offsets || binary.code_span() == module.code);
 }
 
 void list_function(Binary& binary, ElfRange function, uint64_t shift, Listing& listing) {
@@ -50,11 +47,22 @@ void list_function(Binary& binary, ElfRange function, uint64_t shift, Listing& l
 
 }  // namespace
 
-std::shared_ptr<Binary> open_binary(const std::string& path) {
+std::shared_ptr<Binary> open_binary(const std::string& path, DebugSearch search) {
   // Merely opening a pipe would take its writer away.
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return nullptr;
   FileDescriptor file = FileDescriptor::open(path, O_RDONLY);
-  return file ? Binary::open(std::move(file), path) : nullptr;
+  return file ? Binary::open(std::move(file), path, std::move(search)) : nullptr;
+}
+
+Binaries::Binaries(bool uses_debuginfod) : search_{.use_debuginfod = uses_debuginfod} {
+  if (!uses_debuginfod) return;
+  const char* servers = std::getenv("DEBUGINFOD_URLS");
+  if (servers == nullptr || *servers == '\0') {
+    throw Error("--debuginfod has no server to ask; set DEBUGINFOD_URLS");
+  }
+  if (!has_debuginfod_client()) {
+    throw Error("--debuginfod needs libdebuginfod.so.1; install elfutils' debuginfod client");
+  }
 }
 
 Profile Binaries::read_gmon(const std::string& path, std::string_view bytes) {
@@ -114,18 +122,42 @@ const std::vector<std::shared_ptr<Binary>>& Binaries::binaries_in(const std::str
     names.insert(file.path().filename());
   }
   for (const std::string& name : names) {
-    if (auto binary = open_binary(directory + name)) entry->second.push_back(std::move(binary));
+    if (auto binary = open(directory + name)) entry->second.push_back(std::move(binary));
   }
   return entry->second;
 }
 
-std::shared_ptr<Binary> Binaries::find(const Module& module) {
+std::shared_ptr<Binary> Binaries::find_named(const Module& module) const {
   for (const Named& named : named_) {
     if (is_same_build(*named.binary, module)) return named.binary;
   }
+  return nullptr;
+}
+
+std::shared_ptr<Binary> Binaries::find(const Module& module) {
+  if (std::shared_ptr<Binary> named = find_named(module)) return named;
   const auto [entry, is_new] = by_path_.try_emplace(module.path);
-  if (is_new) entry->second = open_binary(module.path);
+  if (is_new) entry->second = open(module.path);
+  if (entry->second && is_same_build(*entry->second, module)) return entry->second;
+  return fetch(module, Download::Executable);
+}
+
+std::shared_ptr<Binary> Binaries::fetch(const Module& module, Download what) {
+  if (!search_.use_debuginfod || !has_build_id(module)) return nullptr;
+  const auto [entry, is_new] = fetched_.try_emplace({module.build_id, what});
+  if (is_new) {
+    FileDescriptor file = download_by_build_id(module.build_id, what);
+    if (file) entry->second = Binary::open(std::move(file), module.path, search_);
+  }
   return entry->second && is_same_build(*entry->second, module) ? entry->second : nullptr;
+}
+
+std::shared_ptr<Binary> Binaries::source_of_names(const Module& module, bool has_bare_addresses) {
+  // A recording's names do not change with what happens to be installed where it is reported.
+  const bool may_search = search_.use_debuginfod || (module.has_file_offsets && has_bare_addresses);
+  std::shared_ptr<Binary> binary = may_search ? find(module) : find_named(module);
+  // A debug file does not say where the code lies in the binary's file.
+  return binary || module.has_file_offsets ? binary : fetch(module, Download::DebugInfo);
 }
 
 void Binaries::match(Profile& profile) {
@@ -134,22 +166,20 @@ void Binaries::match(Profile& profile) {
         std::any_of(profile.modules.begin(), profile.modules.end(),
                     [&](const Module& module) { return is_same_build(*named.binary, module); });
   }
-  std::map<ModuleId, FunctionIndex> indexes;
-  for (LocationId id = 0; id < profile.locations.size(); ++id) {
-    Location& location = profile.locations[id];
-    if (location.module == kNoModule) continue;
-    const Module& module = profile.modules[location.module];
-    const Function& function = profile.function_at(id);
-    const bool is_bare =
-        function.system_name.empty() && function.name.find("+0x") != std::string::npos;
-    const std::shared_ptr<Binary> binary =
-        module.has_file_offsets && is_bare ? find(module) : nullptr;
-    if (!binary) continue;
-    FunctionIndex& index =
-        indexes.try_emplace(location.module, profile, location.module).first->second;
-    location.lines = index.lines_of(binary->describe(
-        link_time_address(*binary, module, location.address), NameDetail::LinesAndInlines));
+  std::vector<std::string> without_debug_data;
+  for (const auto& [id, locations] : locations_without_lines(profile)) {
+    const bool has_bare_addresses = std::ranges::any_of(
+        locations, [&](LocationId location) { return lacks_name(profile.function_at(location)); });
+    const std::shared_ptr<Binary> binary = source_of_names(profile.modules[id], has_bare_addresses);
+    if (binary) rename_locations(profile, locations, *binary);
+    if (search_.use_debuginfod && !(binary && binary->has_line_table()) &&
+        !profile.modules[id].path.starts_with('[')) {
+      without_debug_data.push_back(profile.module_name(id));
+    }
   }
+  if (without_debug_data.empty()) return;
+  profile.recording.notes.push_back(
+      fmt::format("debuginfod gave no debug data for {}", fmt::join(without_debug_data, ", ")));
 }
 
 void Binaries::check_all_matched() const {

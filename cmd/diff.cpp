@@ -6,6 +6,7 @@
 #include "cmd/subcommands.hpp"
 #include "cmd/view_options.hpp"
 #include "formats/folded.hpp"
+#include "profile/gate.hpp"
 #include "report/diff_view.hpp"
 #include "report/html.hpp"
 #include "report/svg.hpp"
@@ -27,7 +28,10 @@ struct DiffOptions {
 
 std::string render_diff(const ViewOptions& view, const ProfileDiff& diff) {
   if (view.format() == "json") return diff_json(diff, view.ranking());
-  if (view.format() == "folded") return write_folded(diff);
+  if (view.format() == "folded") {
+    if (diff.is_incomplete()) tell_user(kIncompleteDiff);
+    return write_folded(diff);
+  }
   if (view.format() == "svg") return differential_flame_graph_svg(diff);
   if (view.format() == "html") return html_diff(diff, view.ranking());
   return diff_text(diff, view.ranking(kDiffRowsOnTerminal), view.style(), view.is_brief());
@@ -41,22 +45,39 @@ bool grew_beyond(const ProfileDiff& diff, double percent) {
   return true;
 }
 
+// Two files, or one of folded text with two weights a line.
+std::pair<Profile, Profile> load_sides(ProfileLoader& loader, const std::vector<std::string>& paths,
+                                       const ViewOptions& view) {
+  if (paths.size() == 2) return {loader.load_sum({paths[0]}), loader.load_sum({paths[1]})};
+  try {
+    const std::string text = paths.size() == 1 ? read_profile_bytes(paths[0]) : "";
+    const double rate = view.read_options().folded_rate;
+    if (has_two_folded_weights(text)) {
+      return {read_folded(text, rate, "before"), read_folded(text, rate, "after")};
+    }
+  } catch (const Error& error) {
+    throw Error("cannot read {}: {}", paths[0], error.what());
+  }
+  throw UsageError("diff compares two profiles, not {}: sprof diff BEFORE AFTER", paths.size());
+}
+
 int run_diff(DiffOptions& options) {
   options.view.validate(options.files);
   if (options.fail_above && !(*options.fail_above >= 0)) {
     throw UsageError("--fail-above takes a percentage of zero or more, such as 10");
   }
-  ProfileLoader loader(options.view.read_options());
+  ProfileLoader loader(options.view.read_options(), options.view.uses_debuginfod());
   const std::vector<std::string> paths = loader.take_binaries(options.files);
-  if (paths.size() != 2) {
-    throw UsageError("diff compares two profiles, not {}: sprof diff BEFORE AFTER", paths.size());
-  }
-  Profile before = loader.load_sum({paths[0]});
-  Profile after = loader.load_sum({paths[1]});
+  auto [before, after] = load_sides(loader, paths, options.view);
   loader.binaries().check_all_matched();
   if (options.fail_above && (before.samples.empty() || after.samples.empty())) {
     throw Error("--fail-above compares time, and {} has no samples",
-                paths[before.samples.empty() ? 0 : 1]);
+                before.samples.empty() ? paths.front() : paths.back());
+  }
+  std::optional<std::string> doubt;
+  if (options.fail_above) {
+    doubt =
+        why_gate_cannot_pass({before, paths.front()}, {after, paths.back()}, options.view.filter());
   }
   options.view.prepare({&before, &after});
 
@@ -69,7 +90,9 @@ int run_diff(DiffOptions& options) {
   const CallGraph graph_after(after, graph_options);
   const ProfileDiff diff(graph_before, graph_after);
   options.view.write(render_diff(options.view, diff));
-  return options.fail_above && grew_beyond(diff, *options.fail_above) ? 1 : 0;
+  if (options.fail_above && grew_beyond(diff, *options.fail_above)) return 1;
+  if (doubt) throw Error("--fail-above cannot pass: {}", *doubt);
+  return 0;
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace sprof {
 namespace {
 
 constexpr int kUsageStatus = 2;
-constexpr size_t kChoicesInUsage = 4;
+constexpr size_t kChoicesInUsage = 5;
 constexpr const char* kExamples = R"(Examples:
   sprof run ./app --its-own-option    profile a command
   sprof attach -d 10 1234             profile a running process for ten seconds

@@ -17,7 +17,7 @@ namespace sprof {
 std::vector<std::string> ProfileLoader::take_binaries(const std::vector<std::string>& paths) {
   std::vector<std::string> others;
   for (const std::string& path : paths) {
-    if (std::shared_ptr<Binary> binary = open_binary(path)) {
+    if (std::shared_ptr<Binary> binary = binaries_.open(path)) {
       binaries_.add_named(std::move(binary));
     } else {
       others.push_back(path);
@@ -44,7 +44,7 @@ Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
     Profile profile = load(path);
     binaries_.match(profile);
     try {
-      sum.add(std::move(profile));
+      sum.add(std::move(profile), path);
     } catch (const Error& error) {
       throw Error("cannot add {}: {}", path, error.what());
     }
@@ -106,8 +106,7 @@ Profile ProfileLoader::load_gmon(const std::string& path, std::string_view bytes
   }
   try {
     Profile profile = binaries_.read_gmon(path, bytes);
-    profile.recording.notes.push_back(
-        problem + ", so there are no stacks, and the executable's build id cannot be checked");
+    profile.recording.notes.push_back(problem + ", so there are no stacks");
     return profile;
   } catch (const Error& error) {
     throw Error("{}, and {}", problem, error.what());

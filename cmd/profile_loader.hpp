@@ -12,7 +12,8 @@ namespace sprof {
 // the executable of a gmon file.
 class ProfileLoader {
  public:
-  explicit ProfileLoader(ReadOptions options) : options_(std::move(options)) {}
+  ProfileLoader(ReadOptions options, bool uses_debuginfod)
+      : options_(std::move(options)), binaries_(uses_debuginfod) {}
 
   // Takes the ELF files among `paths`, and gives the rest.
   std::vector<std::string> take_binaries(const std::vector<std::string>& paths);

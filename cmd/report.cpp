@@ -14,6 +14,7 @@
 #include "report/annotate.hpp"
 #include "report/html.hpp"
 #include "report/json.hpp"
+#include "report/quality.hpp"
 #include "report/svg.hpp"
 
 namespace sprof {
@@ -101,6 +102,10 @@ std::string export_report(const ReportOptions& options, Profile& profile, Source
   if (format != "json" && format != "dot") {
     keep_top_functions(profile, options.view.graph_options(), ranking);
   }
+  const bool shows_notes = format == "json" || format == "html" || format == "svg";
+  for (const std::string& note : recorded_notes(profile.recording)) {
+    if (says_incomplete(note) && !shows_notes) tell_user(note);
+  }
   if (format == "pprof") return write_pprof(profile);
   if (format == "gmon") return write_gmon(profile, module_for_gmon(profile, ranking.modules));
 
@@ -131,7 +136,7 @@ void check_report_options(const ReportOptions& options) {
 }
 
 int run_report(ReportOptions& options) {
-  ProfileLoader loader(options.view.read_options());
+  ProfileLoader loader(options.view.read_options(), options.view.uses_debuginfod());
   std::vector<std::string> paths = loader.take_binaries(options.files);
   if (paths.empty()) paths = {"gmon.out"};
   options.files.insert(options.files.end(), paths.begin(), paths.end());

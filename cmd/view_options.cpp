@@ -4,28 +4,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "cmd/output_format.hpp"
 #include "formats/profile_files.hpp"
+#include "profile/filter_advice.hpp"
+#include "profile/selection.hpp"
 
 namespace sprof {
 namespace {
-
-constexpr std::array<std::pair<const char*, const char*>, 9> kFormatOfSuffix = {{
-    {".speedscope.json", "speedscope"},
-    {".json", "json"},
-    {".html", "html"},
-    {".svg", "svg"},
-    {".folded", "folded"},
-    {".pb.gz", "pprof"},
-    {".pprof", "pprof"},
-    {".dot", "dot"},
-    {".callgrind", "callgrind"},
-}};
 
 bool is_same_file(const std::string& first, const std::string& second) {
   std::error_code error;
@@ -53,8 +43,8 @@ void ViewOptions::declare(std::vector<Option>& options, std::vector<std::string>
        {"--state",
         "STATE",
         &filter_.state,
-        "Keep only running or waiting time of a --wall profile",
-        {"running", "waiting"}},
+        "Keep one kind of time; running is user, kernel and runnable (waiting for a CPU)",
+        {"running", "waiting", "user", "kernel", "runnable"}},
        {"-n,--top", "N", &top_,
         "Show only the first N; 0 for all (default: all, but a screenful on a terminal)"},
        {"--sort",
@@ -69,16 +59,13 @@ void ViewOptions::declare(std::vector<Option>& options, std::vector<std::string>
        {"--short-names", "", &short_names_, "Show them only to tell functions apart (default)"},
        {"--sample-type", "TYPE", &sample_type_,
         "Which measure of a pprof file to show; cpu or wall for a --wall profile"},
-       {"--rate", "HZ", &rate_, "Folded weights are samples at this rate, not microseconds"}});
+       {"--rate", "HZ", &rate_, "Folded weights are samples at this rate, not microseconds"},
+       {"--debuginfod", "", &debuginfod_, "Fetch missing names and lines from $DEBUGINFOD_URLS"}});
 }
 
 void ViewOptions::validate(const std::vector<std::string>& inputs) {
   if (output_ == "-") output_.clear();
-  for (const auto& [suffix, format] : kFormatOfSuffix) {
-    const bool is_offered = std::count(formats_.begin(), formats_.end(), format) > 0;
-    if (format_.empty() && is_offered && output_.ends_with(suffix)) format_ = format;
-  }
-  if (format_.empty()) format_ = "text";
+  if (format_.empty()) format_ = format_of_output(output_, formats_);
 
   if (top_ < 0 && top_ != kUnset) throw UsageError("--top takes a count, or 0 for all");
   if (rate_ && !(*rate_ >= 0.001 && *rate_ <= 1e9)) {
@@ -120,18 +107,23 @@ Ranking ViewOptions::ranking(size_t terminal_rows) const {
 }
 
 void ViewOptions::prepare(const std::vector<Profile*>& profiles) const {
-  bool is_anything_left = false;
-  for (Profile* profile : profiles) {
-    apply_filter(*profile, filter_);
-    if (without_inlines_) drop_inline_frames(*profile);
-    is_anything_left |= !profile->samples.empty() || profile->has_calls();
+  std::vector<Selection> selections;
+  if (const std::string description = filter_.description(); !description.empty()) {
+    for (const Profile* profile : profiles) {
+      if (const auto reason = why_state_is_unknown(*profile, filter_.state)) {
+        throw Error("cannot apply --state {}: {}", filter_.state, *reason);
+      }
+      selections.emplace_back(*profile, filter_);
+    }
+    if (std::ranges::none_of(selections, &Selection::keeps_anything)) {
+      throw Error("nothing in {} profile matches {}; {}", profiles.size() == 1 ? "the" : "either",
+                  description, why_nothing_matches(*profiles.back(), filter_));
+    }
   }
-  if (is_anything_left || filter_.description().empty()) return;
-  const bool lacks_waits = filter_.state == "waiting" && !profiles[0]->recording.is_wall_time;
-  throw Error("nothing in {} profile matches {}; {}", profiles.size() == 1 ? "the" : "either",
-              filter_.description(),
-              lacks_waits ? "only wall time has waits, so record with --wall"
-                          : "patterns must match a whole name, as '*name*' does");
+  for (size_t index = 0; index < profiles.size(); ++index) {
+    if (!selections.empty()) apply_filter(*profiles[index], selections[index]);
+    if (without_inlines_) drop_inline_frames(*profiles[index]);
+  }
 }
 
 void ViewOptions::write(std::string_view bytes) const {

@@ -21,6 +21,7 @@ class ViewOptions {
 
   const std::string& format() const { return format_; }
   bool is_brief() const { return brief_; }
+  bool uses_debuginfod() const { return debuginfod_; }
   const Filter& filter() const { return filter_; }
   ReadOptions read_options() const { return {sample_type_, rate_.value_or(0)}; }
   GraphOptions graph_options() const;
@@ -47,6 +48,7 @@ class ViewOptions {
   bool full_names_ = false;
   bool short_names_ = false;
   bool brief_ = false;
+  bool debuginfod_ = false;
   std::string sample_type_;
   std::optional<double> rate_;
 };

@@ -204,6 +204,7 @@ class Reader {
     ThreadId thread = 0;
     ThreadState state = ThreadState::Running;
     std::string_view kind;
+    LabelSetId labels = 0;  // In place of the thread, where there is a kind.
   };
 
   void read_label(std::string_view message, Context& context, ProfiledThread& thread) {
@@ -242,6 +243,11 @@ class Reader {
           thread_ids_.try_emplace(thread, static_cast<ThreadId>(profile_.threads.size()));
       if (is_new_thread) profile_.threads.push_back(std::move(thread));
       entry->second.thread = id->second;
+    } else {
+      const auto [id, is_new_set] = label_set_ids_.try_emplace(
+          thread.labels, static_cast<LabelSetId>(profile_.label_sets.size()));
+      if (is_new_set) profile_.label_sets.push_back(std::move(thread.labels));
+      entry->second.labels = id->second;
     }
     return entry->second;
   }
@@ -291,20 +297,23 @@ class Reader {
       }
       profile_.samples.push_back(
           {context.thread, stack, context.state, count(kSamples), cpu, wall});
+      profile_.recording.has_runnable_time |= context.state == ThreadState::Runnable;
     } else if (kind == kGap) {
-      profile_.gaps.push_back({profile_.function_at(frames_[0]).name.substr(0, 255), cpu, wall});
+      profile_.gaps.push_back(
+          {profile_.function_at(frames_[0]).name.substr(0, 255), cpu, wall, context.labels});
     } else if (kind == kArc || kind == kTimedArc) {
       if (frames_.size() != 2) throw Error("an arc has {} frames instead of two", frames_.size());
-      profile_.arcs.push_back({frames_[1], frames_[0], count(kCalls)});
+      profile_.arcs.push_back({frames_[1], frames_[0], count(kCalls), {}, context.labels});
       if (kind == kTimedArc) profile_.arcs.back().timed_cycles = count(kArcCycles);
     } else if (kind == kCounted) {
-      profile_.probed_functions.push_back({frames_[0], count(kEntries)});
+      profile_.probed_functions.push_back({frames_[0], count(kEntries), {}, context.labels});
     } else if (kind == kTimed || kind == kTimedEstimate) {
       profile_.probed_functions.push_back(
           {frames_[0],
            count(kEntries),
            {{count(kExits), count(kCallsOut), count(kReturnsIn), count(kTotalCycles),
-             count(kSelfCycles), kind == kTimedEstimate}}});
+             count(kSelfCycles), kind == kTimedEstimate}},
+           context.labels});
     }
   }
 
@@ -316,6 +325,7 @@ class Reader {
   std::vector<Column> columns_;
   std::unordered_map<std::string, Context> contexts_;
   std::map<ProfiledThread, ThreadId> thread_ids_;
+  std::map<Labels, LabelSetId> label_set_ids_ = {{Labels(), 0}};
   std::optional<LocationId> unknown_;
 
   // Of the sample being read.

@@ -136,8 +136,8 @@ class Writer {
     }
   }
 
-  std::vector<Label> labels_of_kind(std::string_view kind) {
-    std::vector<Label> labels = labels_of({});
+  std::vector<Label> labels_of_kind(std::string_view kind, LabelSetId set) {
+    std::vector<Label> labels = labels_of({.labels = profile_.label_sets[set]});
     labels.push_back(text_label(kKindLabel, kind));
     return labels;
   }
@@ -150,7 +150,8 @@ class Writer {
       const size_t location = profile_.locations.size() + index;
       write_function(function, {.name = gap.name, .system_name = gap.name});
       write_location(location, {.lines = {{function}}});
-      write_sample({id_of(location)}, {0, gap.cpu.count(), gap.wall.count()}, labels_of_kind(kGap));
+      write_sample({id_of(location)}, {0, gap.cpu.count(), gap.wall.count()},
+                   labels_of_kind(kGap, gap.labels));
     }
   }
 
@@ -160,7 +161,7 @@ class Writer {
       values[kCalls] = static_cast<int64_t>(arc.calls);
       values[kArcCycles] = static_cast<int64_t>(arc.timed_cycles.value_or(0));
       write_sample({id_of(arc.callee), id_of(arc.call_site)}, values,
-                   labels_of_kind(arc.timed_cycles ? kTimedArc : kArc));
+                   labels_of_kind(arc.timed_cycles ? kTimedArc : kArc, arc.labels));
     }
     for (const ProbedFunction& function : profile_.probed_functions) {
       Values values{};
@@ -174,7 +175,7 @@ class Writer {
         values[kTotalCycles] = static_cast<int64_t>(timing->total_cycles);
         values[kSelfCycles] = static_cast<int64_t>(timing->self_cycles);
       }
-      write_sample({id_of(function.entry)}, values, labels_of_kind(kind));
+      write_sample({id_of(function.entry)}, values, labels_of_kind(kind, function.labels));
     }
   }
 

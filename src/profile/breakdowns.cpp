@@ -134,8 +134,14 @@ std::vector<FrameTree::KeyCost> location_costs(const Profile& profile) {
   return tree.costs_by_key(profile.locations.size());
 }
 
+const std::string& name_to_show(const ProfiledThread& thread) {
+  const bool has_own_name = !thread.name.empty() && thread.name != thread.process_name;
+  if (has_own_name) return thread.name;
+  return thread.process_title.empty() ? thread.process_name : thread.process_title;
+}
+
 std::string thread_title(const ProfiledThread& thread) {
-  std::string title = thread.name.empty() ? thread.process_name : thread.name;
+  std::string title = name_to_show(thread);
   if (thread.tid != 0) title += " " + std::to_string(thread.tid);
   title += label_text(thread.labels);
   return title.empty() ? "all" : title.substr(title.starts_with(' ') ? 1 : 0);

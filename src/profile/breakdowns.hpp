@@ -47,6 +47,8 @@ struct StackSet {
 // One set for each thread, heaviest first, and one for the gaps. They add up to the whole tree.
 std::vector<StackSet> stacks_by_thread(const CallGraph& graph);
 
+// A name that the thread was given, else its process's title, else its process's name.
+const std::string& name_to_show(const ProfiledThread& thread);
 std::string thread_title(const ProfiledThread& thread);  // "worker 1234 [rank=3]".
 std::string label_text(const Labels& labels);            // " [host=a] [rank=3]".
 

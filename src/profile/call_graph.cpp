@@ -93,11 +93,14 @@ void CallGraph::add_stacks() {
       if (!inline_frames_) break;
     }
   });
+  std::map<std::string_view, NodeId> gap_nodes;  // A sum has a gap of each name for each label set.
   for (const Gap& gap : profile_.gaps) {
     if (profile_.weight_of(gap) == 0) continue;
-    nodes_.push_back({.name = gap.name, .full_name = gap.name, .is_gap = true});
-    const auto key = static_cast<NodeId>(nodes_.size() - 1);
-    tree_.charge(tree_.add(FrameTree::kTop, key), {.weight = profile_.weight_of(gap)});
+    const auto [entry, is_new] = gap_nodes.try_emplace(gap.name, nodes_.size());
+    if (is_new) nodes_.push_back({.name = gap.name, .full_name = gap.name, .is_gap = true});
+    const int64_t weight = profile_.weight_of(gap);
+    tree_.charge(tree_.add(FrameTree::kTop, entry->second),
+                 {weight, state_of(gap) == ThreadState::Waiting ? weight : 0});
   }
   tree_.finish();
 
@@ -190,6 +193,11 @@ CallGraph::NodeId CallGraph::innermost_at(LocationId location) const {
 double CallGraph::seconds_of_cycles(uint64_t cycles) const {
   const double rate = profile_.recording.cycles_per_second;
   return rate > 0 ? static_cast<double>(cycles) / rate : 0;
+}
+
+std::string_view CallGraph::short_path(std::string_view file) const {
+  if (!short_paths_) short_paths_.emplace(profile_.functions);
+  return short_paths_->of(file);
 }
 
 bool name_matches(const std::string& glob, const CallGraph::Node& node) {

@@ -6,6 +6,7 @@
 
 #include "profile/frame_tree.hpp"
 #include "profile/profile.hpp"
+#include "profile/short_paths.hpp"
 #include "profile/totals.hpp"
 
 namespace sprof {
@@ -77,6 +78,9 @@ class CallGraph {
   bool has_time() const { return totals_.weight() > 0 || !profile_.has_calls(); }
   double seconds_of_cycles(uint64_t cycles) const;
 
+  // As much of the end of a source file's path as tells it from the profile's other files.
+  std::string_view short_path(std::string_view file) const;
+
  private:
   NodeId innermost_at(LocationId location) const;
   void identify_functions();
@@ -93,6 +97,7 @@ class CallGraph {
   PairTable edge_ids_;
   std::vector<NodeId> node_of_function_;
   FrameTree tree_;
+  mutable std::optional<ShortPaths> short_paths_;  // Few views need them.
 };
 
 // Whether a shell pattern matches any of a function's names: as shown, short, full or as linked.

@@ -41,6 +41,10 @@ class ProfileDiff {
   bool compares_calls() const {
     return before_.profile().has_calls() && after_.profile().has_calls();
   }
+  bool is_incomplete() const {
+    return before_.profile().recording.is_incomplete() ||
+           after_.profile().recording.is_incomplete();
+  }
   const Change& whole() const { return whole_; }
   const std::vector<Function>& functions() const { return functions_; }
 

@@ -3,145 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
-#include "base/text.hpp"
+#include "profile/selection.hpp"
 #include "profile/units.hpp"
 
 namespace sprof {
 namespace {
 
-using Globs = std::vector<std::string>;
-
-bool is_one_of(const Globs& globs, const std::string& name, int id) {
-  return globs.empty() || std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
-           return glob == name || glob_matches(glob, name) || glob == std::to_string(id);
-         });
-}
-
-bool has_labels(const Globs& wanted, Labels labels, const Labels& more) {
-  labels.insert(more.begin(), more.end());
-  std::map<std::string, bool> satisfied;
-  for (const std::string& condition : wanted) {
-    const size_t equals = condition.find('=');
-    const std::string key = condition.substr(0, equals);
-    const auto label = labels.find(key);
-    satisfied[key] |=
-        label != labels.end() && glob_matches(condition.substr(equals + 1), label->second);
-  }
-  return std::all_of(satisfied.begin(), satisfied.end(), [](auto& key) { return key.second; });
-}
-
-std::vector<bool> matching_nodes(const CallGraph& graph, const Globs& globs) {
-  std::vector<bool> matches;
-  for (const CallGraph::Node& node : graph.nodes()) {
-    matches.push_back(std::any_of(globs.begin(), globs.end(),
-                                  [&](const auto& glob) { return name_matches(glob, node); }));
-  }
-  return matches;
-}
-
-void add_callees(const CallGraph& graph, std::vector<bool>& nodes) {
-  std::vector<CallGraph::NodeId> pending;
-  for (CallGraph::NodeId node = 0; node < nodes.size(); ++node) {
-    if (nodes[node]) pending.push_back(node);
-  }
-  while (!pending.empty()) {
-    const CallGraph::Node& node = graph.nodes()[pending.back()];
-    pending.pop_back();
-    for (const CallGraph::EdgeId edge : node.callees) {
-      const CallGraph::NodeId callee = graph.edges()[edge].callee;
-      if (!nodes[callee]) pending.push_back(callee);
-      nodes[callee] = true;
-    }
-  }
-}
-
-// Decides what a filter keeps. It reads the profile only while it is being built.
-class Selection {
- public:
-  Selection(const Profile& profile, const Filter& filter) : filter_(filter) {
-    const CallGraph graph(profile, {.inline_frames = true});
-    select_locations(graph);
-    select_stacks(profile);
-    for (const ProfiledThread& thread : profile.threads) {
-      threads_.push_back(is_one_of(filter.threads, thread.name, thread.tid) &&
-                         is_one_of(filter.processes, thread.process_name, thread.pid) &&
-                         has_labels(filter.labels, thread.labels, profile.recording.labels));
-    }
-  }
-
-  bool keeps(const Sample& sample) const {
-    const bool is_waiting = sample.state == ThreadState::Waiting;
-    if (!filter_.state.empty() && is_waiting != (filter_.state == "waiting")) return false;
-    return threads_[sample.thread] && sample.stack != kEmptyStack && stacks_[sample.stack].passes();
-  }
-  bool keeps_calls_to(LocationId entry) const {
-    const Marks& marks = locations_[entry];
-    return below_focus_[entry] && !marks.ignored && marks.in_module;
-  }
-  bool ignores(LocationId location) const { return locations_[location].ignored; }
-  bool keeps_every_thread() const {
-    return std::count(threads_.begin(), threads_.end(), false) == 0;
-  }
-
- private:
-  struct Marks {
-    bool focused = false;
-    bool ignored = false;
-    bool in_module = false;
-
-    bool passes() const { return focused && !ignored && in_module; }
-  };
-
-  void select_locations(const CallGraph& graph) {
-    const Profile& profile = graph.profile();
-    const std::vector<bool> focused = matching_nodes(graph, filter_.focus);
-    const std::vector<bool> ignored = matching_nodes(graph, filter_.ignore);
-    std::vector<bool> reached = focused;
-    add_callees(graph, reached);
-    std::vector<bool> modules;
-    for (const Module& module : profile.modules) {
-      modules.push_back(module_matches(filter_.modules, module));
-    }
-    for (const Location& location : profile.locations) {
-      Marks marks{.focused = filter_.focus.empty(),
-                  .in_module = filter_.modules.empty() ||
-                               (location.module != kNoModule && modules[location.module])};
-      bool is_reached = marks.focused;
-      for (const SourceLine& line : location.lines) {
-        marks.focused |= focused[graph.node_of(line.function)];
-        marks.ignored |= ignored[graph.node_of(line.function)];
-        is_reached |= reached[graph.node_of(line.function)];
-      }
-      // Without stacks, only the counted calls say what ran below the focus.
-      if (graph.is_estimate()) marks.focused = is_reached;
-      locations_.push_back(marks);
-      below_focus_.push_back(is_reached);
-    }
-  }
-
-  void select_stacks(const Profile& profile) {
-    for (StackId stack = 0; stack < profile.stacks.size(); ++stack) {
-      const LocationId leaf = profile.stacks.leaf(stack);
-      Marks marks = locations_[leaf];
-      if (const StackId caller = profile.stacks.caller(stack); caller != kEmptyStack) {
-        marks.focused |= stacks_[caller].focused;
-        marks.ignored |= stacks_[caller].ignored;
-        // A system call belongs to the module that made it.
-        if (profile.function_at(leaf).name.starts_with("[syscall")) {
-          marks.in_module = stacks_[caller].in_module;
-        }
-      }
-      stacks_.push_back(marks);
-    }
-  }
-
-  const Filter& filter_;
-  std::vector<Marks> locations_;
-  std::vector<bool> below_focus_;
-  std::vector<Marks> stacks_;
-  std::vector<bool> threads_;
-};
+constexpr std::array<std::pair<const char*, std::vector<std::string> Filter::*>, 6>
+    kPatternOptions = {{
+        {"focus", &Filter::focus},
+        {"ignore", &Filter::ignore},
+        {"module", &Filter::modules},
+        {"thread", &Filter::threads},
+        {"process", &Filter::processes},
+        {"label", &Filter::labels},
+    }};
 
 void note_what_is_left(Profile& profile, const std::string& description, int64_t weight_before) {
   profile.recording.is_filtered = true;
@@ -154,47 +32,82 @@ void note_what_is_left(Profile& profile, const std::string& description, int64_t
 
 }  // namespace
 
+std::vector<Filter> Filter::by_option() const {
+  std::vector<Filter> parts;
+  for (const auto& [name, patterns] : kPatternOptions) {
+    if (!(this->*patterns).empty()) parts.emplace_back().*patterns = this->*patterns;
+  }
+  if (!state.empty()) parts.push_back({.state = state});
+  return parts;
+}
+
+std::vector<Filter> Filter::by_alternative() const {
+  std::vector<Filter> parts;
+  for (const auto& [name, patterns] : kPatternOptions) {
+    if (patterns == &Filter::ignore || (this->*patterns).size() < 2) continue;
+    for (const std::string& pattern : this->*patterns) {
+      std::vector<std::string>& narrowed = parts.emplace_back(*this).*patterns;
+      // Labels with different keys are no alternatives: all must hold.
+      const std::string key =
+          patterns == &Filter::labels ? pattern.substr(0, pattern.find('=') + 1) : "";
+      std::erase_if(narrowed, [&](const std::string& other) {
+        return other != pattern && other.starts_with(key);
+      });
+    }
+  }
+  return parts;
+}
+
 std::string Filter::description() const {
   std::string text;
-  const auto add = [&](const char* option, const Globs& values) {
-    for (const std::string& value : values) {
-      text += fmt::format("{}--{} {}", text.empty() ? "" : " ", option, value);
-    }
+  const auto add = [&](const char* option, const std::string& value) {
+    text += fmt::format("{}--{} {}", text.empty() ? "" : " ", option, value);
   };
-  add("focus", focus);
-  add("ignore", ignore);
-  add("module", modules);
-  add("thread", threads);
-  add("process", processes);
-  add("label", labels);
-  if (!state.empty()) add("state", {state});
+  for (const auto& [name, patterns] : kPatternOptions) {
+    for (const std::string& pattern : this->*patterns) add(name, pattern);
+  }
+  if (!state.empty()) add("state", state);
   return text;
 }
 
-void apply_filter(Profile& profile, const Filter& filter) {
-  if (filter.description().empty()) return;
+void apply_filter(Profile& profile, const Selection& selection) {
+  const Filter& filter = selection.filter();
+  std::vector<std::string>& notes = profile.recording.notes;
   const int64_t weight_before = totals_of(profile).weight();
-  const Selection selection(profile, filter);
-  std::erase_if(profile.samples, [&](const Sample& sample) { return !selection.keeps(sample); });
-  std::erase_if(profile.arcs, [&](const Arc& arc) {
-    return !selection.keeps_calls_to(arc.callee) || selection.ignores(arc.call_site);
-  });
-  std::erase_if(profile.probed_functions, [&](const ProbedFunction& function) {
-    return !selection.keeps_calls_to(function.entry);
-  });
-  profile.gaps.clear();
-  note_what_is_left(profile, filter.description(), weight_before);
-
-  if (!profile.has_calls()) return;
-  const bool chooses_threads = !filter.threads.empty() || !filter.processes.empty() ||
-                               !has_labels(filter.labels, profile.recording.labels, {});
-  if (chooses_threads && (profile.threads.empty() || !selection.keeps_every_thread())) {
-    profile.arcs.clear();
-    profile.probed_functions.clear();
-    profile.recording.notes.emplace_back("calls are left out: they are not counted by thread");
-  } else if (!filter.focus.empty() || !filter.ignore.empty()) {
-    profile.recording.notes.emplace_back("a function's calls are still those from all its callers");
+  int64_t unplaced = 0;  // Time that the filter may have wanted, had anyone seen its stack.
+  for (const Gap& gap : profile.gaps) {
+    if (!selection.keeps(gap)) unplaced += profile.weight_of(gap);
   }
+  const auto remove_from = [&](auto& rows) {
+    std::erase_if(rows, [&](const auto& row) { return !selection.keeps(row); });
+  };
+  remove_from(profile.samples);
+  remove_from(profile.gaps);
+  remove_from(profile.arcs);
+  remove_from(profile.probed_functions);
+  if (filter.state == "running") {
+    // The rest of a gap's wall time may have been spent asleep.
+    for (Gap& gap : profile.gaps) gap.wall = std::min(gap.wall, gap.cpu);
+  }
+  note_what_is_left(profile, filter.description(), weight_before);
+  notes.insert(notes.end(), selection.near_misses().begin(), selection.near_misses().end());
+
+  const bool chooses_functions = !filter.focus.empty() || !filter.ignore.empty();
+  if ((chooses_functions || filter.chooses_threads()) && unplaced > weight_before / 10) {
+    notes.push_back(fmt::format(
+        "no sample covers {} of the profile, so the filter leaves that out wherever it was spent",
+        WeightFormat(profile.recording, weight_before).share(unplaced)));
+  }
+  if (selection.splits_calls()) {
+    notes.emplace_back("calls are left out: they are not counted by thread");
+  }
+  if (chooses_functions && profile.has_calls()) {
+    notes.emplace_back("a function's calls are still those from all its callers");
+  }
+}
+
+void apply_filter(Profile& profile, const Filter& filter) {
+  if (!filter.description().empty()) apply_filter(profile, Selection(profile, filter));
 }
 
 void drop_inline_frames(Profile& profile) {

@@ -15,14 +15,20 @@ struct Filter {
   std::vector<std::string> ignore;     // No frame is.
   std::vector<std::string> modules;    // The leaf is in one of these.
   std::vector<std::string> threads;    // By name or id.
-  std::vector<std::string> processes;  // By name or id.
+  std::vector<std::string> processes;  // By name, title or id.
   std::vector<std::string> labels;     // KEY=PATTERN; each key that is named must match.
-  std::string state;                   // "running", "waiting" or empty.
+  std::string state;                   // A value of --state, or empty.
 
+  bool chooses_threads() const { return !threads.empty() || !processes.empty(); }
+  std::vector<Filter> by_option() const;       // Each option that is given, alone.
+  std::vector<Filter> by_alternative() const;  // Each pattern that has alternatives, without them.
   std::string description() const;  // As on the command line; empty when nothing is filtered.
 };
 
-// Also removes the gaps, which belong to no stack, and notes how much is left.
+class Selection;
+
+// Also removes the gaps that may lie outside the filter, and notes how much is left.
+void apply_filter(Profile& profile, const Selection& selection);
 void apply_filter(Profile& profile, const Filter& filter);
 
 // Credits inlined code to the function that holds it.

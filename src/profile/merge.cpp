@@ -10,8 +10,6 @@
 namespace sprof {
 namespace {
 
-constexpr size_t kMostNotes = 20;
-
 // Gives the index of the row with this key, adding the row if it is the first.
 template <typename Row>
 uint32_t intern_row(auto& indexes, const auto& key, std::vector<Row>& rows, auto make_row) {
@@ -38,7 +36,8 @@ void keep_if_same(std::string& ours, const std::string& theirs) {
 
 }  // namespace
 
-void ProfileSum::add(Profile profile) {
+void ProfileSum::add(Profile profile, const std::string& file) {
+  notes_.add(profile.recording.notes, file);
   if (++count_ == 1) {
     first_ = std::move(profile);
     return;
@@ -57,7 +56,9 @@ void ProfileSum::absorb(const Profile& profile) {
   const std::vector<ModuleId> modules = add_modules(profile);
   const std::vector<LocationId> locations = add_locations(profile, modules);
   add_samples(profile, locations);
-  add_calls(profile, locations);
+  const std::vector<LabelSetId> label_sets = add_label_sets(profile);
+  add_gaps(profile, label_sets);
+  add_calls(profile, locations, label_sets);
   sum_.histogram.merge(profile.histogram, modules);
 }
 
@@ -82,6 +83,7 @@ void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
   keep_if_same(sum.unwinder, recording.unwinder);
   if (sum.frequency != recording.frequency) sum.frequency = 0;
   if (sum.cycles_per_second == 0) sum.cycles_per_second = recording.cycles_per_second;
+  sum.has_runnable_time |= recording.has_runnable_time;
   sum.is_filtered |= recording.is_filtered;
   sum.is_checkpoint |= recording.is_checkpoint;
   sum.start = std::min(sum.start, recording.start);
@@ -99,12 +101,6 @@ void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
     const auto theirs = recording.labels.find(label.first);
     return theirs == recording.labels.end() || theirs->second != label.second;
   });
-  for (const std::string& note : recording.notes) {
-    if (sum.notes.size() > kMostNotes || std::count(sum.notes.begin(), sum.notes.end(), note) > 0) {
-      continue;
-    }
-    sum.notes.push_back(sum.notes.size() < kMostNotes ? note : "the files have further notes");
-  }
 }
 
 std::vector<ModuleId> ProfileSum::add_modules(const Profile& profile) {
@@ -178,14 +174,29 @@ void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationI
     sum_.samples[index].cpu += sample.cpu;
     sum_.samples[index].wall += sample.wall;
   }
+}
+
+std::vector<LabelSetId> ProfileSum::add_label_sets(const Profile& profile) {
+  std::vector<LabelSetId> ids;
+  for (Labels labels : profile.label_sets) {
+    labels.insert(profile.recording.labels.begin(), profile.recording.labels.end());
+    ids.push_back(intern_row(label_sets_, labels, sum_.label_sets, [&] { return labels; }));
+  }
+  return ids;
+}
+
+void ProfileSum::add_gaps(const Profile& profile, const std::vector<LabelSetId>& label_sets) {
   for (const Gap& gap : profile.gaps) {
-    Gap& sum = sum_.gaps[intern_row(gaps_, gap.name, sum_.gaps, [&] { return Gap{gap.name}; })];
+    const LabelSetId labels = label_sets[gap.labels];
+    Gap& sum = sum_.gaps[intern_row(gaps_, std::pair(gap.name, labels), sum_.gaps,
+                                    [&] { return Gap{.name = gap.name, .labels = labels}; })];
     sum.cpu += gap.cpu;
     sum.wall += gap.wall;
   }
 }
 
-void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>& locations) {
+void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>& locations,
+                           const std::vector<LabelSetId>& label_sets) {
   // Machines count cycles at different rates; the sum keeps the first.
   const double theirs = profile.recording.cycles_per_second;
   const long double scale = theirs > 0 ? sum_.recording.cycles_per_second / theirs : 1;
@@ -193,8 +204,12 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
     return static_cast<uint64_t>(std::min<long double>(cycles * scale, kMaxSum));
   };
   for (const Arc& arc : profile.arcs) {
-    const uint32_t index = arcs_.intern(locations[arc.call_site], locations[arc.callee]);
-    if (index == sum_.arcs.size()) sum_.arcs.push_back({arcs_[index].first, arcs_[index].second});
+    const Arc moved{.call_site = locations[arc.call_site],
+                    .callee = locations[arc.callee],
+                    .labels = label_sets[arc.labels]};
+    const uint32_t index =
+        arcs_.intern(arc_ends_.intern(moved.call_site, moved.callee), moved.labels);
+    if (index == sum_.arcs.size()) sum_.arcs.push_back(moved);
     Arc& sum = sum_.arcs[index];
     sum.calls += arc.calls;
     if (arc.timed_cycles) {
@@ -202,10 +217,10 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
     }
   }
   for (const ProbedFunction& function : profile.probed_functions) {
-    const uint32_t index = probed_functions_.intern(locations[function.entry], 0);
-    if (index == sum_.probed_functions.size()) {
-      sum_.probed_functions.push_back({locations[function.entry]});
-    }
+    const ProbedFunction moved{.entry = locations[function.entry],
+                               .labels = label_sets[function.labels]};
+    const uint32_t index = probed_functions_.intern(moved.entry, moved.labels);
+    if (index == sum_.probed_functions.size()) sum_.probed_functions.push_back(moved);
     ProbedFunction& sum = sum_.probed_functions[index];
     sum.calls += function.calls;
     if (!function.timing) continue;
@@ -221,9 +236,11 @@ Profile ProfileSum::take() {
   if (count_ <= 1) return std::move(first_);
   Recording& recording = sum_.recording;
   recording.labels = shared_labels_;
-  for (ProfiledThread& thread : sum_.threads) {
-    for (const auto& label : shared_labels_) thread.labels.erase(label.first);
+  for (const auto& label : shared_labels_) {
+    for (ProfiledThread& thread : sum_.threads) thread.labels.erase(label.first);
+    for (Labels& labels : sum_.label_sets) labels.erase(label.first);
   }
+  recording.notes = notes_.notes();
   recording.notes.insert(recording.notes.begin(), fmt::format("the sum of {} profiles", count_));
   if (with_calls_ != 0 && with_calls_ != count_) {
     recording.notes.push_back(fmt::format("calls were counted in only {} of them", with_calls_));

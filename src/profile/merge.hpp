@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "profile/note_sum.hpp"
 #include "profile/profile.hpp"
 
 namespace sprof {
@@ -14,7 +15,8 @@ namespace sprof {
 // differ.
 class ProfileSum {
  public:
-  void add(Profile profile);  // An Error if it measures something else than those before it.
+  // An Error if it measures something else than those before it. Its notes will name `file`.
+  void add(Profile profile, const std::string& file = "");
   size_t count() const { return count_; }
   Profile take();
 
@@ -25,12 +27,16 @@ class ProfileSum {
   std::vector<LocationId> add_locations(const Profile& profile,
                                         const std::vector<ModuleId>& modules);
   void add_samples(const Profile& profile, const std::vector<LocationId>& locations);
-  void add_calls(const Profile& profile, const std::vector<LocationId>& locations);
+  std::vector<LabelSetId> add_label_sets(const Profile& profile);
+  void add_gaps(const Profile& profile, const std::vector<LabelSetId>& label_sets);
+  void add_calls(const Profile& profile, const std::vector<LocationId>& locations,
+                 const std::vector<LabelSetId>& label_sets);
 
   size_t count_ = 0;
   Profile first_;  // Kept as it is unless a second comes.
   Profile sum_;
   Labels shared_labels_;
+  NoteSum notes_;
   int64_t weight_ = 0;
   size_t absorbed_ = 0;
   size_t with_calls_ = 0;
@@ -39,8 +45,10 @@ class ProfileSum {
   std::unordered_map<std::string, FunctionId> functions_;
   std::unordered_map<std::string, LocationId> locations_;
   std::map<ProfiledThread, ThreadId> threads_;
-  std::map<std::string, size_t> gaps_;
+  std::map<Labels, LabelSetId> label_sets_ = {{Labels(), 0}};
+  std::map<std::pair<std::string, LabelSetId>, size_t> gaps_;
   PairTable samples_;
+  PairTable arc_ends_;
   PairTable arcs_;
   PairTable probed_functions_;
 };

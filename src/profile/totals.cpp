@@ -6,7 +6,14 @@ namespace sprof {
 
 Cost cost_of(const Profile& profile, const Sample& sample) {
   const int64_t weight = profile.weight_of(sample);
-  return {weight, sample.state == ThreadState::Waiting ? weight : 0, sample.count};
+  return {weight, sample.state == ThreadState::Waiting ? weight : 0, sample.count,
+          sample.state == ThreadState::Runnable ? weight : 0};
+}
+
+ThreadState state_of(const Gap& gap) {
+  if (gap.name.find("wait") != std::string::npos) return ThreadState::Waiting;
+  return gap.name.find("system") != std::string::npos ? ThreadState::InKernel
+                                                      : ThreadState::Running;
 }
 
 Totals totals_of(const Profile& profile) {
@@ -22,9 +29,16 @@ Totals totals_of(const Profile& profile) {
   for (const Sample& sample : profile.samples) {
     totals.sampled += cost_of(profile, sample);
     totals.sampled_cpu += sample.cpu.count();
-    if (sample.stack != kEmptyStack && is_whole[sample.stack]) totals.whole_stacks += sample.count;
+    if (sample.stack != kEmptyStack && is_whole[sample.stack]) {
+      totals.whole_stacks += sample.count;
+    } else {
+      totals.in_cut_stacks += profile.weight_of(sample);
+    }
   }
-  for (const Gap& gap : profile.gaps) totals.unsampled += profile.weight_of(gap);
+  for (const Gap& gap : profile.gaps) {
+    totals.unsampled += profile.weight_of(gap);
+    if (state_of(gap) == ThreadState::Waiting) totals.unsampled_waiting += profile.weight_of(gap);
+  }
   for (const ProbedFunction& function : profile.probed_functions) totals.calls += function.calls;
   if (profile.probed_functions.empty()) {
     for (const Arc& arc : profile.arcs) totals.calls += arc.calls;

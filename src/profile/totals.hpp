@@ -11,22 +11,30 @@ struct Cost {
   int64_t weight = 0;   // See Profile::weight_of.
   int64_t waiting = 0;  // The part of `weight` spent asleep.
   uint64_t samples = 0;
+  int64_t runnable = 0;  // The part of `weight` spent waiting for a CPU.
 
   Cost& operator+=(const Cost& other) {
     weight += other.weight;
     waiting += other.waiting;
     samples += other.samples;
+    runnable += other.runnable;
     return *this;
   }
+  int64_t on_cpu() const { return weight - waiting - runnable; }
   bool empty() const { return weight == 0 && samples == 0; }
 };
 
 Cost cost_of(const Profile& profile, const Sample& sample);
 
+// What the threads were doing in a gap, as far as its name tells.
+ThreadState state_of(const Gap& gap);
+
 // The figures that say how far a profile can be trusted.
 struct Totals {
   Cost sampled;
   int64_t unsampled = 0;  // The gaps.
+  int64_t unsampled_waiting = 0;
+  int64_t in_cut_stacks = 0;
   int64_t sampled_cpu = 0;
   uint64_t whole_stacks = 0;
   uint64_t calls = 0;

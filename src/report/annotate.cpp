@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "profile/similar_names.hpp"
 
 namespace sprof {
 namespace {
@@ -149,8 +149,8 @@ class Annotator {
       hit.total += location_costs_[location].total;
       const SourceLine& line = at.lines.front();
       if (line.line == 0) continue;
-      hit.place =
-          fmt::format("{}:{}", file_name(profile_.functions[line.function].file), line.line);
+      hit.place = fmt::format(
+          "{}:{}", view_.graph.short_path(profile_.functions[line.function].file), line.line);
     }
     return hits;
   }
@@ -202,8 +202,9 @@ std::string annotated_view(const TextView& view, const Annotation& annotation) {
   Annotator annotator(view, annotation);
   std::vector<CallGraph::NodeId> functions = annotator.matching_functions();
   if (functions.empty()) {
-    throw Error("no function in the profile matches '{0}'; try '*{0}*', or see 'sprof report'",
-                annotation.globs.front());
+    const std::string similar = similar_functions(view.graph, annotation.globs.front());
+    throw Error("no function in the profile matches '{}'; {}", annotation.globs.front(),
+                similar.empty() ? "'sprof report' lists the names" : "try " + similar);
   }
   const size_t omitted = keep_top(functions, view.ranking.top);
   std::string text;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "profile/breakdowns.hpp"
 #include "report/text_view.hpp"
 
@@ -18,6 +17,7 @@ std::string lines_view(const TextView& view) {
                    {"self%"},
                    {"total", Kind::Number, 1},
                    {"total%", Kind::Number, 3},
+                   {"runnable", Kind::Number, 3},
                    {"waiting", Kind::Number, 2},
                    {"calls"},
                    {"line", Kind::Text},
@@ -27,12 +27,13 @@ std::string lines_view(const TextView& view) {
   for (const LineCost& line : lines) {
     const bool has_code = view.graph.nodes()[line.function].module != kNoModule;
     const TextTable::Cell place =
-        line.file.empty() ? TextTable::Cell{has_code ? "?" : "", Tone::Faint}
-                          : TextTable::Cell{fmt::format("{}:{}", file_name(line.file), line.line)};
+        line.file.empty()
+            ? TextTable::Cell{has_code ? "?" : "", Tone::Faint}
+            : TextTable::Cell{fmt::format("{}:{}", view.graph.short_path(line.file), line.line)};
     table.add({view.amount(line.self.weight), view.share(line.self.weight),
                has_totals ? view.amount(line.total.weight) : TextTable::Cell(),
                has_totals ? view.share(line.total.weight, false) : TextTable::Cell(),
-               view.waiting(line.total), count_cell(line.calls), place,
+               view.runnable(line.total), view.waiting(line.total), count_cell(line.calls), place,
                view.function(line.function), view.module(line.function)});
   }
   const char* legend = has_source ? "self: on the line itself. total: with the calls it makes. "
@@ -44,17 +45,19 @@ std::string lines_view(const TextView& view) {
 
 std::string threads_view(const TextView& view) {
   using Kind = TextTable::Kind;
+  constexpr size_t kThreadColumn = 9;
   const Profile& profile = view.profile();
   std::vector<ThreadCost> threads = thread_costs(view.graph);
   if (view.ranking.sort == SortKey::Name) {
     std::stable_sort(threads.begin(), threads.end(), [&](const ThreadCost& a, const ThreadCost& b) {
-      return profile.threads[a.thread].name < profile.threads[b.thread].name;
+      return name_to_show(profile.threads[a.thread]) < name_to_show(profile.threads[b.thread]);
     });
   }
   const size_t omitted = keep_top(threads, view.ranking.top);
   TextTable table({{"total"},
                    {"total%"},
                    {"running", Kind::Number, 2},
+                   {"runnable", Kind::Number, 2},
                    {"waiting"},
                    {"samples", Kind::Number, 5},
                    {"pid", Kind::Number, 3},
@@ -67,31 +70,31 @@ std::string threads_view(const TextView& view) {
   };
   for (const auto& [id, cost, hottest] : threads) {
     const ProfiledThread& thread = profile.threads[id];
+    const bool is_title_left_over =
+        !thread.process_title.empty() && name_to_show(thread) != thread.process_title;
     table.add({view.amount(cost.weight),
                view.share(cost.weight),
-               view.waiting({.waiting = cost.weight - cost.waiting}),
+               view.waiting({.waiting = cost.on_cpu()}),
+               view.runnable(cost),
                view.waiting(cost),
                number(cost.samples),
                number(thread.pid),
                number(thread.tid),
-               {thread.process_name},
-               {thread_title({.name = thread.name, .labels = thread.labels})},
+               {is_title_left_over ? thread.process_title : thread.process_name},
+               {thread_title({.name = name_to_show(thread), .labels = thread.labels})},
                view.function(hottest)});
   }
   for (const Gap& gap : profile.gaps) {
     const int64_t weight = profile.weight_of(gap);
     if (weight == 0) continue;
-    table.add({view.amount(weight),
-               view.share(weight),
-               {},
-               {},
-               {},
-               {},
-               {},
-               {},
-               {gap.name, Tone::Warning}});
+    TextTable::Row row = {view.amount(weight), view.share(weight)};
+    row.resize(kThreadColumn);
+    row.push_back({gap.name + label_text(profile.label_sets[gap.labels]), Tone::Warning});
+    table.add(std::move(row));
   }
-  if (threads.empty()) return "There are no threads to show: nothing was sampled.\n";
+  if (threads.empty() && view.graph.totals().unsampled == 0) {
+    return "There are no threads to show: nothing was sampled.\n";
+  }
   return table.render(view.style) + view.omitted(omitted, "thread");
 }
 

@@ -28,6 +28,7 @@ std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
   const std::string& unit = diff.after().profile().recording.unit;
   const Json summary = {{"unit", unit.empty() ? "seconds" : unit},
                         {"total", change_json(diff, diff.whole())},
+                        {"incomplete", diff.is_incomplete()},
                         {"before_notes", quality_notes(diff.before())},
                         {"after_notes", quality_notes(diff.after())}};
   std::string text = json_opening(summary);

@@ -115,8 +115,10 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
   });
   const size_t omitted = keep_top(rows, ranking.top);
 
+  const std::string caveat =
+      diff.is_incomplete() ? style.paragraph(kIncompleteDiff, Tone::Hot) : "";
   const std::string text = side_of_diff("before: ", diff.before(), style) +
-                           side_of_diff("after:  ", diff.after(), style) + '\n' +
+                           side_of_diff("after:  ", diff.after(), style) + '\n' + caveat +
                            style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
   const TextView view{.graph = diff.after(), .style = style, .brief = brief};
   const std::string about_time = fmt::format(

@@ -8,6 +8,9 @@
 
 namespace sprof {
 
+constexpr const char* kIncompleteDiff =
+    "incomplete: a recording lacks part of its run, and what it lacks looks like a change";
+
 // Prints changes in the unit of both profiles.
 class ChangeFormat {
  public:

@@ -10,6 +10,7 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
                    {"self%", Kind::Number, 1},
                    {"total", Kind::Number, 3},
                    {"total%", Kind::Number, 5},
+                   {"runnable", Kind::Number, 4},
                    {"waiting", Kind::Number, 2},
                    {"calls"},
                    {"timed self", Kind::Number, 4},
@@ -34,6 +35,7 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
                view.share(node.self.weight),
                view.amount(node.total.weight),
                view.share(node.total.weight, false),
+               view.runnable(node.total),
                view.waiting(node.total),
                count_cell(node.calls),
                {timed_self},
@@ -52,6 +54,9 @@ std::string flat_view(const TextView& view) {
   const std::vector<CallGraph::Node>& nodes = view.graph.nodes();
   std::string legend;
   if (view.graph.has_time()) legend = "self: in the function itself. total: with all it calls. ";
+  if (view.graph.totals().sampled.runnable > 0) {
+    legend += "runnable: the part of total spent waiting for a CPU. ";
+  }
   if (view.profile().recording.is_wall_time) legend += "waiting: the part of total spent asleep. ";
   if (view.profile().has_calls()) {
     legend += "calls: counted, not sampled. per call: total / calls. ";

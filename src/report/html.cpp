@@ -33,6 +33,7 @@ class PageData {
                         {"suffix", format.suffix()},
                         {"hasTime", graph_.has_time()},
                         {"hasWaiting", recording.is_wall_time},
+                        {"hasRunnable", graph_.totals().sampled.runnable > 0},
                         {"sort", sort_name()}};
     std::string text = json_opening(about);
     const auto as_it_is = [](const auto& row) { return Json(row); };
@@ -73,6 +74,7 @@ class PageData {
                 {"self", node.self.weight},
                 {"total", node.total.weight},
                 {"waiting", node.total.waiting}};
+    if (node.total.runnable > 0) row["runnable"] = node.total.runnable;
     if (node.full_name != node.name) row["fullName"] = displayable(node.full_name);
     if (!node.file.empty()) {
       row["place"] = displayable(node.file) + (node.line != 0 ? fmt::format(":{}", node.line) : "");
@@ -151,6 +153,7 @@ class PageData {
           source_row(line.line, line.line <= source.size() ? source[line.line - 1] : "", &line));
       hot.back()["id"] = line.function;
       hot.back()["path"] = displayable(line.file);
+      hot.back()["shortPath"] = displayable(graph_.short_path(line.file));
       include(line.function);
     }
     append_json_rows(text, "excerpts", excerpts, std::identity());

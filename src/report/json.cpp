@@ -33,6 +33,7 @@ class JsonReport {
             {"sampled_seconds", seconds(totals.sampled.weight)},
             {"unsampled_seconds", seconds(totals.unsampled)},
             {"waiting_seconds", waiting(totals.sampled)},
+            {"runnable_seconds", runnable(totals.sampled)},
             {"cpu_seconds", cpu ? Json(to_seconds(cpu->count())) : Json()},
             {"duration_seconds",
              if_known(recording_.duration.count() > 0, to_seconds(recording_.duration.count()))},
@@ -45,6 +46,7 @@ class JsonReport {
             {"command", or_null(recording_.command)},
             {"labels", recording_.labels},
             {"checkpoint", recording_.is_checkpoint},
+            {"incomplete", recording_.is_incomplete()},
             {"totals_are_estimates", graph_.is_estimate()},
             {"notes", quality_notes(graph_)}};
   }
@@ -62,6 +64,7 @@ class JsonReport {
                 {"self_seconds", seconds(node.self.weight)},
                 {"total_seconds", seconds(node.total.weight)},
                 {"waiting_seconds", waiting(node.total)},
+                {"runnable_seconds", runnable(node.total)},
                 {"self_samples", if_known(graph_.totals().sampled.samples > 0, node.self.samples)},
                 {"calls", or_null(node.calls)},
                 {"recursive_calls", if_known(node.calls.has_value(), node.recursive_calls)},
@@ -98,10 +101,12 @@ class JsonReport {
             {"tid", if_known(thread.tid != 0, thread.tid)},
             {"name", or_null(thread.name)},
             {"process", or_null(thread.process_name)},
+            {"process_title", or_null(thread.process_title)},
             {"labels", thread.labels},
             {"samples", cost.cost.samples},
             {"seconds", seconds(cost.cost.weight)},
-            {"waiting_seconds", waiting(cost.cost)}};
+            {"waiting_seconds", waiting(cost.cost)},
+            {"runnable_seconds", runnable(cost.cost)}};
   }
 
   Json line(const LineCost& line) const {
@@ -136,6 +141,10 @@ class JsonReport {
   }
   Json waiting(const Cost& cost) const {
     return if_known(recording_.is_wall_time, to_seconds(cost.waiting));
+  }
+  Json runnable(const Cost& cost) const {
+    return if_known(recording_.is_wall_time && recording_.has_runnable_time,
+                    to_seconds(cost.runnable));
   }
 
   const CallGraph& graph_;

@@ -117,14 +117,15 @@ std::vector<std::string> LiveModel::heading() const {
 
   std::vector<std::string> lines = {
       (is_frozen_ ? "[frozen] " : "") + recent_.back().recording.command, figures};
-  for (const std::string& note : recent_.back().recording.notes) {
-    if (lines.size() < 4) lines.push_back("note: " + note);
+  for (const std::string& note : recorded_notes(recent_.back().recording)) {
+    if (lines.size() < 4) lines.push_back(note_line(note));
   }
   if (!opened_.empty()) {
     lines.push_back(opened_.back().second + (rows_.empty() ? " is in no sample now" : ""));
     if (!rows_.empty()) lines.back().insert(0, "Callers and callees of ");
   } else if (rows_.empty()) {
-    lines.emplace_back("The process is idle. With --wall, top shows where it waits.");
+    lines.emplace_back(
+        "The process is blocked, or waiting for a CPU. With --wall, top shows where.");
   }
   return lines;
 }

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "profile/breakdowns.hpp"
 #include "profile/units.hpp"
@@ -11,21 +13,38 @@ namespace sprof {
 namespace {
 
 constexpr uint64_t kFewSamples = 50;
+constexpr int64_t kNoticeableTime = 20'000'000;
+constexpr const char* kLostGap = "[lost samples]";
 
 double ratio(auto part, auto whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
 }
 
+// As with -F 0.
+bool was_not_sampled(const CallGraph& graph) {
+  const Recording& recording = graph.profile().recording;
+  return recording.kernel_cpu && recording.clock.empty() && graph.totals().weight() == 0;
+}
+
 std::string time_figure(const CallGraph& graph) {
   const Recording& recording = graph.profile().recording;
   const Totals& totals = graph.totals();
+  if (was_not_sampled(graph)) {
+    return fmt::format("{} of CPU time by the kernel's count (sampling was off)",
+                       format_duration(to_seconds(recording.kernel_cpu->count())));
+  }
   const WeightFormat format(recording, totals.weight());
-  std::string text =
-      fmt::format("{} of {}", format.amount(totals.sampled.weight), measure_name(recording));
+  Cost seen = totals.sampled;
+  seen += {totals.unsampled_waiting, totals.unsampled_waiting};
+  std::string text = fmt::format("{} of {}", format.amount(seen.weight), measure_name(recording));
   if (recording.is_wall_time) {
-    text += fmt::format(" ({} running, {} waiting)",
-                        format.amount(totals.sampled.weight - totals.sampled.waiting),
-                        format.amount(totals.sampled.waiting));
+    const std::string runnable =
+        seen.runnable > 0 ? format.amount(seen.runnable) + " waiting for a CPU, " : "";
+    text += fmt::format(" ({} running, {}{} waiting)", format.amount(seen.on_cpu()), runnable,
+                        format.amount(seen.waiting));
+    if (const int64_t rest = totals.weight() - seen.weight; rest > totals.weight() / 200) {
+      text += fmt::format(" and {} unsampled", format.amount(rest));
+    }
   } else if (recording.kernel_cpu && !recording.is_filtered) {
     text += fmt::format(" sampled (the kernel counted {})",
                         format.amount(recording.kernel_cpu->count()));
@@ -33,38 +52,100 @@ std::string time_figure(const CallGraph& graph) {
   return text;
 }
 
-void add_unseen_time_notes(const CallGraph& graph, std::vector<std::string>& notes) {
-  const Profile& profile = graph.profile();
-  const Recording& recording = profile.recording;
-  const Totals& totals = graph.totals();
-  if (recording.clock.empty()) return;
-
+void add_off_cpu_notes(const CallGraph& graph, std::vector<std::string>& notes) {
+  const Recording& recording = graph.profile().recording;
   const bool is_long_enough = recording.duration > std::chrono::milliseconds(100);
+  // CPU time alone cannot tell a sleeper from a program that is starved.
   if (!recording.is_wall_time && is_long_enough && recording.kernel_cpu &&
       *recording.kernel_cpu < recording.duration / 4) {
     notes.push_back(fmt::format(
-        "the target ran for only {} of {} and was asleep or waiting for the rest; record with "
-        "--wall to see where",
+        "the target ran for only {} of {}, and was blocked or waiting for a CPU for the rest; "
+        "record with --wall to see which, and where",
         format_duration(to_seconds(recording.kernel_cpu->count())),
         format_duration(to_seconds(recording.duration.count()))));
   }
-  if (totals.unsampled > totals.sampled.weight && totals.unsampled > 20'000'000) {
-    const Gap& widest = *std::max_element(
-        profile.gaps.begin(), profile.gaps.end(),
-        [&](const Gap& a, const Gap& b) { return profile.weight_of(a) < profile.weight_of(b); });
-    const bool is_system_time = widest.name.find("system") != std::string::npos;
+  const Totals& totals = graph.totals();
+  const int64_t runnable = totals.sampled.runnable;
+  if (runnable > kNoticeableTime && runnable > totals.weight() / 5 && !recording.is_filtered) {
     notes.push_back(fmt::format(
-        "no sample covers {} of the time, mostly {}{}",
-        format_percent(ratio(totals.unsampled, totals.weight())), widest.name,
-        is_system_time ? "; --clock ptrace or --wall shows which calls it went to" : ""));
-  } else if (totals.sampled.samples > 0 && totals.sampled.samples < kFewSamples &&
-             !recording.is_filtered) {
+        "threads spent {} ready to run but waiting for a CPU: the machine is busy, or their "
+        "affinity or CPU quota is too tight",
+        format_duration(to_seconds(runnable))));
+  }
+}
+
+const char* remedy_for(const Gap& gap) {
+  if (state_of(gap) == ThreadState::InKernel) {
+    return "--clock ptrace, or recording as root, shows which calls it went to";
+  }
+  if (state_of(gap) == ThreadState::Waiting || gap.wall > 2 * gap.cpu) {
+    return "these are waits that were too brief to be seen, or whose stacks could not be read; "
+           "raise -F, or see 'sprof doctor PID'";
+  }
+  return "threads and processes that end within a period are missed, so raise -F; 'sprof doctor' "
+         "says what else may be in the way";
+}
+
+void add_gap_notes(const CallGraph& graph, std::vector<std::string>& notes) {
+  const Profile& profile = graph.profile();
+  const Totals& totals = graph.totals();
+  std::map<std::string, Gap> gaps;
+  for (const Gap& gap : profile.gaps) {
+    Gap& sum = gaps.try_emplace(gap.name, Gap{gap.name}).first->second;
+    sum.cpu += gap.cpu;
+    sum.wall += gap.wall;
+  }
+  const int64_t lost = profile.weight_of(gaps.contains(kLostGap) ? gaps.at(kLostGap) : Gap());
+  const uint64_t lost_samples = profile.recording.is_filtered ? 0 : profile.recording.lost_samples;
+  if (lost > totals.weight() / 100 || lost_samples > totals.sampled.samples / 100) {
+    notes.emplace_back(
+        "samples were lost because they came faster than sprof could read them; lower -F, leave "
+        "sprof a free CPU, or use --clock ptrace, which loses none");
+  }
+  gaps.erase(kLostGap);
+  for (const auto& [name, gap] : gaps) {
+    const int64_t weight = profile.weight_of(gap);
+    if (weight <= kNoticeableTime || weight <= totals.weight() / 10) continue;
+    notes.push_back(fmt::format("{} of the time is {}; {}",
+                                format_percent(ratio(weight, totals.weight())), name,
+                                remedy_for(gap)));
+  }
+}
+
+void add_sampling_notes(const CallGraph& graph, std::vector<std::string>& notes) {
+  const Recording& recording = graph.profile().recording;
+  const Totals& totals = graph.totals();
+  add_gap_notes(graph, notes);
+  if (recording.clock.empty()) return;
+  add_off_cpu_notes(graph, notes);
+  if (totals.sampled.samples > 0 && totals.sampled.samples < kFewSamples &&
+      !recording.is_filtered) {
     notes.push_back(fmt::format("only {}: shares are rough; record for longer, or raise -F",
                                 format_count(totals.sampled.samples, "sample")));
   }
 }
 
 }  // namespace
+
+bool says_incomplete(std::string_view note) {
+  return note.starts_with(kIncompleteNotePrefix);
+}
+
+std::vector<std::string> recorded_notes(const Recording& recording) {
+  constexpr std::string_view kOldPrefix = "warning: ";
+  std::vector<std::string> notes;
+  std::set<std::string_view> seen;
+  for (std::string_view note : recording.notes) {
+    if (note.starts_with(kOldPrefix)) note.remove_prefix(kOldPrefix.size());
+    if (seen.insert(note).second) notes.emplace_back(note);
+  }
+  std::stable_partition(notes.begin(), notes.end(), says_incomplete);
+  return notes;
+}
+
+std::string note_line(const std::string& note) {
+  return says_incomplete(note) ? note : "note: " + note;
+}
 
 std::vector<std::string> quality_figures(const CallGraph& graph) {
   const Profile& profile = graph.profile();
@@ -90,12 +171,13 @@ std::vector<std::string> quality_figures(const CallGraph& graph) {
     figures.push_back(format_count(recording.lost_samples, "sample") + " lost");
   }
   if (profile.has_calls()) figures.push_back(format_count(totals.calls, "call") + " counted");
+  if (recording.is_incomplete()) figures.emplace_back("INCOMPLETE recording");
   return figures;
 }
 
 std::vector<std::string> quality_notes(const CallGraph& graph) {
   const Profile& profile = graph.profile();
-  std::vector<std::string> notes = profile.recording.notes;
+  std::vector<std::string> notes = recorded_notes(profile.recording);
   if (profile.recording.is_checkpoint) {
     notes.emplace_back("this is a checkpoint of a recording that had not finished");
   }
@@ -109,7 +191,7 @@ std::vector<std::string> quality_notes(const CallGraph& graph) {
         "{}-bit histogram counters saturated and missed {}; only --histogram is affected",
         profile.histogram.counter_bits(), format_count(profile.histogram.saturated(), "sample")));
   }
-  add_unseen_time_notes(graph, notes);
+  add_sampling_notes(graph, notes);
   return notes;
 }
 

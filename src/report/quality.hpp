@@ -11,8 +11,14 @@ namespace sprof {
 // "2.013s of CPU time (the kernel counted 2.020s)", "2,004 samples at 997 Hz", and so on.
 std::vector<std::string> quality_figures(const CallGraph& graph);
 
-// The recording's own notes, and whatever else its figures call for.
+// The recording's own notes: each once, and first those that say that it is incomplete.
+std::vector<std::string> recorded_notes(const Recording& recording);
+
+// The same, and whatever else its figures call for.
 std::vector<std::string> quality_notes(const CallGraph& graph);
+
+bool says_incomplete(std::string_view note);
+std::string note_line(const std::string& note);  // "note: ..." or "incomplete: ...".
 
 // The command, with the recording's labels.
 std::string profile_title(const Recording& recording);

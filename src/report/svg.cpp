@@ -129,7 +129,9 @@ int hue_of(const CallGraph& graph, CallGraph::NodeId id) {
   constexpr std::array<int, 5> kLibraryHues = {52, 95, 150, 178, 350};
   constexpr int kProgramHue = 26;
   constexpr int kWaitingHue = 212;
+  constexpr int kRunnableHue = 275;
   const CallGraph::Node& node = graph.nodes()[id];
+  if (node.is_marker() && node.self.runnable > 0) return kRunnableHue;
   if (node.is_marker()) return node.self.waiting > 0 ? kWaitingHue : -1;
   const int shade = static_cast<int>(name_hash(node.name) % 13) - 6;
   if (node.module == kNoModule || graph.profile().modules[node.module].is_program) {
@@ -144,7 +146,7 @@ std::string flame_graph_svg(const CallGraph& graph) {
   const std::string title = profile_title(graph.profile().recording);
   const std::string figures = fmt::format("{}", fmt::join(quality_figures(graph), ", "));
   std::vector<std::string> captions = {title.empty() ? "Flame graph" : title, figures};
-  for (const std::string& note : quality_notes(graph)) captions.push_back("note: " + note);
+  for (const std::string& note : quality_notes(graph)) captions.push_back(note_line(note));
 
   const FrameTree& tree = graph.tree();
   const auto name_of = [&](auto key) -> const std::string& { return graph.nodes()[key].name; };
@@ -159,11 +161,12 @@ std::string flame_graph_svg(const CallGraph& graph) {
 std::string differential_flame_graph_svg(const ProfileDiff& diff) {
   const ChangeFormat format(diff);
   const FrameTree& tree = diff.tree();
-  const std::vector<std::string> captions = {
+  std::vector<std::string> captions = {
       format.whole(),
       "Red frames grew and blue ones shrank: strong by their own time, pale through their "
       "callees. Grey is within sampling noise.",
       "Each stack has the greater of its two widths, so code that is gone still shows."};
+  if (diff.is_incomplete()) captions.insert(captions.begin(), kIncompleteDiff);
   const auto name_of = [&](auto key) -> const std::string& { return diff.functions()[key].name; };
   return picture(lay_out_frames(tree, name_of), captions, [&](FrameTree::NodeId node) {
     const Change& self = diff.self_at(node);

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "report/quality.hpp"
 
@@ -25,6 +24,10 @@ TextTable::Cell TextView::waiting(const Cost& cost) const {
   return profile().recording.is_wall_time ? amount(cost.waiting) : TextTable::Cell();
 }
 
+TextTable::Cell TextView::runnable(const Cost& cost) const {
+  return graph.totals().sampled.runnable > 0 ? amount(cost.runnable) : TextTable::Cell();
+}
+
 TextTable::Cell TextView::function(CallGraph::NodeId id) const {
   const CallGraph::Node& node = graph.nodes()[id];
   std::string text = node.name;
@@ -33,7 +36,7 @@ TextTable::Cell TextView::function(CallGraph::NodeId id) const {
     if (is_clone) {
       text += fmt::format(" ({})", node.system_name.substr(node.system_name.find('.')));
     } else if (!node.file.empty()) {
-      text += fmt::format(" ({}:{})", file_name(node.file), node.line);
+      text += fmt::format(" ({}:{})", graph.short_path(node.file), node.line);
     } else {
       text += fmt::format(" ({:#x})", node.start.value);
     }
@@ -68,7 +71,7 @@ std::string join_figures(const std::vector<std::string>& figures, const TextStyl
 std::string TextView::notes() const {
   std::string text;
   for (const std::string& note : quality_notes(graph)) {
-    text += style.paragraph("note: " + note, Tone::Warning, 6);
+    text += style.paragraph(note_line(note), says_incomplete(note) ? Tone::Hot : Tone::Warning, 6);
   }
   return text;
 }

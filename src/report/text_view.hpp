@@ -23,7 +23,8 @@ struct TextView {
   // These are empty when nothing was sampled.
   TextTable::Cell amount(int64_t weight) const;
   TextTable::Cell share(int64_t weight, bool shows_heat = true) const;
-  TextTable::Cell waiting(const Cost& cost) const;  // Empty unless the profile has wall time.
+  TextTable::Cell waiting(const Cost& cost) const;   // Empty unless the profile has wall time.
+  TextTable::Cell runnable(const Cost& cost) const;  // Empty unless some thread waited for a CPU.
 
   TextTable::Cell function(CallGraph::NodeId id) const;
   TextTable::Cell module(CallGraph::NodeId node) const;

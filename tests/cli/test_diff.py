@@ -5,7 +5,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from made_profiles import CALL_MEASURES, MEASURES, MadeProfile
+from made_profiles import CALL_MEASURES, MEASURES, MS, MadeProfile
 
 
 def save(box, name, module="app", **milliseconds):
@@ -65,6 +65,44 @@ def test_fail_above(box, pair):
     box.sprof("diff", *pair[::-1], "--fail-above", "0")
     box.sprof("diff", pair[0], pair[0], "--fail-above", "0")
     box.sprof("diff", *pair, "--fail-above", "5", "--focus", "parse")
+
+
+def unseen(frames, milliseconds, kind=None):
+    profile = MadeProfile().sample("main;parse", 100)
+    return profile.add(frames, kind and {"sprof.kind": kind}, cpu=milliseconds * MS)
+
+
+def commented(comment):
+    return MadeProfile(comments=["sprof.format=1", comment]).sample("main;parse", 100)
+
+
+@pytest.mark.parametrize("after, options, reason", [
+    (MadeProfile().sample("main;parse2", 900), ["--focus", "parse"], "try 'parse2'"),
+    (unseen("main;solve2", 900), ["--focus", "parse", "--focus", "solve"], "--focus solve;"),
+    (MadeProfile().sample("main@app2", 900), ["--module", "app"], "try 'app2'"),
+    (MadeProfile().sample("main;solve", 900), ["--ignore", "solve"], "--ignore drops"),
+    (MadeProfile().sample("main", 0), [], "after has no time"),
+    (unseen("[lost samples]", 900, "gap"), ["--focus", "parse"], "90.0% of after is unsampled"),
+    (unseen("[truncated];parse", 900), ["--focus", "main"], "in cut stacks"),
+    (commented("sprof.note=incomplete: no memory"), [], "after is incomplete"),
+    (commented("sprof.checkpoint=1"), [], "after is a checkpoint"),
+    (commented("sprof.filtered=1"), [], "after was filtered"),
+    (commented("sprof.unwinder=none"), [], "after is a gmon file"),
+])
+def test_a_gate_does_not_pass_for_want_of_data(box, after, options, reason):
+    save(box, "before", parse=300, solve=300)
+    after.save(box.path / "after")
+    box.sprof("diff", "before", "after", *options)
+    result = box.sprof("diff", "before", "after", "--fail-above", "10", *options, status=2)
+    assert "--fail-above cannot pass" in result.stderr and reason in result.stderr
+
+
+def test_a_gate_still_judges_what_it_can(box):
+    save(box, "before", parse=50, rare=2)
+    commented("sprof.note=incomplete: no memory").save(box.path / "cut")
+    box.sprof("diff", "before", "cut", "--fail-above", "10", status=1)
+    save(box, "after", parse=50)
+    box.sprof("diff", "before", "after", "--fail-above", "10", "--focus=parse", "--focus=rare")
 
 
 @pytest.mark.parametrize("arguments", [

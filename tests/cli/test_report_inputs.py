@@ -176,12 +176,34 @@ def test_bare_addresses_in_pprof_are_named_from_the_binary(box):
     b"main;do work 3000\r\n\r\nmain 1000",
     b"main;do work 3000\rmain 1000\r",
     b"\xef\xbb\xbf\n# a comment\nmain;do work\t1000 \n  \nmain  1000\nmain;do work 2000.0\n",
+    b"# interval: 100\nmain;do work 3000\n  #\tsum; 4000\n#total 4000\n// runs 2\nmain 1000\n",
+    b"## run 1\n#main;do work 500\nmain;do work 3000 # run 2\nmain 1000\n",
     gzip.compress(b"main;do work 3000\n") + gzip.compress(b"main 1000\n"),
 ])
 def test_folded_text_as_people_save_it(box, text):
     (box.path / "stacks").write_bytes(text)
     stacks = sorted(box.report("stacks").stacks())
     assert stacks == [(["main"], 0.001), (["main", "do work"], 0.003)]
+
+
+def test_folded_names_may_hold_hashes_and_numbers(box):
+    (box.path / "stacks").write_text(
+        "#<Class:A>;new 1000\nmain;{lambda#2} 2000\nmain;step 2 3000\n")
+    report = box.report("stacks")
+    assert sorted(report.stacks()) == [(["#<Class:A>", "new"], 0.001), (["main", "step 2"], 0.003),
+                                       (["main", "{lambda#2}"], 0.002)]
+    assert "line 1 is read as a stack" in report.summary["notes"][-1]
+
+
+def test_two_weights_a_line_are_never_read_as_one(box):
+    (box.path / "two").write_text("# before after 2\nmain;work 1000 3000\r\nmain;f 1 500 0\r\n")
+    assert "sprof diff" in box.sprof("report", "two", status=1).stderr
+    for column, stacks in [("before", {"work": 0.001, "f 1": 0.0005}), ("after", {"work": 0.003}),
+                           ("single", {"work 1000": 0.003})]:
+        report = box.report("two", "--sample-type", column)
+        assert {frames[-1]: seconds for frames, seconds in report.stacks()} == stacks
+    assert sorted(box.sprof("diff", "two", "--format", "folded").stdout.splitlines()) == [
+        "main;f 1 500 0", "main;work 1000 3000"]
 
 
 @pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])

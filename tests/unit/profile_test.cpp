@@ -170,7 +170,7 @@ TEST_CASE("the summary says where unseen time went") {
   profile.recording.duration = 60s;
   CHECK(says("--wall"));
   profile.gaps = {{"[unsampled system time]", 5s}};
-  CHECK(says("mostly [unsampled system time]; --clock ptrace"));
+  CHECK(says("of the time is [unsampled system time]; --clock ptrace"));
 }
 
 TEST_CASE("short names drop what does not identify a function") {

@@ -13,6 +13,7 @@
  * @property {string} suffix
  * @property {boolean} hasTime
  * @property {boolean} hasWaiting
+ * @property {boolean} hasRunnable
  * @property {string} sort
  *
  * @typedef {object} Func
@@ -24,6 +25,7 @@
  * @property {number} self
  * @property {number} total
  * @property {number} waiting
+ * @property {number} [runnable]
  * @property {number} [calls]
  * @property {number} [timed]
  * @property {string} [timedText]
@@ -39,7 +41,7 @@
  *     its function.
  * @property {{title: string, stacks: [number, number][]}[]} threads Nodes with their own weight.
  * @property {{id: number, path: string, warning: string, rows: SourceRow[]}[]} excerpts
- * @property {(SourceRow & {id: number, path: string})[]} hotLines
+ * @property {(SourceRow & {id: number, path: string, shortPath: string})[]} hotLines
  */
 
 /** @param {string} id */

@@ -23,7 +23,9 @@ function showSummary() {
     byId('figures').append(
         element('li', '', element('b', '', figure.slice(0, space)), figure.slice(space)));
   }
-  for (const note of notes) byId('notes').append(element('li', '', note));
+  for (const note of notes) {
+    byId('notes').append(element('li', note.startsWith('incomplete: ') ? 'incomplete' : '', note));
+  }
 
   threadChoice.append(element('option', '', 'All threads'));
   for (const thread of profile.threads) {

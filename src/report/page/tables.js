@@ -66,6 +66,12 @@ class FunctionTable {
       {title: 'Self', kind: 'weight', value: (id) => functions[id].self},
       {title: 'Total', kind: 'weight', value: (id) => functions[id].total},
       ...ifAnyKnown({
+        title: 'Runnable',
+        kind: 'number',
+        value: (id) => summary.hasRunnable ? functions[id].runnable || 0 : null,
+        text: (id) => amount(functions[id].runnable || 0),
+      }, listed),
+      ...ifAnyKnown({
         title: 'Waiting',
         kind: 'number',
         value: (id) => summary.hasWaiting ? functions[id].waiting : null,
@@ -187,7 +193,7 @@ function showHotLines() {
       title: 'Line',
       kind: 'module',
       value: (row) => `${row.path}:${row.line}`,
-      text: (row) => `${row.path.slice(row.path.lastIndexOf('/') + 1)}:${row.line}`,
+      text: (row) => `${row.shortPath}:${row.line}`,
     },
     {title: 'Function', kind: 'module', value: (row) => profile.functions[row.id].name},
     {title: 'Source', kind: 'code', value: (row) => row.text.trim()},

@@ -1,0 +1,46 @@
+"""Files that the first release wrote open whole, with the figures that it gave for them."""
+
+import pytest
+from harness import ROOT
+from pytest import approx
+
+DATA = ROOT / "tests" / "data" / "first_release"
+
+
+def assemble(box, name, *flags):
+    box.run("gcc", "-nostdlib", "-static", "-Wl,-Ttext=0x401000", *flags, DATA / "subject.s",
+            "-o", name)
+
+
+@pytest.mark.parametrize("file, samples, seconds, calls", [
+    ("rank0.out", 70, 0.06931127, 3), ("rank0.out.pb.gz", 70, 0.06931127, 3),
+    ("sum.pb.gz", 140, 0.139751438, 6), ("wall.out", 122, 0.274371911, None)])
+def test_recordings_keep_their_figures(box, file, samples, seconds, calls):
+    report = box.report(DATA / file)
+    work = report.function("work")
+    assert (report.summary["samples"], work["self_seconds"], work["calls"]) == (
+        samples, approx(seconds), calls)
+    assert (work["runnable_seconds"], report.summary["incomplete"]) == (None, False)
+
+
+def test_what_was_not_recorded_then_is_not_made_up(box):
+    assert box.report(DATA / "wall.out").summary["waiting_seconds"] == approx(0.050632042)
+    assert "did not measure" in box.sprof("report", DATA / "wall.out", "--state", "runnable",
+                                          status=1).stderr
+    one_rank = box.report(DATA / "sum.pb.gz", "--label", "rank=0")
+    assert one_rank.function("work")["calls"] is None
+    assert "calls are left out: they are not counted by thread" in one_rank.summary["notes"]
+
+
+def test_a_warning_is_a_note_like_any_other(box):
+    assert "\nnote: --calls 'absent@lib*' matched" in box.sprof("report", DATA / "rank0.out").stdout
+
+
+def test_a_lone_gmon_file_is_checked_by_its_addresses(box):
+    box.copy(DATA / "rank0.out")
+    assemble(box, "subject")
+    assemble(box, "rebuilt", "-Wa,--defsym,REBUILT=1")
+    report = box.report("subject", "rank0.out")
+    assert report.function("work")["self_seconds"] == approx(69 / 997)
+    assert any("has not been rebuilt" in note for note in report.summary["notes"])
+    assert "does not fit rebuilt" in box.sprof("report", "rebuilt", "rank0.out", status=1).stderr
