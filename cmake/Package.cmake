@@ -1,7 +1,7 @@
 # `cmake --build build --target package` makes build/sprof_VERSION_amd64.deb.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The sprof authors")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler that needs no rebuild, preload or root")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler that needs no rebuild or preload")
 set(CPACK_PACKAGE_DESCRIPTION
     "sprof starts a program or attaches to it, and shows where its time goes,
 how often each function is called and which lines ran.")
