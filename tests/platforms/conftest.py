@@ -1,6 +1,8 @@
 """Cases for other kernels, which scripts/test-platforms runs. Emulated time says nothing about
 speed, so they check outcomes, counts and memory."""
 
+import functools
+
 import pytest
 
 pytest.register_assert_rewrite("harness", "guest", "machine")
@@ -19,6 +21,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "guests(*names): run there, not on each plain kernel")
 
 
+@functools.cache  # pytest boots anew unless a parameter is the very same object.
 def kernels_of(config):
     return dict(guest.split("=", 1) for guest in config.getoption("guest"))
 

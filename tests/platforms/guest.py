@@ -40,9 +40,9 @@ class Process:
     def __init__(self, machine, stem, command):
         self._machine, self._stem, self._command = machine, stem, command
         self.pid = int(machine.shell(
-            f"mkfifo {stem}.in; : >{stem}.out; "
+            f"mkfifo {stem}.in; : >{stem}.out; exec 3<>{stem}.in; "
             f"(echo 0 >/sys/fs/cgroup/case/cgroup.procs; exec {shlex.join(command)}) "
-            f"<>{stem}.in >{stem}.out 2>{stem}.err & echo $!"))
+            f"<&3 3<&- >{stem}.out 2>{stem}.err & exec 3<&-; echo $!"))
 
     def tell(self, line=""):
         self._machine.shell(f"echo {shlex.quote(line)} 1<>{self._stem}.in")
@@ -116,4 +116,4 @@ class Guest:
     def close(self):
         if self._machine.is_on:
             self.shell("while pids=$(cat /sys/fs/cgroup/case/cgroup.procs); [ -n \"$pids\" ]; do "
-                       "kill -9 $pids; done 2>/dev/null; wait; cd /; rm -r /tmp/case")
+                       "kill -9 $pids; done 2>/dev/null; cd /; rm -r /tmp/case")

@@ -11,7 +11,7 @@ CPUS = {"many-cpus": "32", "offline-cpus": "2,maxcpus=128"}
 KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog "
                     "no_timer_check tsc=reliable init_on_alloc=0")
 BOOT_TIMEOUT = 900
-COMMAND_TIMEOUT = 240
+COMMAND_TIMEOUT = 200
 
 
 class Machine:
@@ -44,7 +44,7 @@ class Machine:
     def shell(self, line):
         """Runs one line as root. Returns its output, which it must end with status 0."""
         assert "\n" not in line
-        self._qemu.stdin.write(f"{line}\n".encode())
+        self._qemu.stdin.write(f"{line}; printf '\\n@@ %d\\n' $?\n".encode())
         output, status = self._read_answer(line, COMMAND_TIMEOUT)
         assert status == 0, f"{line}: {output}\n{self._console_tail()}"
         return output

@@ -27,6 +27,11 @@ ALLOWED = {
 CASES = list(zip(ALLOWED, itertools.cycle(WORD_SIZES)))
 
 
+def test_the_kernel_starts_with_the_settings_that_stand_for_debian(guest):
+    settings = [int(word) for word in guest.shell("cat /settings-at-boot").split()]
+    assert settings == [RIGHTS["debian"].paranoid, RIGHTS["debian"].yama]
+
+
 def promised(findings):
     return {mode for mode in MODES if not findings[mode].startswith("no")}
 
