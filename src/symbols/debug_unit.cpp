@@ -136,7 +136,7 @@ void DebugUnit::read_definitions(Dwarf_Die& parent, unsigned depth) {
     if (name.empty()) return;
     const std::vector<ElfRange> ranges = ranges_of(child);
     defined_names_->insert(name);
-    definitions_.emplace(ranges.empty() ? ElfAddress() : ranges[0].start, Definition{name});
+    definitions_.emplace(ranges.empty() ? ElfAddress() : ranges[0].start, name);
   });
 }
 
@@ -148,11 +148,11 @@ const std::set<std::string>& DebugUnit::defined_names() {
   return *defined_names_;
 }
 
-std::vector<const DebugUnit::Definition*> DebugUnit::definitions_at(ElfAddress entry) {
+std::vector<std::string> DebugUnit::definitions_at(ElfAddress entry) {
   defined_names();
-  std::vector<const Definition*> found;
+  std::vector<std::string> found;
   for (auto [each, end] = definitions_.equal_range(entry); each != end; ++each) {
-    found.push_back(&each->second);
+    found.push_back(each->second);
   }
   return found;
 }

@@ -29,11 +29,6 @@ class DebugUnit {
     std::optional<SourceFrame> names;                 // Likewise.
   };
 
-  // A function that the source defines, and that is not merely inlined.
-  struct Definition {
-    std::string name;  // As linked, where the unit says.
-  };
-
   // `code` is the binary itself, whose sections tell which addresses are real. `packaged` has the
   // entries if `root` is a skeleton, or else is null.
   DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile& code,
@@ -42,8 +37,9 @@ class DebugUnit {
   bool lacks_entries() const { return lacks_entries_; }  // Its .dwo file is missing.
   bool is_assembly();
 
-  // Those at address zero have no code of their own.
-  std::vector<const Definition*> definitions_at(ElfAddress entry);
+  // The functions that the source defines, unless merely to be inlined; as linked, where the unit
+  // says. Those at address zero have no code of their own.
+  std::vector<std::string> definitions_at(ElfAddress entry);
   const std::set<std::string>& defined_names();
   bool defines(const std::string& name) { return defined_names().contains(name); }
 
@@ -85,7 +81,7 @@ class DebugUnit {
   std::optional<Search> searched_;
   std::unordered_map<const void*, std::string> qualifiers_;  // By declaration.
   std::optional<std::set<std::string>> defined_names_;
-  std::multimap<ElfAddress, Definition> definitions_;  // Read with the names.
+  std::multimap<ElfAddress, std::string> definitions_;  // Read with the names.
 };
 
 }  // namespace sprof

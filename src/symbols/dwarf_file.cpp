@@ -129,6 +129,16 @@ std::unique_ptr<ElfFile> inflate_sections(const ElfFile& elf,
 
 std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& elf,
                                            std::span<const std::string_view> suffixes) {
+  return with_handle(open_sections(elf, suffixes));
+}
+
+std::unique_ptr<DwarfFile> DwarfFile::with_handle(std::unique_ptr<DwarfFile> file) {
+  if (file) file->dwarf_ = dwarf_begin_elf(file->elf_->handle(), DWARF_C_READ, nullptr);
+  return file && file->dwarf_ != nullptr ? std::move(file) : nullptr;
+}
+
+std::unique_ptr<DwarfFile> DwarfFile::open_sections(const ElfFile& elf,
+                                                    std::span<const std::string_view> suffixes) {
   std::unique_ptr<DwarfFile> file(new DwarfFile);
   file->elf_ = &elf;
   if (std::any_of(elf.sections().begin(), elf.sections().end(), is_compressed)) {
@@ -136,8 +146,6 @@ std::unique_ptr<DwarfFile> DwarfFile::open(const ElfFile& elf,
     if (!file->inflated_) return nullptr;
     file->elf_ = file->inflated_.get();
   }
-  file->dwarf_ = dwarf_begin_elf(file->elf_->handle(), DWARF_C_READ, nullptr);
-  if (file->dwarf_ == nullptr) return nullptr;
   return file;
 }
 
@@ -162,9 +170,7 @@ std::unique_ptr<DwarfFile> DwarfFile::assemble(const ElfFile& model, std::vector
       data->d_size = part.bytes.size();
     }
   }
-  file->dwarf_ = dwarf_begin_elf(file->elf_->handle(), DWARF_C_READ, nullptr);
-  if (file->dwarf_ == nullptr) return nullptr;
-  return file;
+  return with_handle(std::move(file));
 }
 
 std::string_view DwarfFile::section(std::string_view suffix) const {

@@ -20,6 +20,9 @@ class DwarfFile {
   // `suffixes` are section names without ".debug_". Null when there is nothing to read.
   static std::unique_ptr<DwarfFile> open(const ElfFile& elf,
                                          std::span<const std::string_view> suffixes);
+  // The same without a handle(), for a file that libdw may not know.
+  static std::unique_ptr<DwarfFile> open_sections(const ElfFile& elf,
+                                                  std::span<const std::string_view> suffixes);
 
   struct Part {
     std::string_view suffix;
@@ -37,6 +40,7 @@ class DwarfFile {
 
  private:
   DwarfFile() = default;
+  static std::unique_ptr<DwarfFile> with_handle(std::unique_ptr<DwarfFile> file);
 
   std::unique_ptr<ElfFile> inflated_;
   const ElfFile* elf_ = nullptr;

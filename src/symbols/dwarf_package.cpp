@@ -80,7 +80,7 @@ std::vector<ElfRange> PackagedUnit::ranges_of(Dwarf_Die& entry) const {
 std::unique_ptr<DwarfPackage> DwarfPackage::open(std::unique_ptr<ElfFile> elf,
                                                  const DwarfFile& skeletons) {
   std::unique_ptr<DwarfPackage> package(new DwarfPackage(std::move(elf), skeletons));
-  package->sections_ = DwarfFile::open(*package->elf_, kPackageSections);
+  package->sections_ = DwarfFile::open_sections(*package->elf_, kPackageSections);
   if (!package->sections_ || package->sections_->section("cu_index").empty()) return nullptr;
   return package;
 }

@@ -29,13 +29,13 @@ bool is_from_lld_or_mold(const ElfFile& elf) {
 }
 
 // gcc gives no linkage name to what is private to a unit.
-bool is_named_by(const DebugUnit::Definition& definition, const std::string& readable) {
-  const std::string defined = readable_name(definition.name);
+bool is_named_by(const std::string& definition, const std::string& readable) {
+  const std::string defined = readable_name(definition);
   if (defined == readable) return true;
   const std::string bare = without_parameters(readable);
   const std::string stem = defined.substr(0, defined.find('<'));
   const std::string_view last = std::string_view(bare).substr(0, bare.find('<'));
-  return !is_mangled(definition.name) && bare != readable &&
+  return !is_mangled(definition) && bare != readable &&
          (last == stem || bare.find("::" + stem) != std::string::npos);
 }
 
@@ -50,10 +50,10 @@ void add_names_in_debug_data(const FunctionSymbol& function, DebugInfo& info,
   std::set<std::string> all;
   for (DebugUnit* unit : units) {
     if (unit == nullptr || unit->is_assembly()) continue;
-    for (const DebugUnit::Definition* definition : unit->definitions_at(start)) {
-      all.insert(readable_name(definition->name));
-      const auto is_it = [&](const std::string& name) { return is_named_by(*definition, name); };
-      if (std::ranges::none_of(names, is_it)) missing.insert(readable_name(definition->name));
+    for (const std::string& definition : unit->definitions_at(start)) {
+      all.insert(readable_name(definition));
+      const auto is_it = [&](const std::string& name) { return is_named_by(definition, name); };
+      if (std::ranges::none_of(names, is_it)) missing.insert(readable_name(definition));
     }
   }
   if (all.size() > 1) names.insert(names.end(), missing.begin(), missing.end());
@@ -126,9 +126,9 @@ bool MergedFunctions::is_stand_in(const FunctionSymbol& jump, const FunctionSymb
   DebugUnit* own_unit = info->unit_at(jump.range.start);
   if (own_unit != nullptr && !own_unit->scopes_at(jump.range.start).empty()) return false;
   const std::string name = readable_name(jump.name);
-  return std::ranges::any_of(unit->definitions_at(ElfAddress()), [&](const auto* definition) {
-    return is_named_by(*definition, name);
-  });
+  return std::ranges::any_of(
+      unit->definitions_at(ElfAddress()),
+      [&](const std::string& definition) { return is_named_by(definition, name); });
 }
 
 void MergedFunctions::add_stand_ins(const FunctionSymbol& function, DebugInfo& info,

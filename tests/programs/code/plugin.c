@@ -1,0 +1,5 @@
+#include "spin.h"
+
+void plug(double seconds) {
+  BURN(seconds);
+}
