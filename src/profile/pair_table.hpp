@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -36,6 +37,14 @@ class PairTable {
     const uint32_t next = parent + 1;
     if (next == size()) pairs_.push_back({parent, key});
     return pairs_[next] == Pair{parent, key} ? next : intern(parent, key);
+  }
+
+  // What intern_child() would give, if the node is there already.
+  std::optional<uint32_t> find_child(uint32_t parent, uint32_t key) {
+    const uint32_t next = parent + 1;
+    if (next < size() && pairs_[next] == Pair{parent, key}) return next;
+    const uint32_t id = slots_.empty() ? kFree : slot_of({parent, key});
+    return id == kFree ? std::nullopt : std::optional(id);
   }
 
   const Pair& operator[](uint32_t id) const { return pairs_[id]; }

@@ -16,6 +16,9 @@ constexpr StackId kEmptyStack = UINT32_MAX;
 class StackTable {
  public:
   StackId push(StackId caller, LocationId leaf) { return nodes_.intern_child(caller, leaf); }
+  std::optional<StackId> find(StackId caller, LocationId leaf) {
+    return nodes_.find_child(caller, leaf);
+  }
 
   StackId caller(StackId stack) const { return nodes_[stack].first; }
   LocationId leaf(StackId stack) const { return nodes_[stack].second; }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "tracer/thread_files.hpp"
+
 namespace sprof {
 namespace {
 
@@ -11,6 +13,15 @@ CpuTimes operator+(CpuTimes left, CpuTimes right) {
 
 CpuTimes operator-(CpuTimes left, CpuTimes right) {
   return {left.total - right.total, left.system - right.system};
+}
+
+// /proc may hide a process, with hidepid, whose clock can still be read.
+std::optional<ProcessTimes> newer_times(pid_t pid, ProcessTimes known) {
+  if (const auto times = read_process_times(pid)) return times;
+  const auto total = read_process_clock(pid);
+  if (!total && !task_exists(pid)) return std::nullopt;
+  known.own.total = total.value_or(known.own.total);
+  return known;
 }
 
 }  // namespace
@@ -24,8 +35,7 @@ void CpuLedger::settle(pid_t pid) {
   const auto found = open_.find(pid);
   if (found == open_.end()) return;
   Account& account = *found->second;
-  const auto times = read_process_times(pid);
-  if (times) account.times = *times;
+  if (const auto times = newer_times(pid, account.times)) account.times = *times;
   if (account.is_root) return;
   account.has_ended = true;
   open_.erase(found);
@@ -52,8 +62,9 @@ void CpuLedger::read_roots() {
 CpuLedger::Totals CpuLedger::read_totals() {
   Totals totals;
   for (auto account = accounts_.begin(); account != accounts_.end();) {
-    const auto times =
-        account->has_ended && account->is_root ? std::nullopt : read_process_times(account->pid);
+    const auto times = account->has_ended && account->is_root
+                           ? std::nullopt
+                           : newer_times(account->pid, account->times);
     if (times) account->times = *times;
     if (!times && !account->is_root) {
       closed_ = closed_ + account->times.own;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <filesystem>
 
 #include "record/frame_pointer_search.hpp"
 
@@ -21,6 +22,24 @@ std::string name_now(pid_t tid) {
   std::string name = read_file(task_path(tid, "comm")).value_or("");
   if (name.ends_with('\n')) name.pop_back();
   return name;
+}
+
+// What the process wrote over its arguments, as servers do; else empty. Nothing if it cannot be
+// read, as when the process has ended.
+std::optional<std::string> title_now(pid_t tid) {
+  constexpr size_t kLongestTitle = 200;
+  const std::string arguments = read_file(proc_path(tid, "cmdline")).value_or("");
+  if (arguments.empty()) return std::nullopt;
+  std::string first = arguments.substr(0, arguments.find('\0'));
+  const bool is_padded = arguments.size() > first.size() + 1 &&
+                         arguments.find_first_not_of('\0', first.size()) == std::string::npos;
+  if (!is_padded && first.find(' ') == std::string::npos) return "";
+  // A program's path may hold a space too, and its one argument may be empty.
+  std::error_code ignored;
+  const auto program = std::filesystem::read_symlink(proc_path(tid, "exe"), ignored);
+  if (std::filesystem::path(first).filename() == program.filename()) return "";
+  first.erase(first.find_last_not_of(' ') + 1);
+  return first.substr(0, kLongestTitle);
 }
 
 // During exec and exit, the kernel works for a thread that has no user code or stack.
@@ -56,7 +75,10 @@ bool SampleCollector::has_live_process() const {
 
 void SampleCollector::clear() {
   for (auto& [pid, process] : processes_) {
-    for (auto& [tid, thread] : process.threads) thread.id.reset();
+    for (auto& [tid, thread] : process.threads) {
+      thread.id.reset();
+      thread.elapsed_until.reset();
+    }
   }
   store_.clear();
 }
@@ -70,6 +92,13 @@ SampleCollector::KnownThread& SampleCollector::thread_of(TaskId task) {
   const auto [thread, is_new] = process->second.threads.try_emplace(task.tid);
   if (is_new && activity_ != nullptr) activity_->add(task.pid, task.tid);
   return thread->second;
+}
+
+SampleCollector::KnownThread* SampleCollector::find_thread(TaskId task) {
+  const auto process = processes_.find(task.pid);
+  if (process == processes_.end()) return nullptr;
+  const auto thread = process->second.threads.find(task.tid);
+  return thread == process->second.threads.end() ? nullptr : &thread->second;
 }
 
 void SampleCollector::on_task_start(TaskId task, pid_t parent_pid) {
@@ -87,6 +116,7 @@ void SampleCollector::on_task_start(TaskId task, pid_t parent_pid) {
 
 void SampleCollector::forget_thread(KnownProcess& process, pid_t tid) {
   if (activity_ != nullptr) activity_->remove(tid);
+  if (const auto id = process.threads.at(tid).id) store_.end_thread(*id);
   process.threads.erase(tid);
 }
 
@@ -107,7 +137,9 @@ void SampleCollector::on_exec(pid_t pid) {
   std::erase(others, pid);
   for (const pid_t tid : others) forget_thread(process, tid);
   if (activity_ != nullptr) activity_->renew(pid);
-  process.threads[pid] = {};
+  KnownThread& leader = process.threads[pid];
+  if (leader.id) store_.end_thread(*leader.id);
+  leader = {.elapsed_until = leader.elapsed_until};
   process.name.clear();
   process.code.start_program();
   process.has_missed_events = false;
@@ -139,8 +171,9 @@ void SampleCollector::on_events_missed() {
     const std::vector<pid_t> now_there = list_threads(pid);
     const std::set<pid_t> alive(now_there.begin(), now_there.end());
     for (const pid_t tid : alive) started.push_back({pid, tid});
-    for (const auto& [tid, thread] : process.threads) {
-      if (!alive.contains(tid)) ended.push_back({pid, tid});
+    for (auto& [tid, thread] : process.threads) {
+      thread.elapsed_until.reset();  // The recording may have been paused.
+      if (!alive.contains(tid) && !task_exists(tid)) ended.push_back({pid, tid});
     }
   }
   for (const TaskId task : started) thread_of(task);
@@ -154,7 +187,12 @@ ThreadId SampleCollector::id_of(TaskId task) {
   if (thread.name.empty()) read_name(task);
   if (process.name.empty()) process.name = name_now(task.pid);
   thread.id = store_.add_thread({task.pid, task.tid, thread.name, process.name});
+  read_title(task.tid, *thread.id);
   return *thread.id;
+}
+
+void SampleCollector::read_title(pid_t tid, ThreadId thread) {
+  if (auto title = title_now(tid)) store_.thread(thread).process_title = std::move(*title);
 }
 
 Walk SampleCollector::walk_once(const RawSample& sample, const CodeMap& code) {
@@ -163,20 +201,20 @@ Walk SampleCollector::walk_once(const RawSample& sample, const CodeMap& code) {
   return search_frame_pointer(*unwinder_, sample.snapshot, code, walk, frames_);
 }
 
-Walk SampleCollector::walk(RawSample& sample) {
+std::optional<Walk> SampleCollector::walk(RawSample& sample) {
   KnownThread& thread = thread_of(sample.task);
   KnownProcess& process = processes_.at(sample.task.pid);
-  // Only perf tells of a new name.
+  // Only perf tells of a new name, and nothing tells of a new title.
   ++thread.samples;
-  if (sample.is_live &&
-      (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0)) {
-    read_name(sample.task);
+  if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
+    if (sample.is_live) read_name(sample.task);
+    if (thread.id) read_title(sample.task.tid, *thread.id);
   }
   if (!sample.is_live && std::exchange(process.has_missed_events, false)) {
     process.code.catch_up(sample.task, modules_);
   }
   for (const auto& instrument : instruments_) {
-    instrument->translate(sample.task.pid, sample.snapshot);
+    if (instrument->translate(sample.task.pid, sample.snapshot)) return std::nullopt;
   }
   Walk walk = walk_once(sample, process.code.map_for(sample, modules_));
   if (!has_no_user_side(sample, frames_.front()) &&
@@ -187,26 +225,55 @@ Walk SampleCollector::walk(RawSample& sample) {
 }
 
 SampleOutcome SampleCollector::on_sample(RawSample& sample) {
-  Walk walked = walk(sample);
+  std::optional<Walk> walked = walk(sample);
+  if (!walked) {
+    on_own_work(sample.task, sample.cpu);
+    return {};
+  }
   const ThreadState state = sample.in_kernel ? ThreadState::InKernel : ThreadState::Running;
   if (has_no_user_side(sample, frames_.front())) {
     frames_.clear();
-    walked = {};
+    walked = Walk{};
   }
-  store_.add_running(id_of(sample.task), frames_, walked.end, state, sample.cpu);
-  return outcome_of(walked);
+  store_.add_running(id_of(sample.task), frames_, walked->end, state, sample.cpu);
+  return outcome_of(*walked);
 }
 
 std::pair<WaitId, SampleOutcome> SampleCollector::on_sleep(RawSample& sample,
                                                            std::string_view call) {
-  const Walk walked = walk(sample);
-  return {store_.add_sleep(id_of(sample.task), frames_, walked.end, call), outcome_of(walked)};
+  const std::optional<Walk> walked = walk(sample);
+  if (!walked) return {store_.add_sleep(id_of(sample.task), {}, WalkEnd::Complete, call), {}};
+  return {store_.add_sleep(id_of(sample.task), frames_, walked->end, call), outcome_of(*walked)};
 }
 
-void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds runnable) {
-  const auto process = processes_.find(task.pid);
-  if (process == processes_.end() || !process->second.threads.contains(task.tid)) return;
-  if (elapsed.count() > 0) store_.add_elapsed(id_of(task), elapsed, runnable);
+void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) {
+  KnownThread* thread = find_thread(task);
+  if (thread == nullptr) return;
+  if (thread->elapsed_until) *thread->elapsed_until += elapsed;
+  store_.add_elapsed(elapsed);
+  store_.add_progress(id_of(task), running);
+}
+
+void SampleCollector::on_stopped(TaskId task, nanoseconds time, bool was_for_sample) {
+  if (find_thread(task) != nullptr) store_.add_stopped(id_of(task), time, was_for_sample);
+}
+
+void SampleCollector::on_queued(TaskId task, std::optional<WaitId> place, nanoseconds time) {
+  if (find_thread(task) != nullptr) store_.add_queued(id_of(task), place, time);
+}
+
+void SampleCollector::on_preempted(TaskId task, nanoseconds time) {
+  if (find_thread(task) != nullptr) store_.add_preempted(id_of(task), time);
+}
+
+void SampleCollector::on_task_born(TaskId task, Instant time) {
+  if (KnownThread* thread = find_thread(task)) thread->elapsed_until = time;
+}
+
+// Looks miss the start and the end of a thread's life, and the whole of a short one.
+void SampleCollector::on_task_died(TaskId task, Instant time) {
+  const KnownThread* thread = find_thread(task);
+  if (thread != nullptr && thread->elapsed_until) store_.add_elapsed(time - *thread->elapsed_until);
 }
 
 }  // namespace sprof

@@ -34,15 +34,23 @@ class SampleCollector : public SampleSink {
   void on_events_missed() override;
   void on_samples_lost(uint64_t count, nanoseconds cpu) override { store_.add_lost(count, cpu); }
   SampleOutcome on_sample(RawSample& sample) override;
+  void on_own_work(TaskId task, nanoseconds cpu) override { store_.add_own_work(id_of(task), cpu); }
+  void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) override;
   std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) override;
+  WaitId on_hidden_sleep(TaskId task) override { return store_.add_hidden_sleep(id_of(task)); }
   void on_waited(WaitId wait, nanoseconds time) override { store_.add_waiting(wait, time); }
-  void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds runnable) override;
+  void on_stopped(TaskId task, nanoseconds time, bool was_for_sample) override;
+  void on_queued(TaskId task, std::optional<WaitId> place, nanoseconds time) override;
+  void on_preempted(TaskId task, nanoseconds time) override;
+  void on_task_born(TaskId task, Instant time) override;
+  void on_task_died(TaskId task, Instant time) override;
 
  private:
   struct KnownThread {
     std::string name;
     std::optional<ThreadId> id;  // Given at its first sample.
     uint64_t samples = 0;
+    std::optional<Instant> elapsed_until;  // Its birth, plus the elapsed time counted since.
   };
   struct KnownProcess {
     std::string name;
@@ -52,10 +60,12 @@ class SampleCollector : public SampleSink {
   };
 
   KnownThread& thread_of(TaskId task);
+  KnownThread* find_thread(TaskId task);
   void forget_thread(KnownProcess& process, pid_t tid);
   ThreadId id_of(TaskId task);
   void read_name(TaskId task);
-  Walk walk(RawSample& sample);
+  void read_title(pid_t tid, ThreadId thread);
+  std::optional<Walk> walk(RawSample& sample);  // Nothing if it was taken in sprof's own work.
   Walk walk_once(const RawSample& sample, const CodeMap& code);
 
   ModuleTable& modules_;

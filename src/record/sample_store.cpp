@@ -9,14 +9,12 @@
 namespace sprof {
 namespace {
 
+constexpr const char* kOwnWorkMarker = "[sprof]";
+constexpr const char* kHiddenSleepMarker = "[waiting, stack unknown]";
+
 bool region_applies(const RegionRequest& region, const RecordedModule& module) {
   if (region.module_glob.empty()) return module.binary && module.binary->is_program();
   return module.matches(region.module_glob);
-}
-
-nanoseconds scaled(nanoseconds part, nanoseconds from, nanoseconds to) {
-  if (from.count() == 0) return {};
-  return std::chrono::duration_cast<nanoseconds>(to * (std::chrono::duration<double>(part) / from));
 }
 
 std::string cause_of_cut(WalkEnd end, std::string_view module, UnwindMethod method) {
@@ -45,76 +43,124 @@ void SampleStore::clear() {
   builder_ = {};
   builder_.profile().histogram = std::move(histogram);
   entries_.clear();
-  thread_times_.clear();
+  stacks_ = StackInterner(builder_);
+  delays_.clear();
   cuts_.clear();
-  previous_frames_.clear();
+  elapsed_ = {};
+  queued_without_stack_ = {};
   sample_count_ = 0;
   lost_cpu_ = {};
 }
 
 ThreadId SampleStore::add_thread(ProfiledThread thread) {
   builder_.profile().threads.push_back(std::move(thread));
-  thread_times_.emplace_back();
-  return static_cast<ThreadId>(thread_times_.size() - 1);
+  return static_cast<ThreadId>(builder_.profile().threads.size() - 1);
 }
 
 StackId SampleStore::intern(std::span<const Frame> frames, WalkEnd end) {
-  StackTable& stacks = builder_.profile().stacks;
-  // Partial stacks are kept: dropping them would hide the cost of deep code.
-  const bool is_cut = end != WalkEnd::Complete;
-  const StackId root =
-      is_cut ? stacks.push(kEmptyStack, builder_.marker(kTruncatedMarker)) : kEmptyStack;
-  if (root != std::exchange(previous_root_, root)) previous_frames_.clear();
-  auto frame = std::mismatch(frames.rbegin(), frames.rend(), previous_frames_.begin(),
-                             previous_frames_.end())
-                   .first;
-  previous_frames_.resize(static_cast<size_t>(frame - frames.rbegin()));
-  previous_stacks_.resize(previous_frames_.size());
-  StackId stack = previous_stacks_.empty() ? root : previous_stacks_.back();
-  for (; frame != frames.rend(); ++frame) {
-    stack = stacks.push(stack, builder_.location(frame->module, frame->lookup_address()));
-    previous_frames_.push_back(*frame);
-    previous_stacks_.push_back(stack);
-  }
-  return stack;
+  return stacks_.intern(frames, end != WalkEnd::Complete);
+}
+
+StackId SampleStore::with_marker(StackId stack, const std::string& name) {
+  return builder_.profile().stacks.push(stack, builder_.marker(name));
 }
 
 size_t SampleStore::entry_for(ThreadId thread, StackId stack, ThreadState state) {
   std::vector<Sample>& samples = builder_.profile().samples;
   const auto [entry, is_new] = entries_.try_emplace({thread, stack, state}, samples.size());
-  if (is_new) samples.push_back({.thread = thread, .stack = stack, .state = state});
+  if (is_new) {
+    samples.push_back({.thread = thread, .stack = stack, .state = state});
+    stacks_.count_new_sample();
+  }
   return entry->second;
 }
 
-void SampleStore::add_running(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
-                              ThreadState state, nanoseconds cpu) {
+void SampleStore::add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu,
+                          Frame leaf) {
   Profile& profile = builder_.profile();
-  const StackId stack = frames.empty()
-                            ? profile.stacks.push(kEmptyStack, builder_.marker("[exec and exit]"))
-                            : intern(frames, end);
   Sample& sample = profile.samples[entry_for(thread, stack, state)];
   sample.count += 1;
   sample.cpu += cpu;
   ++sample_count_;
+  add_regions_of_new_modules();
+  profile.histogram.count(leaf.module, leaf.address);
+  if (!options_.wall_time) return;
+  Delays& delays = delays_[thread];
+  delays.queued.add_sample(stack, cpu);
+  delays.stopped.add_sample(stack, cpu);
+  if (delays.queued.is_full(options_.period())) place_delays(thread, delays);
+}
+
+void SampleStore::add_running(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
+                              ThreadState state, nanoseconds cpu) {
+  if (frames.empty()) {
+    return add_cpu(thread, with_marker(kEmptyStack, "[exec and exit]"), state, cpu, {});
+  }
+  add_cpu(thread, intern(frames, end), state, cpu, frames.front());
   if (end != WalkEnd::Complete && end != WalkEnd::NotAttempted) {
     ++cuts_[{end, end == WalkEnd::NoRule ? frames.back().module : kNoModule}];
   }
-  add_regions_of_new_modules();
-  const Frame leaf = frames.empty() ? Frame{} : frames.front();
-  profile.histogram.count(leaf.module, leaf.address);
+}
+
+void SampleStore::add_own_work(ThreadId thread, nanoseconds cpu) {
+  add_cpu(thread, with_marker(kEmptyStack, kOwnWorkMarker), ThreadState::Running, cpu, {});
 }
 
 size_t SampleStore::add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
                               std::string_view call) {
-  const LocationId leaf =
-      builder_.marker(call.empty() ? "[stopped or paging]" : fmt::format("[syscall {}]", call));
-  return entry_for(thread, builder_.profile().stacks.push(intern(frames, end), leaf),
-                   ThreadState::Waiting);
+  const std::string leaf = call.empty() ? "[stopped or paging]" : fmt::format("[syscall {}]", call);
+  const StackId stack =
+      frames.empty() ? with_marker(kEmptyStack, kOwnWorkMarker) : intern(frames, end);
+  return entry_for(thread, with_marker(stack, leaf), ThreadState::Waiting);
 }
 
-void SampleStore::add_elapsed(ThreadId thread, nanoseconds elapsed, nanoseconds runnable) {
-  thread_times_[thread].elapsed += elapsed;
-  thread_times_[thread].runnable += runnable;
+size_t SampleStore::add_hidden_sleep(ThreadId thread) {
+  const StackId root = with_marker(kEmptyStack, kTruncatedMarker);
+  return entry_for(thread, with_marker(root, kHiddenSleepMarker), ThreadState::Waiting);
+}
+
+void SampleStore::add_runnable(ThreadId thread, StackId stack, nanoseconds time) {
+  if (stack == kEmptyStack) {
+    stack = with_marker(kEmptyStack, kTruncatedMarker);
+    queued_without_stack_ += time;
+  }
+  add_waiting(entry_for(thread, with_marker(stack, kWaitingForCpuMarker), ThreadState::Runnable),
+              time);
+}
+
+void SampleStore::add_queued(ThreadId thread, std::optional<size_t> sleep, nanoseconds time) {
+  const Profile& profile = builder_.profile();
+  add_runnable(thread, sleep ? profile.stacks.caller(profile.samples[*sleep].stack) : kEmptyStack,
+               time);
+}
+
+void SampleStore::add_own_stop(ThreadId thread, StackId stack, nanoseconds time) {
+  if (stack == with_marker(kEmptyStack, kOwnWorkMarker)) stack = kEmptyStack;
+  add_waiting(entry_for(thread, with_marker(stack, kOwnWorkMarker), ThreadState::Waiting), time);
+}
+
+void SampleStore::add_stopped(ThreadId thread, nanoseconds time, bool was_for_sample) {
+  was_for_sample ? delays_[thread].stopped.add_delay(time)
+                 : add_own_stop(thread, kEmptyStack, time);
+}
+
+void SampleStore::add_progress(ThreadId thread, nanoseconds running) {
+  if (running.count() <= 0) return;
+  Delays& delays = delays_[thread];
+  delays.queued.add_running(running);
+  delays.stopped.add_running(running);
+  if (delays.queued.is_full(options_.period())) place_delays(thread, delays);
+}
+
+void SampleStore::place_delays(ThreadId thread, Delays& delays) {
+  delays.queued.close(options_.period(),
+                      [&](StackId stack, nanoseconds time) { add_runnable(thread, stack, time); });
+  delays.stopped.close(options_.period(),
+                       [&](StackId stack, nanoseconds time) { add_own_stop(thread, stack, time); });
+}
+
+void SampleStore::end_thread(ThreadId thread) {
+  if (auto delays = delays_.extract(thread)) place_delays(thread, delays.mapped());
 }
 
 void SampleStore::add_lost(uint64_t count, nanoseconds cpu) {
@@ -146,43 +192,41 @@ void SampleStore::add_regions_of_new_modules() {
   }
 }
 
-// The scheduler knows exactly how long each thread was runnable; the samples know where it was.
-void SampleStore::share_out_wall_time(Profile& profile) const {
-  struct Seen {
-    nanoseconds running{};
-    nanoseconds waiting{};
-  };
-  std::vector<Seen> seen(thread_times_.size());
-  for (const Sample& sample : profile.samples) {
-    seen[sample.thread].running += sample.cpu;
-    seen[sample.thread].waiting += sample.wall;
-  }
-  std::vector<Seen> actual(seen.size());
-  Gap unseen{"[unsampled]"};
-  for (size_t thread = 0; thread < seen.size(); ++thread) {
-    const ThreadTimes& times = thread_times_[thread];
-    actual[thread].running =
-        std::max(std::min(times.runnable, times.elapsed), seen[thread].running);
-    actual[thread].waiting = std::max(nanoseconds(0), times.elapsed - actual[thread].running);
-    if (seen[thread].running.count() == 0) unseen.wall += actual[thread].running;
-    if (seen[thread].waiting.count() == 0) unseen.wall += actual[thread].waiting;
-  }
+// The first gap is for what has no other name.
+void SampleStore::add_cpu_gaps(Profile& profile, CpuTimes kernel, bool sees_system_time) const {
+  nanoseconds uncovered = kernel.total - lost_cpu_;
+  for (const Sample& sample : profile.samples) uncovered -= sample.cpu;
+  uncovered = std::max(uncovered, nanoseconds(0));
+  const nanoseconds system =
+      sees_system_time ? nanoseconds(0) : std::clamp(kernel.system, nanoseconds(0), uncovered);
+  profile.gaps = {{"[unsampled]", uncovered - system},
+                  {"[unsampled system time]", system},
+                  {"[lost samples]", lost_cpu_}};
+}
+
+// Nothing is scaled: a sample's wall time is its CPU time, and what is left over is a gap.
+void SampleStore::complete_wall_time(Profile& profile) const {
+  const nanoseconds period = options_.period();
+  nanoseconds unseen = elapsed_;
   for (Sample& sample : profile.samples) {
-    const Seen& from = seen[sample.thread];
-    const Seen& to = actual[sample.thread];
-    if (sample.state != ThreadState::Waiting) {
-      sample.wall = scaled(sample.cpu, from.running, to.running);
-    } else if (sample.wall.count() > 0) {
-      sample.wall = scaled(sample.wall, from.waiting, to.waiting);
-      sample.count = static_cast<uint64_t>((sample.wall + options_.period() - nanoseconds(1)) /
-                                           options_.period());
+    if (sample.count == 0) {
+      sample.count = static_cast<uint64_t>((sample.wall + period - nanoseconds(1)) / period);
     }
+    sample.wall += sample.cpu;
+    unseen -= sample.wall;
   }
   std::erase_if(profile.samples, [](const Sample& sample) { return sample.count == 0; });
-  profile.gaps.push_back(unseen);
+  for (Gap& gap : profile.gaps) unseen -= gap.wall = gap.cpu;
+  profile.gaps.front().wall += std::max(unseen, nanoseconds(0));
+  if (queued_without_stack_ > std::max(elapsed_ / 20, 10 * period)) {
+    profile.recording.notes.emplace_back(
+        "some waiting for a CPU has no stack, since no sample shows where the thread left its CPU; "
+        "--clock ptrace sees that");
+  }
 }
 
 void SampleStore::explain_cut_stacks(Profile& profile) const {
+  if (auto note = stacks_.note()) profile.recording.notes.push_back(std::move(*note));
   for (const auto& [cause, count] : cuts_) {
     if (count * 100 < sample_count_ || count < 3) continue;
     const std::string_view module =
@@ -194,20 +238,14 @@ void SampleStore::explain_cut_stacks(Profile& profile) const {
 
 ProfileBuilder SampleStore::reconciled(CpuTimes kernel, bool sees_system_time) {
   add_regions_of_new_modules();
+  for (auto& [thread, delays] : delays_) place_delays(thread, delays);
   ProfileBuilder copy = builder_;
   Profile& profile = copy.profile();
   profile.recording.kernel_cpu = kernel.total;
   if (options_.frequency == 0) return copy;
 
-  options_.wall_time ? share_out_wall_time(profile) : void(profile.gaps.push_back({"[unsampled]"}));
-  nanoseconds uncovered = kernel.total - lost_cpu_;
-  for (const Sample& sample : profile.samples) uncovered -= sample.cpu;
-  uncovered = std::max(uncovered, nanoseconds(0));
-  const nanoseconds system =
-      sees_system_time ? nanoseconds(0) : std::clamp(kernel.system, nanoseconds(0), uncovered);
-  profile.gaps.back().cpu = uncovered - system;
-  profile.gaps.push_back({"[unsampled system time]", system});
-  profile.gaps.push_back({"[lost samples]", lost_cpu_});
+  add_cpu_gaps(profile, kernel, sees_system_time);
+  if (options_.wall_time) complete_wall_time(profile);
   std::erase_if(profile.gaps,
                 [](const Gap& gap) { return gap.cpu.count() == 0 && gap.wall.count() == 0; });
 

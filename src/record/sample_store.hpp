@@ -4,9 +4,11 @@
 #include <span>
 #include <unordered_map>
 
+#include "record/delay_window.hpp"
 #include "record/module_table.hpp"
 #include "record/profile_builder.hpp"
 #include "record/record_options.hpp"
+#include "record/stack_interner.hpp"
 
 namespace sprof {
 
@@ -21,12 +23,22 @@ class SampleStore {
   // With no frames, the time was the kernel's alone.
   void add_running(ThreadId thread, std::span<const Frame> frames, WalkEnd end, ThreadState state,
                    nanoseconds cpu);
+  void add_own_work(ThreadId thread, nanoseconds cpu);
+
+  // Wall time. A sleep is the index of its entry; with no frames, it was in sprof's own work.
   size_t add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
                    std::string_view call);
+  size_t add_hidden_sleep(ThreadId thread);
   void add_waiting(size_t sleep, nanoseconds time) {
     builder_.profile().samples[sleep].wall += time;
   }
-  void add_elapsed(ThreadId thread, nanoseconds elapsed, nanoseconds runnable);
+  void add_queued(ThreadId thread, std::optional<size_t> sleep, nanoseconds time);
+  void add_preempted(ThreadId thread, nanoseconds time) { delays_[thread].queued.add_delay(time); }
+  void add_stopped(ThreadId thread, nanoseconds time, bool was_for_sample);
+  void add_progress(ThreadId thread, nanoseconds running);
+  void add_elapsed(nanoseconds time) { elapsed_ += time; }
+  void end_thread(ThreadId thread);
+
   void add_lost(uint64_t count, nanoseconds cpu);
   void clear();
 
@@ -36,32 +48,36 @@ class SampleStore {
   ProfileBuilder reconciled(CpuTimes kernel, bool sees_system_time);
 
  private:
-  struct ThreadTimes {
-    nanoseconds elapsed{};
-    nanoseconds runnable{};
+  struct Delays {
+    DelayWindow queued;
+    DelayWindow stopped;
   };
 
   StackId intern(std::span<const Frame> frames, WalkEnd end);
+  StackId with_marker(StackId stack, const std::string& name);
+  void add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu, Frame leaf);
+  void add_runnable(ThreadId thread, StackId stack, nanoseconds time);
+  void add_own_stop(ThreadId thread, StackId stack, nanoseconds time);
+  void place_delays(ThreadId thread, Delays& delays);
   size_t entry_for(ThreadId thread, StackId stack, ThreadState state);
   void add_regions_of_new_modules();
-  void share_out_wall_time(Profile& profile) const;
+  void add_cpu_gaps(Profile& profile, CpuTimes kernel, bool sees_system_time) const;
+  void complete_wall_time(Profile& profile) const;
   void explain_cut_stacks(Profile& profile) const;
 
   const RecordOptions& options_;
   const ModuleTable& modules_;
   ProfileBuilder builder_;
+  StackInterner stacks_{builder_};
   std::map<std::tuple<ThreadId, StackId, ThreadState>, size_t> entries_;
-  std::vector<ThreadTimes> thread_times_;
+  std::unordered_map<ThreadId, Delays> delays_;
   std::map<std::pair<WalkEnd, ModuleId>, uint64_t> cuts_;  // By cause and last module.
   std::vector<bool> region_has_module_;
   size_t modules_with_regions_ = 0;
   uint64_t sample_count_ = 0;
   nanoseconds lost_cpu_{};
-
-  // Consecutive samples share most of their frames. Both are root first.
-  std::vector<Frame> previous_frames_;
-  std::vector<StackId> previous_stacks_;
-  StackId previous_root_ = kEmptyStack;
+  nanoseconds elapsed_{};  // Of all threads.
+  nanoseconds queued_without_stack_{};
 };
 
 }  // namespace sprof

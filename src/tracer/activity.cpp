@@ -1,11 +1,6 @@
 #include "tracer/activity.hpp"
 
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <cstdlib>
-
+#include "base/error.hpp"
 #include "tracer/procfs.hpp"
 
 namespace sprof {
@@ -18,71 +13,13 @@ constexpr nanoseconds kLongestTick = 4ms;
 constexpr nanoseconds kParkedAfter = 100ms;
 constexpr size_t kParkedLooksPerTick = 4;
 constexpr nanoseconds kLongestWayToStop = 500us;  // CPU time from a signal's wake-up to its stop.
-constexpr char kTracingStop = 't';
 
 // With more parked threads than this, the process's clock tells when one of them has run.
 constexpr size_t kAuditAbove = 32;
 constexpr nanoseconds kAuditPeriod = 16ms;
 constexpr nanoseconds kAuditTolerance = 6ms;  // The figures may differ by a kernel tick.
 
-bool descriptors_are_plentiful(int newest) {
-  static const rlim_t limit = [] {
-    rlimit files{};
-    getrlimit(RLIMIT_NOFILE, &files);
-    return files.rlim_cur;
-  }();
-  return static_cast<rlim_t>(newest) < limit / 2;
-}
-
-uint64_t next_number(const char*& text) {
-  char* end = nullptr;
-  const uint64_t number = std::strtoull(text, &end, 0);
-  text = end;
-  return number;
-}
-
-Sleep parse_sleep(const char* text) {
-  Sleep sleep{.call_number = static_cast<long>(next_number(text))};
-  if (sleep.call_number >= 0) {
-    for (uint64_t& argument : sleep.arguments) argument = next_number(text);
-  }
-  sleep.sp = RuntimeAddress(next_number(text));
-  sleep.pc = RuntimeAddress(next_number(text));
-  return sleep;
-}
-
 }  // namespace
-
-const char* PolledFile::read() {
-  static std::array<char, 256> text;
-  if (!file_) file_ = FileDescriptor::open(path_, O_RDONLY);
-  const ssize_t size = pread(file_.get(), text.data(), text.size() - 1, 0);
-  if (!descriptors_are_plentiful(file_.get())) file_.close();
-  if (size <= 0) return nullptr;
-  text[static_cast<size_t>(size)] = '\0';
-  return text.data();
-}
-
-WatchedThread::WatchedThread(pid_t process, pid_t thread)
-    : pid(process),
-      tid(thread),
-      schedstat_file(task_path(thread, "schedstat")),
-      syscall_file(task_path(thread, "syscall")) {}
-
-std::optional<SchedulerTimes> WatchedThread::read_times() {
-  const char* text = schedstat_file.read();
-  if (text == nullptr) return std::nullopt;
-  return SchedulerTimes{nanoseconds(next_number(text)), nanoseconds(next_number(text)),
-                        next_number(text)};
-}
-
-std::optional<Sleep> WatchedThread::read_sleep() {
-  if (const char* text = syscall_file.read()) {
-    return text[0] == 'r' ? std::nullopt : std::optional(parse_sleep(text));
-  }
-  // The file is closed to us while a process is not dumpable.
-  return status_of(tid).state == 'R' ? std::nullopt : std::optional(Sleep{});
-}
 
 Activity::Activity(EventLoop& loop)
     : timer_(loop, [this] { tick(); }), period_(kLongestTick), random_(std::random_device()()) {}
@@ -147,7 +84,22 @@ Instant Activity::sleep_start(pid_t tid, bool has_signal) {
     if (!times || times->running - quiet.running > kLongestWayToStop) return now();
   }
   // The stop counts as one more sleep; any beyond it mean that this wait is a later one.
-  return status_of(tid).sleeps == quiet.number + 1 ? quiet.since : now();
+  const auto switches = thread->files.read_switches();
+  return switches && switches->sleeps == quiet.number + 1 ? quiet.since : now();
+}
+
+void Activity::on_stop(pid_t tid) {
+  const auto entry = entries_.find(tid);
+  if (entry != entries_.end() && !entry->second.stopped_at) entry->second.stopped_at = now();
+}
+
+void Activity::on_resume(pid_t tid) {
+  const auto entry = entries_.find(tid);
+  if (entry == entries_.end()) return;
+  if (const auto since = std::exchange(entry->second.stopped_at, std::nullopt)) {
+    const nanoseconds held = now() - *since;
+    for (Listener* listener : listeners_) listener->before_resuming(entry->second.thread, held);
+  }
 }
 
 void Activity::tick() {
@@ -159,6 +111,9 @@ void Activity::tick() {
     next = start - entry.thread.last_active > kParkedAfter ? active_.erase(next) : std::next(next);
   }
   look_at_parked(parked_threads_ran() ? entries_.size() : kParkedLooksPerTick);
+  if (shortage_ != 0) {
+    throw Error("cannot watch the target's threads in /proc: {}", errno_text(shortage_));
+  }
   const nanoseconds cost = now() - start;
   for (Listener* listener : listeners_) listener->after_tick();
   if (entries_.empty()) return;
@@ -176,19 +131,32 @@ void Activity::look(Entry& entry) {
   thread.has_run = thread.is_running || times != thread.times;
   unexplained_ -= times.running - thread.times.running;
   thread.times = times;
-  if (thread.has_run) {
+  // Coarse times do not show a short run.
+  if (thread.has_run || thread.files.has_coarse_times() ||
+      thread.sleep.view == SleepView::Unknown) {
     const auto sleep = thread.read_sleep();
+    thread.has_run |= sleep != thread.sleep;
     thread.is_running = !sleep;
     thread.sleep = sleep.value_or(Sleep{});
+  }
+  if (thread.has_run) {
     thread.last_active = now();
     thread.is_still_quiet = false;
     active_.insert(thread.tid);
   } else if (!thread.is_still_quiet) {
-    const TaskStatus status = status_of(thread.tid);
-    thread.is_still_quiet = status.state != kTracingStop;
-    if (thread.is_still_quiet) thread.quiet = {thread.last_active, status.sleeps, times.running};
+    note_quiet_sleep(thread);
   }
+  if (thread.files.shortage() != 0) shortage_ = thread.files.shortage();
   for (Listener* listener : listeners_) listener->on_look(thread);
+}
+
+void Activity::note_quiet_sleep(WatchedThread& thread) {
+  thread.is_still_quiet = !thread.files.is_in_tracing_stop();
+  if (!thread.is_still_quiet) return;
+  const auto switches = thread.files.read_switches();
+  const Instant since = thread.files.has_coarse_times() ? now() : thread.last_active;
+  thread.quiet.reset();
+  if (switches) thread.quiet = {since, switches->sleeps, thread.times.running};
 }
 
 void Activity::look_at_parked(size_t count) {
@@ -213,6 +181,28 @@ bool Activity::parked_threads_ran() {
   if (unexplained_ < kAuditTolerance) return false;
   unexplained_ = {};
   return true;
+}
+
+OwnWork::OwnWork(Activity& activity, pid_t tid) : activity_(activity), tid_(tid) {
+  const auto entry = activity.entries_.find(tid);
+  if (entry == activity.entries_.end() || entry->second.is_in_own_work) return;
+  before_ = entry->second.thread.read_times();
+  entry->second.is_in_own_work = before_.has_value();
+}
+
+OwnWork::~OwnWork() {
+  const auto entry = activity_.entries_.find(tid_);
+  if (!before_ || entry == activity_.entries_.end()) return;
+  entry->second.is_in_own_work = false;
+  WatchedThread& thread = entry->second.thread;
+  const auto after = thread.read_times();
+  if (!after || after->running < before_->running) return;
+  const nanoseconds running = after->running - before_->running;
+  thread.own_work += running;
+  // The tracer takes the thread to be stopped all this while.
+  if (entry->second.stopped_at) {
+    *entry->second.stopped_at += running + after->queued - before_->queued;
+  }
 }
 
 }  // namespace sprof

@@ -2,34 +2,16 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <functional>
 #include <map>
 #include <optional>
 #include <random>
 #include <set>
-#include <string>
 
-#include "base/address.hpp"
-#include "base/file_descriptor.hpp"
 #include "tracer/event_loop.hpp"
+#include "tracer/thread_files.hpp"
 
 namespace sprof {
-
-struct SchedulerTimes {
-  nanoseconds running{};  // Exact for a thread that is off the CPU; else up to a tick behind.
-  nanoseconds queued{};   // Runnable, but waiting for a CPU.
-  uint64_t slices = 0;
-  bool operator==(const SchedulerTimes&) const = default;
-};
-
-// Where a thread sleeps: all that the kernel tells without stopping it.
-struct Sleep {
-  long call_number = -1;  // Negative outside a system call, as in a page fault.
-  std::array<uint64_t, 6> arguments{};
-  RuntimeAddress sp;
-  RuntimeAddress pc;
-};
 
 // A sleep that lasted from one look to the next.
 struct QuietSleep {
@@ -38,25 +20,15 @@ struct QuietSleep {
   nanoseconds running{};
 };
 
-// A /proc file that is read often, and kept open while descriptors are plentiful.
-class PolledFile {
- public:
-  explicit PolledFile(std::string path) : path_(std::move(path)) {}
-  const char* read();  // Null if the thread has gone. Good until the next read of any such file.
-
- private:
-  std::string path_;
-  FileDescriptor file_;
-};
-
 // One thread as the latest look found it.
 struct WatchedThread {
-  WatchedThread(pid_t process, pid_t thread);
-  std::optional<SchedulerTimes> read_times();
-  std::optional<Sleep> read_sleep();  // Nothing while it runs; all zero once it has ended.
+  WatchedThread(pid_t process, pid_t thread) : pid(process), tid(thread), files(thread) {}
+  std::optional<SchedulerTimes> read_times() { return files.read_times(); }
+  std::optional<Sleep> read_sleep() { return files.read_sleep(); }
 
   pid_t pid;
   pid_t tid;
+  ThreadFiles files;
   bool is_running = false;
   bool has_run = true;  // Since the look before.
   Sleep sleep;
@@ -65,18 +37,19 @@ struct WatchedThread {
   Instant last_active;
   std::optional<QuietSleep> quiet;
   bool is_still_quiet = false;
-  PolledFile schedstat_file;
-  PolledFile syscall_file;
+  nanoseconds own_work{};  // CPU time that it has spent for sprof, as in injected system calls.
 };
 
 // Finds out which threads are running, without touching any. Threads that ran lately are looked at
 // on every tick and parked ones a few at a time, so the cost does not grow with their number.
+// A want of descriptors or memory is thrown from a tick alone, since a release must not fail.
 class Activity {
  public:
   struct Listener {
     virtual ~Listener() = default;
     virtual void on_look(WatchedThread& thread) = 0;
     virtual void after_tick() {}
+    virtual void before_resuming(WatchedThread& /*thread*/, nanoseconds /*held*/) {}
     virtual void before_forgetting(WatchedThread& /*thread*/) {}
   };
 
@@ -101,14 +74,23 @@ class Activity {
   // For a thread that has just stopped: when the sleep that it was in began, or a little later.
   Instant sleep_start(pid_t tid, bool has_signal);
 
+  // The tracer holds a thread stopped between these two.
+  void on_stop(pid_t tid);
+  void on_resume(pid_t tid);
+
  private:
+  friend class OwnWork;
+
   struct Entry {
     WatchedThread thread;
     int users = 0;
+    std::optional<Instant> stopped_at;
+    bool is_in_own_work = false;
   };
 
   void tick();
   void look(Entry& entry);
+  static void note_quiet_sleep(WatchedThread& thread);
   void look_at_parked(size_t count);
   bool parked_threads_ran();
 
@@ -125,6 +107,21 @@ class Activity {
   pid_t parked_cursor_ = 0;
   std::map<pid_t, nanoseconds> audited_clock_;  // By process.
   nanoseconds unexplained_{};                   // CPU time of the processes that no look has found.
+  int shortage_ = 0;                            // An errno.
+};
+
+// While this lives, the time that a stopped thread runs is sprof's and not the target's.
+class OwnWork {
+ public:
+  OwnWork(Activity& activity, pid_t tid);
+  OwnWork(const OwnWork&) = delete;
+  OwnWork& operator=(const OwnWork&) = delete;
+  ~OwnWork();
+
+ private:
+  Activity& activity_;
+  pid_t tid_;
+  std::optional<SchedulerTimes> before_;  // Empty inside another one.
 };
 
 }  // namespace sprof

@@ -15,7 +15,8 @@ def assert_each_thread_took(report, seconds):
         stacks = [(stack, time) for stack, time in report.stacks() if name in stack]
         whole = [(stack, time) for stack, time in stacks if stack[0] != "[truncated]"]
         assert sum(time for _, time in whole) == approx(seconds, rel=0.15), stacks
-        longest, _ = max(whole, key=lambda pair: pair[1])
+        unhindered = [pair for pair in whole if pair[0][-1] not in ("[waiting for CPU]", "[sprof]")]
+        longest, _ = max(unhindered, key=lambda pair: pair[1])
         assert longest[-1].startswith(LEAVES.get(name, "spin"))
 
 

@@ -30,6 +30,7 @@ struct SampleOutcome {
   RuntimeAddress stack_top;
 };
 
+// A place where a thread was off its CPU. It is good until the recording is next cleared.
 using WaitId = size_t;
 
 // Where every clock sends what it sees, in the order in which it happened.
@@ -45,11 +46,22 @@ class SampleSink {
   virtual void on_events_missed() = 0;
   virtual void on_samples_lost(uint64_t count, nanoseconds cpu) = 0;
   virtual SampleOutcome on_sample(RawSample& sample) = 0;
+  virtual void on_own_work(TaskId task, nanoseconds cpu) = 0;  // The thread ran for sprof.
 
-  // Wall time. A WaitId is good until the recording is next cleared.
+  // Wall time. Elapsed time that no sample or wait covers is shown as unsampled.
+  virtual void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) = 0;
   virtual std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) = 0;
+  virtual WaitId on_hidden_sleep(TaskId task) = 0;
   virtual void on_waited(WaitId wait, nanoseconds time) = 0;
-  virtual void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds runnable) = 0;
+  virtual void on_stopped(TaskId task, nanoseconds time, bool was_for_sample) = 0;  // By sprof.
+
+  // Waiting for a CPU: in a known place or in none, or wherever the thread was running just then.
+  virtual void on_queued(TaskId task, std::optional<WaitId> place, nanoseconds time) = 0;
+  virtual void on_preempted(TaskId task, nanoseconds time) = 0;
+
+  // For a clock that hears of tasks late: after on_task_start, and before on_task_end.
+  virtual void on_task_born(TaskId task, Instant time) = 0;
+  virtual void on_task_died(TaskId task, Instant time) = 0;
 };
 
 struct ClockContext {

@@ -6,6 +6,14 @@
 #include "tracer/clocks/stop_sampler.hpp"
 
 namespace sprof {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kFirstStackCopy = 16 << 10;
+constexpr nanoseconds kHiddenSleepWorthANote = 10ms;  // /proc also closes during exec and exit.
+
+}  // namespace
 
 SleepSampler::SleepSampler(const ClockContext& context, bool may_restart_timeouts)
     : context_(context), may_restart_timeouts_(may_restart_timeouts) {
@@ -26,50 +34,146 @@ void SleepSampler::pause() {
 }
 
 void SleepSampler::flush() {
-  if (!is_paused_) context_.activity.look_at_all();
+  if (is_paused_) return;
+  context_.activity.look_at_all();
+  for (auto& [tid, sleeper] : sleepers_) sleeper.queue.settle();
 }
 
 void SleepSampler::forget_waits() {
-  for (auto& [tid, sleeper] : sleepers_) sleeper.wait.reset();
+  for (auto& [tid, sleeper] : sleepers_) {
+    sleeper.wait.reset();
+    sleeper.queue.forget_place();
+  }
   flush();
 }
 
-SleepSampler::Sleeper& SleepSampler::account(const WatchedThread& seen) {
+SleepSampler::Sleeper& SleepSampler::sleeper_of(WatchedThread& seen, bool is_runnable) {
+  if (const auto found = sleepers_.find(seen.tid); found != sleepers_.end()) return found->second;
+  const RunQueueWatch queue(context_.sink, seen, is_runnable);
+  return sleepers_.emplace(seen.tid, Sleeper{now(), seen.times, queue}).first->second;
+}
+
+// The wait that a look finds gets the time until the next look, as a sample would, but the waits
+// of a thread never get more than it has slept. Sleep that no look finds stays unsampled.
+void SleepSampler::account(const WatchedThread& seen, Sleeper& sleeper,
+                           const SchedulerTimes& times) {
   const Instant time = now();
-  Sleeper& sleeper = sleepers_.try_emplace(seen.tid, Sleeper{time, seen.times}).first->second;
   const nanoseconds elapsed = time - std::exchange(sleeper.accounted, time);
-  const SchedulerTimes before = std::exchange(sleeper.times, seen.times);
-  context_.sink.on_elapsed({seen.pid, seen.tid}, elapsed,
-                           seen.times.running - before.running + seen.times.queued - before.queued);
-  if (sleeper.wait) context_.sink.on_waited(*sleeper.wait, elapsed);
-  return sleeper;
+  const nanoseconds running = times.running - std::exchange(sleeper.times, times).running;
+  context_.sink.on_elapsed({seen.pid, seen.tid}, elapsed, running);
+  sleeper.unclaimed_sleep += elapsed - running - sleeper.queue.take_reported();
+  if (!sleeper.wait) return;
+  const nanoseconds waited = std::clamp(sleeper.unclaimed_sleep, 0ns, elapsed);
+  sleeper.unclaimed_sleep -= waited;
+  if (seen.sleep.view == SleepView::Hidden) sleeper.hidden_sleep += waited;
+  context_.sink.on_waited(*sleeper.wait, waited);
 }
 
 void SleepSampler::on_look(WatchedThread& seen) {
   const Thread* traced = context_.tracer.find_thread(seen.tid);
-  if (is_paused_ || (traced != nullptr && !traced->process->is_measured())) return;
-  const bool has_ended = !seen.is_running && seen.sleep.pc == RuntimeAddress();
-  if (has_ended) {
+  if (!is_recording() || (traced != nullptr && !traced->process->is_measured())) return;
+  if (seen.sleep.view == SleepView::Ended) {
     sleepers_.erase(seen.tid);
     return;
   }
-  Sleeper& sleeper = account(seen);
-  if (seen.has_run) sleeper.wait.reset();
-  if (!seen.is_running && !sleeper.wait) capture(seen, sleeper);
+  // The times of a sleeper that has been woken do not move until it gets a CPU.
+  const bool is_runnable = seen.is_running || (!seen.has_run && !seen.read_sleep());
+  Sleeper& sleeper = sleeper_of(seen, is_runnable);
+  sleeper.queue.on_look(seen, seen.times, is_runnable);
+  account(seen, sleeper, seen.times);
+  sleeper.was_runnable = is_runnable;
+  explain_gaps(seen, sleeper);
+  if (seen.has_run || is_runnable) sleeper.wait.reset();
+  if (is_runnable || sleeper.wait) return;
+  capture(seen, sleeper);
+  if (sleeper.wait) sleeper.queue.set_place(*sleeper.wait);
+}
+
+void SleepSampler::before_resuming(WatchedThread& seen, nanoseconds held) {
+  const auto found = sleepers_.find(seen.tid);
+  const Thread* thread = context_.tracer.find_thread(seen.tid);
+  if (!is_recording() || found == sleepers_.end() || thread == nullptr) return;
+  Sleeper& sleeper = found->second;
+  const auto times = seen.read_times();
+  if (!times || thread->stop == StopKind::JobControl) return;
+  const bool is_interrupt = thread->stop == StopKind::Paused;
+  const bool is_for_sample =
+      is_interrupt || (thread->stop == StopKind::Signal && thread->signal_to_deliver == 0 &&
+                       thread->signal_info().value_or(siginfo_t{}).si_signo != SIGTRAP);
+  // On a busy machine, most of a stop passes before we get to it.
+  if (is_for_sample && sleeper.was_runnable && !seen.files.has_coarse_times()) {
+    held = std::max(held, now() - sleeper.accounted - (times->running - sleeper.times.running) -
+                              (times->queued - sleeper.times.queued));
+  }
+  held = std::clamp(held, 0ns, now() - sleeper.accounted);
+  context_.sink.on_stopped({seen.pid, seen.tid}, held, is_for_sample && sleeper.was_runnable);
+  sleeper.unclaimed_sleep -= held;
+  sleeper.queue.on_stop(seen, *times, is_interrupt, [&] { return unwind_stopped(*thread); });
+  account(seen, sleeper, *times);
+  sleeper.wait.reset();
+  sleeper.was_runnable = true;
 }
 
 void SleepSampler::before_forgetting(WatchedThread& seen) {
-  if (!is_paused_ && sleepers_.contains(seen.tid)) account(seen);
+  if (const auto found = sleepers_.find(seen.tid); is_recording() && found != sleepers_.end()) {
+    Sleeper& sleeper = found->second;
+    const SchedulerTimes times = seen.read_times().value_or(sleeper.times);
+    sleeper.queue.on_look(seen, times, /*is_runnable=*/false);
+    sleeper.queue.settle();
+    account(seen, sleeper, times);
+  }
   sleepers_.erase(seen.tid);
+  explained_processes_.erase(seen.tid);
+}
+
+// A thread may be over before the next look.
+void SleepSampler::on_thread_start(Thread& thread) {
+  if (!is_recording() || !thread.process->is_measured() || thread.state != RunState::Stopped)
+    return;
+  sleeper_of(*context_.activity.find(thread.tid), /*is_runnable=*/false);
+}
+
+void SleepSampler::on_thread_end(Thread& thread) {
+  if (thread.process->is_whole) before_forgetting(*context_.activity.find(thread.tid));
+}
+
+void SleepSampler::explain_gaps(const WatchedThread& seen, Sleeper& sleeper) {
+  if (seen.files.has_coarse_times() && !std::exchange(has_explained_coarse_times_, true)) {
+    if (const auto obstacle = check_thread_visibility(seen.tid).times_obstacle) {
+      context_.notes.add(fmt::format("waiting for a CPU is counted as unsampled: {}", *obstacle));
+    }
+  }
+  if (sleeper.hidden_sleep < kHiddenSleepWorthANote || explained_processes_.contains(seen.pid)) {
+    return;
+  }
+  sleeper.hidden_sleep = {};
+  if (const auto obstacle = check_thread_visibility(seen.tid).waits_obstacle) {
+    explained_processes_.insert(seen.pid);
+    context_.notes.add(
+        fmt::format("the waits of {} have no stacks: {}", status_of(seen.tid).name, *obstacle));
+  }
 }
 
 void SleepSampler::capture(WatchedThread& seen, Sleeper& sleeper) {
-  // Outside a call, a traced thread that is not running is most likely in a stop of ours.
+  if (seen.sleep.view == SleepView::Unknown) return;
   const Thread* traced = context_.tracer.find_thread(seen.tid);
-  if (seen.sleep.call_number < 0 && traced != nullptr && traced->state == RunState::Running) return;
+  if (traced != nullptr && traced->state != RunState::Listening &&
+      seen.files.is_in_tracing_stop()) {
+    return;  // The stop is ours.
+  }
+  const auto abi = traced != nullptr ? traced->process->abi : read_abi(seen.tid);
+  if (seen.sleep.view == SleepView::Hidden || !abi) {
+    // A stop would show the stack, but could disturb a call that we cannot see.
+    sleeper.wait = context_.sink.on_hidden_sleep({seen.pid, seen.tid});
+  } else if (traced != nullptr) {
+    unwind_sleeper(seen, sleeper, *abi, traced->memory());
+  } else {
+    unwind_sleeper(seen, sleeper, *abi, TargetMemory(seen.tid));
+  }
+}
 
-  const Abi abi =
-      traced != nullptr ? traced->process->abi : read_abi(seen.tid).value_or(Abi::X86_64);
+void SleepSampler::unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi,
+                                  const TargetMemory& memory) {
   RawSample sample{
       .task = {seen.pid, seen.tid}, .snapshot = {.registers = {.abi = abi}}, .is_live = true};
   DwarfRegisters& registers = sample.snapshot.registers;
@@ -79,15 +183,25 @@ void SleepSampler::capture(WatchedThread& seen, Sleeper& sleeper) {
   if (is_where_it_stopped) registers = stopped->dwarf();
   registers.set(DwarfRegisters::pc_number(abi), seen.sleep.pc.value);
   registers.set(DwarfRegisters::sp_number(abi), seen.sleep.sp.value);
-  const TargetMemory memory(seen.tid);
-  read_stack_on_demand(sample.snapshot, memory, stack_);
   DecodedCall call = decode_call(abi, seen.sleep.call_number, seen.sleep.arguments, memory);
   if (call.name == "restart_syscall" && seen.restarted_call >= 0) {
     call.name = syscall_name(abi, seen.restarted_call);
   }
 
+  // What is read after the thread has woken may be another stack. Then only the leaf is sure.
+  const auto has_woken = [&] {
+    return seen.files.has_coarse_times() ? seen.read_sleep() != seen.sleep
+                                         : seen.read_times() != seen.times;
+  };
+  stack_.resize(kFirstStackCopy);
+  stack_.resize(memory.read_some(seen.sleep.sp, stack_));
+  rest_of_stack_.clear();
+  if (!has_woken()) {
+    sample.snapshot.stack = stack_;
+    read_stack_on_demand(sample.snapshot, memory, rest_of_stack_);
+  }
   const auto [wait, outcome] = context_.sink.on_sleep(sample, call.name);
-  if (seen.read_times() != seen.times) return;  // It woke while we were reading its stack.
+  if ((!rest_of_stack_.empty() || outcome.lacked_registers) && has_woken()) return;
   sleeper.wait = wait;
   if (outcome.lacked_registers && !is_where_it_stopped) request_stop(seen, sleeper, call);
 }
@@ -106,8 +220,21 @@ void SleepSampler::request_stop(const WatchedThread& seen, Sleeper& sleeper,
     return;
   }
   Thread& thread = *context_.tracer.find_thread(seen.tid);
-  sleeper.is_stop_requested = true;
   context_.tracer.interrupt(thread);
+  sleeper.is_stop_requested = thread.interrupt_pending;
+  if (sleeper.is_stop_requested) return;
+  context_.notes.add("a sleeper's stack is cut, since it could not be stopped safely");
+  if (sleeper.was_seized_for_stop) context_.tracer.release_if_alone(thread);
+}
+
+std::optional<WaitId> SleepSampler::unwind_stopped(const Thread& thread) {
+  const auto registers = thread.registers();
+  if (!registers) return std::nullopt;
+  RawSample sample{.task = {thread.process->pid, thread.tid},
+                   .snapshot = {.registers = registers->dwarf()},
+                   .is_live = true};
+  read_stack_on_demand(sample.snapshot, thread.memory(), rest_of_stack_);
+  return context_.sink.on_sleep(sample, "").first;
 }
 
 void SleepSampler::on_interrupted(Thread& thread) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <set>
 #include <unordered_map>
 #include <vector>
 
 #include "tracer/clocks/clock.hpp"
+#include "tracer/clocks/run_queue_watch.hpp"
 
 namespace sprof {
 
@@ -19,28 +21,43 @@ class SleepSampler : public Clock, public TraceObserver, public Activity::Listen
   void forget_waits();  // The sink has been cleared.
 
   void on_look(WatchedThread& seen) override;
+  void before_resuming(WatchedThread& seen, nanoseconds held) override;
   void before_forgetting(WatchedThread& seen) override;
+  void on_thread_start(Thread& thread) override;
+  void on_thread_end(Thread& thread) override;
   void on_interrupted(Thread& thread) override;
 
  private:
   struct Sleeper {
     Instant accounted;
     SchedulerTimes times;
+    RunQueueWatch queue;
+    bool was_runnable = false;
     std::optional<WaitId> wait;
+    nanoseconds unclaimed_sleep{};  // Slept by the kernel's figures, and given to no wait yet.
+    nanoseconds hidden_sleep{};
     bool is_stop_requested = false;
     bool was_seized_for_stop = false;
     std::optional<Registers> at_last_stop;
   };
 
-  Sleeper& account(const WatchedThread& seen);
+  bool is_recording() const { return !is_paused_ && !context_.tracer.is_detaching(); }
+  Sleeper& sleeper_of(WatchedThread& seen, bool is_runnable);
+  void account(const WatchedThread& seen, Sleeper& sleeper, const SchedulerTimes& times);
+  void explain_gaps(const WatchedThread& seen, Sleeper& sleeper);
   void capture(WatchedThread& seen, Sleeper& sleeper);
+  void unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi, const TargetMemory& memory);
+  std::optional<WaitId> unwind_stopped(const Thread& thread);
   void request_stop(const WatchedThread& seen, Sleeper& sleeper, const DecodedCall& call);
 
   ClockContext context_;
   bool may_restart_timeouts_;
   bool is_paused_ = true;
   std::unordered_map<pid_t, Sleeper> sleepers_;
+  std::set<pid_t> explained_processes_;
+  bool has_explained_coarse_times_ = false;
   std::vector<uint8_t> stack_;
+  std::vector<uint8_t> rest_of_stack_;
 };
 
 }  // namespace sprof

@@ -1,5 +1,7 @@
 #include "tracer/clocks/stop_sampler.hpp"
 
+#include <fmt/core.h>
+
 #include <cstring>
 
 #include "arch/x86/syscalls.hpp"
@@ -12,6 +14,16 @@ using namespace std::chrono_literals;
 constexpr nanoseconds kLongestPoll = 100us;
 constexpr uint64_t kLargestCopy = 1 << 20;
 constexpr size_t kLargestRehearsal = 16 << 10;
+
+// A thread that has run this long since its last sample went unwatched, as when sprof was starved.
+constexpr nanoseconds kLongestCarry = 100ms;
+constexpr int kLongestCarryInPeriods = 32;
+
+// A thread that waits for a CPU in one of these gave it up there, and used its time elsewhere.
+bool gives_up_cpu(const Registers& registers) {
+  const std::string_view call = syscall_name(registers.abi(), registers.call_number());
+  return is_waiting_call(call) || call == "sched_yield";
+}
 
 }  // namespace
 
@@ -48,6 +60,7 @@ void StopSampler::forget_time_so_far(pid_t tid) {
   WatchedThread* seen = context_.activity.find(tid);
   if (const auto times = seen != nullptr ? seen->read_times() : std::nullopt) {
     threads_[tid].accounted = times->running;
+    threads_[tid].own_work_accounted = seen->own_work;
   }
 }
 
@@ -76,6 +89,17 @@ void StopSampler::sample_in_this_stop(const Thread& thread, std::optional<nanose
   sampled.fixed_weight = weight;
 }
 
+void StopSampler::note_coarse_times(const WatchedThread& seen) {
+  if (has_noted_coarse_times_ || !seen.files.has_coarse_times()) return;
+  const auto obstacle = check_thread_visibility(seen.tid).times_obstacle;
+  has_noted_coarse_times_ = obstacle.has_value();
+  if (!obstacle) return;
+  context_.notes.add(fmt::format(
+      "CPU time is known only in steps of 10 ms, so there are at most about 100 samples for each "
+      "second of it: {}",
+      *obstacle));
+}
+
 void StopSampler::on_look(WatchedThread& seen) {
   if (is_paused_ || !seen.is_running || !context_.activity.is_sampling_tick()) return;
   const Thread* thread = context_.tracer.find_thread(seen.tid);
@@ -84,17 +108,26 @@ void StopSampler::on_look(WatchedThread& seen) {
     return;
   }
   Sampled& sampled = threads_[seen.tid];
-  if (seen.times.slices == sampled.at_last_stop.slices) return;  // Still waiting for a CPU.
-  sampled.slices_at_interrupt = seen.times.slices;
+  const bool has_run = seen.files.has_coarse_times()
+                           ? seen.times.running > sampled.accounted
+                           : seen.times.slices != sampled.at_last_stop.slices;
+  if (!has_run) return;  // It may still be waiting for a CPU.
+  sampled.at_interrupt = seen.times;
   due_.push_back(seen.tid);
 }
 
 void StopSampler::after_tick() {
   if (due_.empty()) return;
   for (const pid_t tid : due_) {
-    if (Thread* thread = context_.tracer.find_thread(tid)) {
+    Thread* thread = context_.tracer.find_thread(tid);
+    if (thread == nullptr) continue;
+    context_.tracer.interrupt(*thread);
+    if (thread->interrupt_pending) {
       sample_in_this_stop(*thread);
-      context_.tracer.interrupt(*thread);
+    } else {
+      threads_[tid].at_interrupt.reset();
+      forget_time_so_far(
+          tid);  // It may not be stopped now, and no later sample has seen this time.
     }
   }
   rehearse_copy(due_.front());
@@ -117,18 +150,34 @@ void StopSampler::on_interrupted(Thread& thread) {
   Sampled& sampled = found->second;
   const auto registers = thread.registers();
   // A thread that is off its CPU has exact times.
-  const auto times = context_.activity.find(thread.tid)->read_times();
+  WatchedThread& seen = *context_.activity.find(thread.tid);
+  const auto times = seen.read_times();
   if (!registers || !times) return;
   sampled.at_last_stop = *times;
+  note_coarse_times(seen);
 
-  // A sleeper that was only just waking used its time elsewhere: leave that to its next sample.
-  const auto slices = std::exchange(sampled.slices_at_interrupt, std::nullopt);
-  if (slices && *slices != times->slices &&
-      is_waiting_call(syscall_name(registers->abi(), registers->call_number()))) {
-    return;
-  }
-  const nanoseconds used = times->running - std::exchange(sampled.accounted, times->running);
-  take_sample(thread, sampled, *registers, sampled.fixed_weight.value_or(used));
+  // A sleeper that was only just waking leaves its time to its next sample.
+  const auto at_interrupt = std::exchange(sampled.at_interrupt, std::nullopt);
+  if (at_interrupt && at_interrupt->slices != times->slices && gives_up_cpu(*registers)) return;
+  const nanoseconds cpu = take_cpu_time(seen, sampled, at_interrupt);
+  if (cpu > 0ns) take_sample(thread, sampled, *registers, cpu);
+}
+
+// The part of the thread's CPU time since its last sample that this one can stand for.
+nanoseconds StopSampler::take_cpu_time(const WatchedThread& seen, Sampled& sampled,
+                                       const std::optional<SchedulerTimes>& at_interrupt) {
+  const nanoseconds until = sampled.at_last_stop.running;
+  const nanoseconds since = std::exchange(sampled.accounted, until);
+  const nanoseconds own_since = std::exchange(sampled.own_work_accounted, seen.own_work);
+  if (sampled.fixed_weight) return *sampled.fixed_weight;
+  const nanoseconds own_work = std::min(seen.own_work - own_since, until - since);
+  if (own_work > 0ns) context_.sink.on_own_work({seen.pid, seen.tid}, own_work);
+  // Time after the interrupt was spent in the system call that the stop had to wait for.
+  const bool went_unwatched =
+      at_interrupt && at_interrupt->running - since - own_work >
+                          std::max(kLongestCarry, kLongestCarryInPeriods * context_.period);
+  return went_unwatched ? until - at_interrupt->running + context_.period
+                        : until - since - own_work;
 }
 
 // Where the last walk showed how far the stack goes, copy that much and unwind after resuming.

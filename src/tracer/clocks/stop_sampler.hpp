@@ -36,20 +36,25 @@ class StopSampler : public Clock, public TraceObserver, public Activity::Listene
   struct Sampled {
     SchedulerTimes at_last_stop;
     nanoseconds accounted{};
+    nanoseconds own_work_accounted{};
     bool is_due = false;
     std::optional<nanoseconds> fixed_weight;
-    std::optional<uint64_t> slices_at_interrupt;
+    std::optional<SchedulerTimes> at_interrupt;
     RuntimeAddress stack_top;
     size_t last_copy_size = 0;
     bool leaves_its_stack = false;
   };
 
+  void note_coarse_times(const WatchedThread& seen);
+  nanoseconds take_cpu_time(const WatchedThread& seen, Sampled& sampled,
+                            const std::optional<SchedulerTimes>& at_interrupt);
   void rehearse_copy(pid_t tid);
   void take_sample(Thread& thread, Sampled& sampled, const Registers& registers, nanoseconds cpu);
 
   ClockContext context_;
   std::function<bool(const Thread&)> wants_interrupt_;
   bool is_paused_ = true;
+  bool has_noted_coarse_times_ = false;
   std::unordered_map<pid_t, Sampled> threads_;
   std::vector<pid_t> due_;
   std::vector<uint8_t> stack_;
