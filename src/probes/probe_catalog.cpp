@@ -5,38 +5,11 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
+#include "probes/hooks.hpp"
 #include "probes/name_advice.hpp"
 
 namespace sprof {
 namespace {
-
-bool is_runtime_library(const Binary& binary) {
-  if (binary.is_loader()) return true;
-  const std::string_view name =
-      binary.soname().empty() ? file_name(binary.path()) : binary.soname();
-  const auto prefixes = {"ld-", "ld.", "libc.", "libc-", "libpthread", "libstdc++", "libc++abi"};
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](const char* prefix) { return name.starts_with(prefix); });
-}
-
-std::map<ElfAddress, Hook> find_hooks(Binary& binary, bool has_timing) {
-  std::map<ElfAddress, Hook> hooks;
-  if (!binary.is_program() && !is_runtime_library(binary)) return hooks;
-  const auto add = [&](const char* name, Hook hook) {
-    if (const auto address = binary.find_symbol(name)) hooks.emplace(*address, hook);
-  };
-  add("_dl_debug_state", Hook::Loader);
-  add("sigaction", Hook::Sigaction);
-  if (!has_timing) return hooks;
-  // These tell when frames are abandoned, which the next entry or exit would show only later.
-  add("__cxa_begin_catch", Hook::Catch);
-  if (binary.find_symbol("gnu_get_libc_version") || binary.find_symbol("__libc_setup_tls")) {
-    for (const char* name : {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"}) {
-      add(name, Hook::LongJump);
-    }
-  }
-  return hooks;
-}
 
 std::string describe_miss(const FunctionPattern& pattern, Binary& binary,
                           const std::vector<Binary*>& loaded) {
@@ -77,7 +50,7 @@ PatchRequest ProbeCatalog::request_for(const LoadedCode& code) {
   }
   if (point_source != nullptr) request.points = point_source->points_in(code.module, binary);
   if (obstacle == nullptr) {
-    request.hooks = find_hooks(binary, settings.has_timing());
+    request.hooks = hooks_of(binary, settings.has_timing());
   } else if (std::exchange(request.points.with_counts, false) &&
              !request.points.instructions.empty()) {
     problems.insert(fmt::format("lines of {} are marked but not counted: {}",
