@@ -15,33 +15,48 @@
 namespace sprof {
 namespace {
 
+std::string read_proc_file(pid_t tid, const char* name) {
+  const std::string path = proc_path(tid, name);
+  std::optional<std::string> text = read_file(path);
+  if (!text) throw Error("cannot read {}: {}", path, errno_text(errno));
+  return std::move(*text);
+}
+
+// Neither call reports failure, but each returns the id that was in force.
+bool use_file_system_ids(uid_t user, gid_t group) {
+  setfsgid(group);
+  setfsuid(user);
+  return static_cast<gid_t>(setfsgid(group)) == group && static_cast<uid_t>(setfsuid(user)) == user;
+}
+
 // Files as the target sees them, and with no more than its rights: it chooses their names, and
 // must be able to write them when it exits.
 class TargetFiles {
  public:
   explicit TargetFiles(pid_t tid)
-      : environment_('\0' + read_file(proc_path(tid, "environ")).value_or("")),
+      : environment_('\0' + read_proc_file(tid, "environ")),
         prefix_(variable("GCOV_PREFIX"), variable("GCOV_PREFIX_STRIP")),
         root_(proc_path(tid, "root")),
         directory_(proc_path(tid, "cwd/")) {
-    const std::string status = read_file(proc_path(tid, "status")).value_or("");
+    const std::string status = read_proc_file(tid, "status");
     const auto file_system_id = [&](const char* key) {
       unsigned id = 0;
       const size_t at = std::min(status.find(key), status.size());
       if (std::sscanf(status.c_str() + at, "%*s %*u %*u %*u %u", &id) != 1) {
-        throw Error("it has ended");
+        throw Error("its status in /proc does not say who owns it");
       }
       return id;
     };
-    setfsgid(file_system_id("\nGid:"));
-    setfsuid(file_system_id("\nUid:"));
+    const uid_t user = file_system_id("\nUid:");
+    const gid_t group = file_system_id("\nGid:");
+    if (use_file_system_ids(user, group)) return;
+    use_file_system_ids(geteuid(), getegid());
+    throw Error("its files must be written as user {} and group {}; run sprof as those", user,
+                group);
   }
   TargetFiles(const TargetFiles&) = delete;
   TargetFiles& operator=(const TargetFiles&) = delete;
-  ~TargetFiles() {
-    setfsuid(geteuid());
-    setfsgid(getegid());
-  }
+  ~TargetFiles() { use_file_system_ids(geteuid(), getegid()); }
 
   std::string reach(const std::string& compiled_path) const {
     const std::string path = prefix_.apply(compiled_path);
@@ -101,11 +116,26 @@ void add_to_file(const std::string& path, int file, GcovData data) {
   throw Error("cannot write {}: {}", path, errno_text(cause));
 }
 
-std::vector<CountedObject> find_objects_in(pid_t pid, pid_t tid) {
-  const TargetMemory memory(tid);
-  if (!memory.is_open()) throw Error("its memory cannot be read; see 'sprof doctor {}'", pid);
-  std::vector<CountedObject> objects =
-      find_counted_objects(ModuleTable(false).read_code_map(pid, tid), memory);
+// A dump that fails later must not leave an empty file, which gcov would refuse.
+void start_file(const std::string& path, int file, const CountedObject& uncounted) {
+  if (lseek(file, 0, SEEK_END) != 0) return;
+  if (!write_all(file, write_gcda(to_gcov_data(uncounted), GcdaAudience::Runtime))) {
+    throw Error("cannot write {}: {}", path, errno_text(errno));
+  }
+}
+
+// Such as a library that was deleted, which only root can still open.
+void warn_of_unread_modules(const ModuleTable& modules, const CodeMap& code) {
+  for (const CodeMapping& mapping : code.mappings()) {
+    if (mapping.binary || mapping.module == kNoModule) continue;
+    tell_user(fmt::format("cannot read {}, so any counters of its own may be missed",
+                          modules.modules()[mapping.module].path));
+  }
+}
+
+std::vector<CountedObject> find_objects_in(const CodeMap& code, const TargetMemory& memory) {
+  if (code.mappings().empty()) throw Error("its mappings cannot be read from /proc");
+  std::vector<CountedObject> objects = find_counted_objects(code, memory);
   if (objects.empty()) {
     throw Error(
         "it has none; it must be built with --coverage and keep its symbols, or else use "
@@ -122,7 +152,12 @@ std::vector<CountedObject> find_objects_in(pid_t pid, pid_t tid) {
 void dump_gcov_counters(pid_t pid, bool is_quiet) try {
   const std::optional<pid_t> tid = live_thread_of(pid);
   if (!tid) throw Error("there is no such process");
-  std::vector<CountedObject> objects = find_objects_in(pid, *tid);
+  const TargetMemory memory(*tid);
+  if (!memory.is_open()) throw Error("its memory cannot be read; see 'sprof doctor {}'", pid);
+  ModuleTable modules(false);
+  const CodeMap code = modules.read_code_map(pid, *tid);
+  warn_of_unread_modules(modules, code);
+  std::vector<CountedObject> objects = find_objects_in(code, memory);
 
   // Every lock is taken first: once the target is stopped, it could never release one of its own.
   allow_all_descriptors();
@@ -137,8 +172,11 @@ void dump_gcov_counters(pid_t pid, bool is_quiet) try {
       make_directories(path.substr(0, path.rfind('/')));
       lock = open_locked(path);
     }
+    for (size_t index = 0; index < objects.size(); ++index) {
+      start_file(paths[index], locks.at(paths[index]).get(), objects[index]);
+    }
   }
-  const size_t held = take_counters(pid, objects, [&](size_t index) {
+  const size_t held = take_counters(pid, code, memory, objects, [&](size_t index) {
     const TargetFiles target(*tid);
     add_to_file(paths[index], locks.at(paths[index]).get(), to_gcov_data(objects[index]));
   });

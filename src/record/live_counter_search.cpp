@@ -40,12 +40,19 @@ size_t checked_count(uint64_t count) {
   return count;
 }
 
+std::string data_file_path(const TargetMemory& memory, RuntimeAddress address) {
+  std::string path = memory.read_path(address);
+  if (path.empty()) throw Error("the name of one of its gcda files cannot be read");
+  return path;
+}
+
 // The kinds of counter that a release of gcc has, from a version such as "B22*".
 unsigned counter_kinds(uint32_t version) {
   const unsigned major = ((version >> 24) - 'A') * 10 + ((version >> 16) & 0xff) - '0';
   if (major == 12 || major == 13) return 8;
   if (major == 14) return 9;
-  throw Error("its gcov version, {:c}{:c}{:c}{:c}, is not one of gcc 12 to 14", char(version >> 24),
+  if (major == 15 || major == 16) return 10;
+  throw Error("its gcov version, {:c}{:c}{:c}{:c}, is not one of gcc 12 to 16", char(version >> 24),
               char(version >> 16), char(version >> 8), char(version));
 }
 
@@ -67,10 +74,12 @@ RuntimeAddress read_gcc_object(const TargetMemory& memory, TargetStruct info,
   const RuntimeAddress next = info.pointer();
   object.stamp = info.number();
   object.checksum = info.number();
-  object.path = memory.read_path(info.pointer());
+  object.path = data_file_path(memory, info.pointer());
   for (unsigned kind = 0; kind < kinds; ++kind) {
     if ((info.pointer().value != 0) != (kind == 0)) {
-      throw Error("it counts more than arcs, as with -fprofile-generate");
+      throw Error(
+          "it counts more than arcs, as with -fprofile-generate, -fcondition-coverage or "
+          "-fpath-coverage");
     }
   }
   const size_t count = checked_count(info.number());
@@ -102,19 +111,31 @@ void add_gcc_objects(const CodeMapping& mapping, const TargetMemory& memory,
         object.run_flag_bit = 2;
         info = read_gcc_object(memory, reader.at(info), object);
       }
-      fields.number();
+      constexpr uint32_t kDumpedBit = 1;
+      if ((fields.number() & kDumpedBit) != 0) {
+        throw Error("it has called __gcov_dump without __gcov_reset, so they would count twice");
+      }
       root = fields.pointer();
     }
   }
 }
 
+// A static variable of llvm_gcda_summary_info. Its symbol depends on who compiled the runtime.
+ElfAddress find_run_flag(Binary& binary) {
+  constexpr int kMostStaticVariables = 16;
+  auto flag = binary.find_symbol("llvm_gcda_summary_info.run_counted");
+  for (int number = 0; !flag && number < kMostStaticVariables; ++number) {
+    flag = binary.find_symbol(fmt::format("run_counted.{}", number));
+  }
+  if (!flag) throw Error("its coverage runtime is of a version of clang that is not known");
+  return *flag;
+}
+
 // clang leaves no tables, only a function for each source file that hands its counters to the
 // runtime. The arguments of those calls say everything.
 void add_clang_objects(const CodeMapping& mapping, const TargetMemory& memory, ElfRange writer,
-                       std::vector<CountedObject>& objects) {
+                       ElfAddress flag, std::vector<CountedObject>& objects) {
   Binary& binary = *mapping.binary;
-  const auto flag = binary.find_symbol("llvm_gcda_summary_info.run_counted");
-  if (!flag) throw Error("its coverage runtime is of a version of clang that is not known");
   const RuntimeRange code{mapping.bias.to_runtime(writer.start),
                           mapping.bias.to_runtime(writer.end)};
   const auto source = [&](RuntimeAddress at, std::span<uint8_t> out) {
@@ -128,13 +149,13 @@ void add_clang_objects(const CodeMapping& mapping, const TargetMemory& memory, E
         callee != nullptr ? callee->name.substr(0, callee->name.find('@')) : "";
     const auto number = [&](size_t index) { return static_cast<uint32_t>(call.arguments[index]); };
     if (name == "llvm_gcda_start_file") {
-      objects.push_back({memory.read_path(RuntimeAddress(call.arguments[0])),
+      objects.push_back({data_file_path(memory, RuntimeAddress(call.arguments[0])),
                          number(1),
                          number(2),
                          0,
                          true,
                          {},
-                         mapping.bias.to_runtime(*flag),
+                         mapping.bias.to_runtime(flag),
                          1});
       object = &objects.back();
     } else if (name == "llvm_gcda_emit_function" && object != nullptr) {
@@ -156,10 +177,12 @@ std::vector<CountedObject> find_counted_objects(const CodeMap& code, const Targe
   for (const CodeMapping& mapping : code.mappings()) {
     if (!mapping.binary) continue;
     add_gcc_objects(mapping, memory, seen_roots, objects);
+    std::optional<ElfAddress> flag;
     for (const FunctionSymbol& function : mapping.binary->functions()) {
       if (function.name.starts_with("__llvm_gcov_writeout") &&
           mapping.range.contains(mapping.bias.to_runtime(function.range.start))) {
-        add_clang_objects(mapping, memory, function.range, objects);
+        if (!flag) flag = find_run_flag(*mapping.binary);
+        add_clang_objects(mapping, memory, function.range, *flag, objects);
       }
     }
   }

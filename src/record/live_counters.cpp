@@ -8,6 +8,7 @@
 #include "arch/x86/interpreter.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
+#include "tracer/procfs.hpp"
 #include "tracer/tracer.hpp"
 
 namespace sprof {
@@ -43,11 +44,34 @@ std::set<RuntimeAddress> counters_in_registers(const Freeze& freeze, const Targe
   return held;
 }
 
+// After an exec or a dlclose, other data may lie where the counters were.
+void check_still_loaded(pid_t tid, const CodeMap& code) {
+  const std::vector<Mapping> now = read_mappings(tid);
+  for (const CodeMapping& mapping : code.mappings()) {
+    const auto holds_it = [&](const Mapping& m) { return m.range.contains(mapping.range.start); };
+    if (mapping.binary && std::none_of(now.begin(), now.end(), holds_it)) {
+      throw Error("{} is no longer mapped; try again", mapping.binary->path());
+    }
+  }
+}
+
+uint8_t read_run_flags(const TargetMemory& memory, const CountedObject& object) {
+  uint8_t flags = 0;
+  if (!memory.read(object.run_flag, bytes_of(flags))) {
+    throw Error("the counters for {} are no longer in memory; try again", object.path);
+  }
+  return flags;
+}
+
 void take_frozen(const TargetMemory& memory, const std::set<RuntimeAddress>& held,
                  std::vector<CountedObject>& objects, const std::function<void(size_t)>& save) {
   for (CountedObject& object : objects) {
-    object.is_new_run =
-        (memory.read_word(object.run_flag, 1).value_or(0) & object.run_flag_bit) == 0;
+    uint8_t flags = read_run_flags(memory, object);
+    object.is_new_run = (flags & object.run_flag_bit) == 0;
+    // Counters that are saved but cannot be zeroed would count twice, so try a write first.
+    if (!memory.write(object.run_flag, bytes_of(flags))) {
+      throw Error("its memory cannot be written: {}", errno_text(errno));
+    }
   }
   for (size_t index = 0; index < objects.size(); ++index) {
     CountedObject& object = objects[index];
@@ -63,16 +87,20 @@ void take_frozen(const TargetMemory& memory, const std::set<RuntimeAddress>& hel
       }
     }
     save(index);
+    auto flags = static_cast<uint8_t>(read_run_flags(memory, object) | object.run_flag_bit);
+    bool is_zeroed = memory.write(object.run_flag, bytes_of(flags));
     for (size_t number = 0; number < left.size(); ++number) {
-      memory.write(object.functions[number].address, counter_bytes(left[number]));
+      is_zeroed &= memory.write(object.functions[number].address, counter_bytes(left[number]));
     }
-    auto flags = static_cast<uint8_t>(memory.read_word(object.run_flag, 1).value_or(0) |
-                                      object.run_flag_bit);
-    memory.write(object.run_flag, bytes_of(flags));
+    if (!is_zeroed) {
+      throw Error("those for {} were saved but could not be zeroed, and may count twice",
+                  object.path);
+    }
   }
 }
 
-size_t freeze_and_take(Tracer& tracer, pid_t pid, std::vector<CountedObject>& objects,
+size_t freeze_and_take(Tracer& tracer, pid_t pid, const CodeMap& code, const TargetMemory& memory,
+                       std::vector<CountedObject>& objects,
                        const std::function<void(size_t)>& save) {
   for (int attempt = 1;; ++attempt) {
     if (attempt > 1) std::this_thread::sleep_for(std::chrono::microseconds(200));
@@ -80,18 +108,21 @@ size_t freeze_and_take(Tracer& tracer, pid_t pid, std::vector<CountedObject>& ob
     const auto process = std::find_if(processes.begin(), processes.end(),
                                       [&](const Process* each) { return each->pid == pid; });
     if (process == processes.end()) throw Error("it has ended");
-    const std::shared_ptr<AddressSpace> space = (*process)->space;
     const Freeze freeze(tracer, **process);
-    const std::set<RuntimeAddress> held = counters_in_registers(freeze, space->memory, objects);
+    if (freeze.threads().empty())
+      throw Error("it has ended, or none of its threads can be stopped");
+    const std::set<RuntimeAddress> held = counters_in_registers(freeze, memory, objects);
     if (!held.empty() && attempt < kMostFreezes) continue;
-    take_frozen(space->memory, held, objects, save);
+    check_still_loaded(freeze.threads().front()->tid, code);
+    take_frozen(memory, held, objects, save);
     return held.size();
   }
 }
 
 }  // namespace
 
-size_t take_counters(pid_t pid, std::vector<CountedObject>& objects,
+size_t take_counters(pid_t pid, const CodeMap& code, const TargetMemory& memory,
+                     std::vector<CountedObject>& objects,
                      const std::function<void(size_t index)>& save) {
   // No signal may end us between saving the counters and zeroing them.
   mask_signals(SIG_BLOCK, {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP});
@@ -104,11 +135,11 @@ size_t take_counters(pid_t pid, std::vector<CountedObject>& objects,
     tracer.on_exit = [](pid_t, const siginfo_t&) {};
     tracer.reason_to_release = [](pid_t) { return std::optional<std::string>(); };
     if (const auto refusal = tracer.seize_process(pid, Tracer::Role::Named)) {
-      throw Error("{}", *refusal);
+      throw Error("{}", refusal->empty() ? "it has ended" : *refusal);
     }
     const std::unique_ptr<Tracer, void (*)(Tracer*)> detacher(&tracer,
                                                               [](Tracer* t) { t->detach(); });
-    return freeze_and_take(tracer, pid, objects, save);
+    return freeze_and_take(tracer, pid, code, memory, objects, save);
   };
   return std::async(std::launch::async, trace).get();
 }

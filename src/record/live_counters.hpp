@@ -42,7 +42,9 @@ std::vector<CountedObject> find_counted_objects(const CodeMap& code, const Targe
 // Stops the process between two increments, reads the counters into `objects`, and lets it go on.
 // Meanwhile it calls `save` for each object, and then zeroes what was saved. Returns how many
 // counters had to be left alone because a thread kept them in registers.
-size_t take_counters(pid_t pid, std::vector<CountedObject>& objects,
+// `code` and `memory` are those in which the objects were found.
+size_t take_counters(pid_t pid, const CodeMap& code, const TargetMemory& memory,
+                     std::vector<CountedObject>& objects,
                      const std::function<void(size_t index)>& save);
 
 }  // namespace sprof

@@ -10,10 +10,20 @@ SERVE = line_of("server.c", "Serves.")
 TOOLS = {"gcc": ("gcov",), "clang": ("llvm-cov", "gcov")}
 
 
-def start(box, compiler, *flags, arguments=(), **options):
+def build(box, compiler, *flags, extra=""):
+    """`extra` is C that runs before main."""
     box.run(compiler, "--coverage", *flags, f"-I{PROGRAMS}", "-c", SOURCES / "server.c")
-    box.run(compiler, "--coverage", *flags[:1], "server.o", "-o", "server")
-    return box.start_ready("./server", *arguments, **options)
+    (box.path / "extra.c").write_text(
+        "#include <sys/prctl.h>\nvoid __gcov_dump(void);\n"
+        f"__attribute__((constructor(200))) static void early(void) {{ {extra} }}\n"
+    )
+    box.run(compiler, *flags[:1], "-c", "extra.c")
+    box.run(compiler, "--coverage", *flags[:1], "server.o", "extra.o", "-o", "server")
+
+
+def start(box, compiler, *flags, arguments=()):
+    build(box, compiler, *flags)
+    return box.start_ready("./server", *arguments)
 
 
 def serve(server, requests):
@@ -45,11 +55,51 @@ def test_dumps_in_the_middle_of_increments_lose_and_repeat_nothing(box, bits, co
 
 def test_the_targets_prefix_and_user_apply(box):
     privileged = os.geteuid()
+    build(box, "gcc", "-m64")
     box.drop_privileges()
-    server = start(box, "gcc", "-m64", env={"GCOV_PREFIX": "out/x", "GCOV_PREFIX_STRIP": "99"})
+    server = box.start_ready("./server", env={"GCOV_PREFIX": "out/x", "GCOV_PREFIX_STRIP": "99"})
     owner, box.user = box.user or privileged, None
     box.sprof("attach", "--gcov-dump", server.pid)
     assert (box.path / "out/x/server.gcda").stat().st_uid == owner
+
+
+@pytest.mark.parametrize("compiler", TOOLS)
+def test_an_ordinary_user_can_dump(box, compiler):
+    build(box, compiler, "-m64")
+    box.drop_privileges()
+    server = box.start_ready("./server")
+    serve(server, 4)
+    box.sprof("attach", "--gcov-dump", server.pid)
+    assert counts(from_sprof(box, "server.gcda")["server.c"])[SERVE] == 4
+
+
+@pytest.mark.parametrize(
+    "extra, refused_call, words",
+    [
+        ("prctl(PR_SET_DUMPABLE, 0);", None, "memory cannot be read"),
+        ("", "ptrace", "cannot dump"),
+        ("", "pwrite64", "cannot be written"),
+    ],
+)
+def test_a_dump_that_is_refused_loses_and_repeats_nothing(box, extra, refused_call, words):
+    build(box, "gcc", "-m64", extra=extra)
+    if refused_call:
+        box.refuse_calls(refused_call)
+    box.drop_privileges()
+    server = box.start_ready("./server")
+    serve(server, 4)
+    assert words in box.sprof("attach", "--gcov-dump", server.pid, status=1).stderr
+    box.prefix = []
+    assert counts(from_sprof(box, "server.gcno")["server.c"])[SERVE] == 0
+    assert server.communicate("3\n", timeout=20)[1] == ""
+    file = from_sprof(box, "server.gcda")["server.c"]
+    assert (counts(file)[SERVE], file["runs"]) == (7, 1)
+
+
+def test_counters_that_the_program_has_dumped_itself_are_refused(box):
+    build(box, "gcc", "-m64", extra="__gcov_dump();")
+    server = box.start_ready("./server")
+    assert "__gcov_reset" in box.sprof("attach", "--gcov-dump", server.pid, status=1).stderr
 
 
 def test_a_file_of_another_build_is_set_aside(box):
