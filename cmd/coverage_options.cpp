@@ -1,9 +1,12 @@
 #include "cmd/coverage_options.hpp"
 
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 #include <sstream>
 
 #include "formats/gcov_directory.hpp"
+#include "formats/profile_files.hpp"
 
 namespace sprof {
 namespace {
@@ -17,6 +20,23 @@ GcovVersion installed_gcov_version() {
   std::string release;
   std::istringstream(line.substr(line.find(") ") + 1)) >> release;
   return GcovVersion::parse(release).value_or(GcovVersion());
+}
+
+std::string rescue_coverage(const Coverage& coverage, const CoverageCaveats& caveats,
+                            const GcovVersion& version) {
+  for (const std::string& directory : rescue_directories()) {
+    std::string path = directory + "/sprof-coverage-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr) continue;
+    try {
+      Coverage written;
+      GcovDirectory(path, version, {}).update(coverage, written, caveats);
+      return path;
+    } catch (const Error&) {
+      std::error_code ignored;
+      std::filesystem::remove_all(path, ignored);
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -53,8 +73,12 @@ std::optional<CoverageRequest> CoverageOptions::request() const {
                           {getenv("GCOV_PREFIX"), getenv("GCOV_PREFIX_STRIP")});
   CoverageRequest request = request_;
   request.destination = directory.path();
-  request.save = [directory](const Coverage& now, Coverage& written) mutable {
-    return directory.update(now, written);
+  request.save = [directory](const Coverage& now, Coverage& written,
+                             const CoverageCaveats& caveats) mutable {
+    return directory.update(now, written, caveats);
+  };
+  request.rescue = [version](const Coverage& coverage, const CoverageCaveats& caveats) {
+    return rescue_coverage(coverage, caveats, *version);
   };
   return request;
 }

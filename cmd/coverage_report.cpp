@@ -5,7 +5,9 @@
 #include <set>
 
 #include "base/tell_user.hpp"
+#include "formats/gcov_caveats.hpp"
 #include "formats/gcov_files.hpp"
+#include "profile/coverage_sources.hpp"
 #include "report/coverage_view.hpp"
 #include "symbols/names.hpp"
 
@@ -54,6 +56,42 @@ std::chrono::system_clock::time_point last_written(const std::set<std::string>& 
   return std::chrono::system_clock::time_point(nanoseconds(latest) + std::chrono::seconds(1));
 }
 
+std::string readable_function_name(std::string_view names) {
+  std::string text;
+  for (size_t at = 0; (at = names.find(kFoldedNameSeparator)) != names.npos;) {
+    text += readable_name(names.substr(0, at)).append(kFoldedNameSeparator);
+    names.remove_prefix(at + kFoldedNameSeparator.size());
+  }
+  return text + readable_name(names);
+}
+
+Coverage load_coverage(const std::set<std::string>& stems) {
+  SourceMerger merger;
+  for (const std::string& stem : stems) merger.add_all(load_gcov_pair(stem));
+  Coverage coverage = merger.take();
+  for (auto& [path, source] : coverage) {
+    for (const auto& [key, function] : std::exchange(source.functions, {})) {
+      source.add_function({key.line, readable_function_name(key.name)}, function);
+    }
+  }
+  return coverage;
+}
+
+std::set<std::string> caveats_of(const std::set<std::string>& stems, const Coverage& coverage) {
+  std::set<std::string> directories;
+  for (const std::string& stem : stems) {
+    directories.insert(std::filesystem::absolute(stem).parent_path());
+  }
+  std::set<std::string> caveats;
+  for (const std::string& directory : directories) {
+    for (auto& module : read_caveats(directory)) caveats.merge(module.second.lines);
+  }
+  for (const auto& [path, source] : coverage) {
+    if (compiled_path(path) != path) caveats.insert(describe_namesake(path));
+  }
+  return caveats;
+}
+
 }  // namespace
 
 bool names_coverage(const std::vector<std::string>& paths) {
@@ -73,16 +111,9 @@ void report_coverage(const std::vector<std::string>& paths, const ViewOptions& v
     tell_user(filter + " does not apply to coverage; --annotate GLOB picks files and functions");
   }
   const std::set<std::string> stems = gcov_stems_of(paths);
-  Coverage coverage;
-  for (const std::string& stem : stems) {
-    for (const auto& [path, source] : load_gcov_pair(stem)) coverage[path].add(source);
-  }
+  const Coverage coverage = load_coverage(stems);
   if (coverage.empty()) throw Error("{} covers no line of code", paths[0]);
-  for (auto& source : coverage) {
-    for (auto& function : source.second.functions) {
-      function.second.name = readable_name(function.second.name);
-    }
-  }
+  for (const std::string& caveat : caveats_of(stems, coverage)) tell_user("note: " + caveat);
 
   if (view.format() == "json") return view.write(coverage_json(coverage));
   if (annotate.empty()) return view.write(coverage_tables(coverage, view.style(), view.is_brief()));

@@ -9,7 +9,9 @@
 
 #include "base/staged_file.hpp"
 #include "base/text.hpp"
+#include "formats/gcov_caveats.hpp"
 #include "formats/lcov.hpp"
+#include "profile/coverage_sources.hpp"
 
 namespace sprof {
 namespace {
@@ -23,24 +25,61 @@ bool is_compilers_file(const std::string& path) try {
   return false;
 }
 
-// Counts may be added up if they are of the same build, or of different programs that compiled the
-// same text in the same way, as the tests of one library do.
-bool may_be_added(const SourceCoverage& old, const SourceCoverage& now) {
+enum class BuildKinship { Unrelated, Same, Rebuilt };
+
+BuildKinship kinship_of(const SourceCoverage& old, const SourceCoverage& now) {
   std::set<uint32_t> programs;
   std::set<uint32_t> builds;
   for (const auto& function : now.functions) {
     programs.insert(function.second.program);
     builds.insert(function.second.build);
   }
-  bool shares_build = false;
-  for (const auto& [line, function] : old.functions) {
-    if (builds.contains(function.build)) {
-      shares_build = true;
-    } else if (programs.contains(function.program)) {
-      return false;
+  BuildKinship kinship = BuildKinship::Unrelated;
+  for (const auto& function : old.functions) {
+    if (builds.contains(function.second.build)) {
+      kinship = BuildKinship::Same;
+    } else if (programs.contains(function.second.program)) {
+      return BuildKinship::Rebuilt;
     }
   }
-  return shares_build || (old.stamp == now.stamp && now.stamp != 0);
+  return kinship;
+}
+
+// Counts may be added up if they are of the same build, or of different programs that compiled the
+// same text in the same way, as the tests of one library do.
+bool may_be_added(const SourceCoverage& old, const SourceCoverage& now) {
+  const BuildKinship kinship = kinship_of(old, now);
+  return kinship == BuildKinship::Same ||
+         (kinship == BuildKinship::Unrelated && old.stamp == now.stamp && now.stamp != 0);
+}
+
+using HeldSource = Coverage::value_type;
+
+// Ever weaker reasons why a recording's source belongs in the pair that holds `old`.
+bool is_another_run(const HeldSource& old, const HeldSource& now) {
+  const auto is_held = [&](const auto& each) { return old.second.functions.contains(each.first); };
+  return old.first == now.first && kinship_of(old.second, now.second) == BuildKinship::Same &&
+         std::any_of(now.second.functions.begin(), now.second.functions.end(), is_held);
+}
+
+bool holds_same_source(const HeldSource& old, const HeldSource& now) {
+  return is_same_source(real_source_path(compiled_path(old.first)), old.second,
+                        compiled_path(now.first), now.second);
+}
+
+bool is_same_text(const HeldSource& old, const HeldSource& now) {
+  return may_be_added(old.second, now.second) && holds_same_source(old, now);
+}
+
+bool is_later_version(const HeldSource& old, const HeldSource& now) {
+  const std::string path = compiled_path(now.first);
+  return real_source_path(compiled_path(old.first)) == path &&
+         (holds_same_source(old, now) || is_edited_source(path, old.second, now.second));
+}
+
+bool is_from_rebuilt_program(const HeldSource& old, const HeldSource& now) {
+  return compiled_path(old.first) == compiled_path(now.first) &&
+         kinship_of(old.second, now.second) == BuildKinship::Rebuilt;
 }
 
 SourceCoverage read_own_pair(const std::string& stem, const std::string& source_path) {
@@ -93,19 +132,60 @@ std::string GcovDirectory::stem_for(const std::string& source_path) const {
   return stem;
 }
 
-std::vector<std::string> GcovDirectory::update(const Coverage& now, Coverage& written) {
+Coverage GcovDirectory::read_sources() const {
+  Coverage held;
+  for (const std::string& stem : find_gcov_stems(data_directory_, GcovSearch::DirectoryOnly)) {
+    if (is_compilers_file(stem + ".gcno")) continue;
+    try {
+      held.merge(load_gcov_pair(stem));
+    } catch (const Error&) {
+      continue;  // It is named and set aside when its own program next runs.
+    }
+  }
+  return held;
+}
+
+// Earlier runs may know a file by another path, or another file by this path.
+void GcovDirectory::place_sources(const Coverage& now, const Coverage& held,
+                                  std::vector<std::string>& messages) {
+  std::set<std::string> taken;
+  for (const auto& place : places_) taken.insert(place.second);
+  std::multimap<std::string_view, const HeldSource*> by_name;
+  for (const HeldSource& old : held) by_name.emplace(file_name(old.first), &old);
+  for (const auto belongs :
+       {is_another_run, is_same_text, is_later_version, is_from_rebuilt_program}) {
+    for (const HeldSource& source : now) {
+      const auto [first, last] = by_name.equal_range(file_name(source.first));
+      for (auto old = first; old != last && !places_.contains(source.first); ++old) {
+        if (taken.contains(old->second->first) || !belongs(*old->second, source)) continue;
+        taken.insert(places_[source.first] = old->second->first);
+      }
+    }
+  }
+  const auto is_used = [&](const std::string& p) { return held.contains(p) || taken.contains(p); };
+  for (const auto& [path, source] : now) {
+    if (places_.contains(path)) continue;
+    const std::string place =
+        is_used(path) ? unused_source_path(compiled_path(path), source, is_used) : path;
+    if (place != path) messages.push_back(describe_namesake(place));
+    taken.insert(places_[path] = place);
+  }
+}
+
+std::vector<std::string> GcovDirectory::update(const Coverage& now, Coverage& written,
+                                               const CoverageCaveats& caveats) {
   make_directories(data_directory_);
   const FileDescriptor lock = open_locked(data_directory_ + kLockName);
   std::vector<std::string> messages;
-  Coverage merged;
-  std::set<std::string> stems;
+  add_caveats(data_directory_, caveats);
+  Coverage held = read_sources();
+  place_sources(now, held, messages);
   for (const auto& [path, source] : now) {
-    const std::string stem = stem_for(path);
-    stems.emplace(file_name(stem));
-    merged[path] = merge(stem, path, source, written[path], messages);
+    const std::string& place = places_.at(path);
+    held[place] = merge(stem_for(place), place, source, written[path], messages);
     written[path] = source;
   }
-  write_summary(std::move(merged), stems);
+  write_summary(std::move(held));
   return messages;
 }
 
@@ -124,8 +204,10 @@ SourceCoverage GcovDirectory::merge(const std::string& stem, const std::string& 
       sum = {};
     }
   }
+  // Files that were removed or set aside have taken with them what was written earlier.
+  const bool holds_written = !sum.lines.empty();
   sum.add(now);
-  sum.subtract(written);
+  if (holds_written) sum.subtract(written);
   sum.runs = std::max(sum.runs, 1U);
   write_pair(stem, to_gcov_pair(source_path, sum, version_));
   return sum;
@@ -147,17 +229,10 @@ void GcovDirectory::write_pair(const std::string& stem, const GcovPair& pair) co
   }
 }
 
-// Other programs may have left the files of other sources here.
-void GcovDirectory::write_summary(Coverage all, const std::set<std::string>& stems) const {
-  for (const std::string& stem : find_gcov_stems(data_directory_, GcovSearch::DirectoryOnly)) {
-    if (stems.contains(std::string(file_name(stem))) || is_compilers_file(stem + ".gcno")) continue;
-    try {
-      all.merge(load_gcov_pair(stem));
-    } catch (const Error&) {
-      continue;  // It is named and set aside when its own program next runs.
-    }
-  }
-  replace_file(data_directory_ + "/lcov.info", write_lcov(all));
+void GcovDirectory::write_summary(Coverage held) const {
+  SourceMerger merger;
+  merger.add_all(std::move(held));
+  replace_file(data_directory_ + "/lcov.info", write_lcov(merger.take()));
 }
 
 }  // namespace sprof

@@ -8,7 +8,12 @@ namespace {
 
 // What flows into a block flows out of it, which settles the arcs of the spanning tree from its
 // leaves inwards. The entry and the exit count as one block.
-void solve_tree(const GcovNotes::Function& function, uint32_t exit, std::vector<uint64_t>& counts) {
+//
+// That fails around clang's fork and exec, which it counts without the fake arcs that gcc adds.
+// There the answer depends on the order, so this gives llvm-cov's: the lowest block of each tree is
+// its root, and a count that comes out negative changes sign.
+void solve_tree(const GcovNotes::Function& function, uint32_t exit, bool is_from_clang,
+                std::vector<uint64_t>& counts) {
   struct Node {
     uint64_t surplus = 0;  // Inflow less outflow, over the known arcs.
     size_t unknown = 0;
@@ -26,14 +31,16 @@ void solve_tree(const GcovNotes::Function& function, uint32_t exit, std::vector<
       node->unknown_sum += index;
     }
   }
-  for (Node& start : nodes) {
-    for (Node* leaf = &start; leaf->unknown == 1;) {
+  // From the highest block down, and never on to a lower one, which has its own turn.
+  for (size_t start = nodes.size(); start-- > 1;) {
+    for (Node* leaf = &nodes[start]; leaf->unknown == 1 && leaf >= &nodes[start];) {
       const size_t index = leaf->unknown_sum;
       const GcovNotes::Arc& arc = function.arcs[index];
       const bool leads_out = leaf == &node_of(arc.from);
       counts[index] = leads_out ? leaf->surplus : -leaf->surplus;
+      if (is_from_clang && static_cast<int64_t>(counts[index]) < 0) counts[index] = -counts[index];
       Node& other = node_of(leads_out ? arc.to : arc.from);
-      other.surplus += leaf->surplus;
+      other.surplus += leads_out ? counts[index] : -counts[index];
       other.unknown_sum -= index;
       --other.unknown;
       leaf->unknown = 0;
@@ -56,7 +63,10 @@ std::vector<uint64_t> arc_counts(const GcovNotes& notes, const GcovNotes::Functi
   for (size_t index = 0; index < counts.size(); ++index) {
     if (is_counted(function.arcs[index])) counts[index] = *counter++;
   }
-  solve_tree(function, notes.exit_block(function), counts);
+  const auto is_fake = [](const GcovNotes::Arc& arc) { return arc.is_fake; };
+  const bool is_from_clang = notes.version.is_clangs() &&
+                             std::none_of(function.arcs.begin(), function.arcs.end(), is_fake);
+  solve_tree(function, notes.exit_block(function), is_from_clang, counts);
   // A snapshot of running code, or racing threads, can make an arc come out negative.
   for (uint64_t& count : counts) count = static_cast<int64_t>(count) < 0 ? 0 : count;
   return counts;
@@ -92,8 +102,8 @@ void add_function(const GcovNotes::Function& function, const FlowGraph& graph, B
     if (position.file == function.start.file) end_line = std::max(end_line, position.line);
   }
   sources[function.start.file].add_function(
-      function.start.line, {function.name, end_line, graph.blocks[0].count,
-                            function.id.graph_checksum, function.id.line_checksum});
+      {function.start.line, function.name},
+      {end_line, graph.blocks[0].count, function.id.graph_checksum, function.id.line_checksum});
 }
 
 }  // namespace

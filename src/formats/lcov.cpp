@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/unicode.hpp"
+#include "profile/coverage_sources.hpp"
 
 namespace sprof {
 namespace {
@@ -20,11 +21,11 @@ std::string path_on_one_line(const std::string& path) {
 void write_functions(const SourceCoverage& source, std::string& text) {
   std::set<std::string> names;
   std::string calls;
-  for (const auto& [line, function] : source.functions) {
-    std::string name = displayable(function.name);
+  for (const auto& [key, function] : source.functions) {
+    std::string name = displayable(key.name);
     std::replace(name.begin(), name.end(), ',', ';');
-    if (!names.insert(name).second) name += fmt::format(":{}", line);
-    text += fmt::format("FN:{},{}\n", line, name);
+    if (!names.insert(name).second) name += fmt::format(":{}", key.line);
+    text += fmt::format("FN:{},{}\n", key.line, name);
     calls += fmt::format("FNDA:{},{}\n", function.calls, name);
   }
   text += calls;
@@ -45,7 +46,11 @@ void write_branches(const SourceCoverage& source, std::string& text) {
 
 std::string write_lcov(const Coverage& coverage) {
   std::string text;
-  for (const auto& [path, source] : coverage) {
+  for (const auto& [path, measured] : coverage) {
+    SourceCoverage source = measured;
+    apply_lcov_markers(read_source_text(path).value_or(""), source);
+    if (source.lines.empty()) continue;
+    meet_lcov_rules(path, source);
     CoverageTotals totals;
     totals.add(source);
     text += fmt::format("TN:\nSF:{}\n", path_on_one_line(path));

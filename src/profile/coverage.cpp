@@ -13,14 +13,17 @@ void take_away(Count& count, Count amount) {
 }  // namespace
 
 void SourceCoverage::add(const SourceCoverage& other) {
-  if (functions.empty() && lines.empty()) stamp = other.stamp;
-  for (const auto& [start_line, function] : other.functions) add_function(start_line, function);
+  if (functions.empty() && lines.empty()) {
+    stamp = other.stamp;
+    digest = other.digest;
+  }
+  for (const auto& [key, function] : other.functions) add_function(key, function);
   for (const auto& [number, line] : other.lines) add_line(number, line);
   runs += other.runs;
 }
 
-void SourceCoverage::add_function(uint32_t start_line, const FunctionCoverage& function) {
-  const auto [entry, is_new] = functions.try_emplace(start_line, function);
+void SourceCoverage::add_function(const FunctionKey& key, const FunctionCoverage& function) {
+  const auto [entry, is_new] = functions.try_emplace(key, function);
   if (is_new) return;
   entry->second.calls += function.calls;
   entry->second.end_line = std::max(entry->second.end_line, function.end_line);
@@ -36,8 +39,8 @@ void SourceCoverage::add_line(uint32_t number, const LineCoverage& line) {
 }
 
 void SourceCoverage::subtract(const SourceCoverage& other) {
-  for (const auto& [start_line, function] : other.functions) {
-    const auto own = functions.find(start_line);
+  for (const auto& [key, function] : other.functions) {
+    const auto own = functions.find(key);
     if (own != functions.end()) take_away(own->second.calls, function.calls);
   }
   for (const auto& [number, line] : other.lines) {
@@ -52,17 +55,23 @@ void SourceCoverage::subtract(const SourceCoverage& other) {
   take_away(runs, other.runs);
 }
 
+SourceCoverage::FunctionRange SourceCoverage::functions_on(uint32_t line) const {
+  return {functions.lower_bound({line}),
+          line == UINT32_MAX ? functions.end() : functions.lower_bound({line + 1})};
+}
+
 std::map<uint32_t, std::vector<uint32_t>> SourceCoverage::lines_by_function() const {
   std::map<uint32_t, std::vector<uint32_t>> owned;
-  for (const auto& function : functions) owned[function.first];
+  for (const auto& function : functions) owned[function.first.line];
   std::vector<decltype(functions)::const_iterator> open;
   auto next = functions.begin();
   for (const auto& line : lines) {
     const uint32_t number = line.first;
-    for (; next != functions.end() && next->first <= number; ++next) open.push_back(next);
+    for (; next != functions.end() && next->first.line <= number; ++next) open.push_back(next);
     while (!open.empty() && open.back()->second.end_line < number) open.pop_back();
-    uint32_t owner = functions.empty() ? 0 : functions.begin()->first;
-    if (next != functions.begin()) owner = (open.empty() ? std::prev(next) : open.back())->first;
+    uint32_t owner = functions.empty() ? 0 : functions.begin()->first.line;
+    if (next != functions.begin())
+      owner = (open.empty() ? std::prev(next) : open.back())->first.line;
     owned[owner].push_back(number);
   }
   return owned;

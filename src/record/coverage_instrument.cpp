@@ -1,7 +1,6 @@
 #include "record/coverage_instrument.hpp"
 
 #include <fmt/ranges.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,7 +10,8 @@
 #include "base/tell_user.hpp"
 #include "base/text.hpp"
 #include "probes/probe_engine.hpp"
-#include "record/coverage_plan.hpp"
+#include "profile/coverage_sources.hpp"
+#include "record/coverage_module.hpp"
 
 namespace sprof {
 namespace {
@@ -53,13 +53,17 @@ std::string missing_lines_message(const Binary& program) {
                      fmt::join(places, " or "));
 }
 
-// FNV-1a. Files keep these numbers, so the function must never change.
-uint32_t fingerprint(std::initializer_list<std::string_view> parts) {
-  uint32_t hash = 2166136261;
-  for (const std::string_view part : parts) {
-    for (const char byte : part) hash = (hash ^ static_cast<uint8_t>(byte)) * 16777619;
+// After all copies are added up, since any of them may be the one that ran.
+void drop_doubtful_zeroes(const MeasuredSource& part, SourceCoverage& sum) {
+  for (const uint32_t number : part.doubtful_lines) {
+    const auto line = sum.lines.find(number);
+    if (line != sum.lines.end() && line->second.count == 0) sum.lines.erase(line);
   }
-  return hash;
+  for (const FunctionKey& key : part.doubtful_functions) {
+    const auto function = sum.functions.find(key);
+    if (function != sum.functions.end() && function->second.calls == 0)
+      sum.functions.erase(function);
+  }
 }
 
 // Without counts, whatever ran at all has the count one.
@@ -108,8 +112,16 @@ class CoverageInstrument : public Instrument, PointSource {
   void contribute(ProfileBuilder& builder, bool is_final) override {
     if (!is_final) return;
     std::vector<std::string>& notes = builder.profile().recording.notes;
-    const Coverage coverage = collect(&notes);
+    const auto [coverage, caveats] = collect();
+    for (const auto& module : caveats) {
+      for (const std::string& line : module.second.lines) {
+        if (!engine_->catalog().problems.contains(line)) notes.push_back(line);
+      }
+    }
     if (coverage.empty()) return;
+    for (const auto& [path, source] : coverage) {
+      if (compiled_path(path) != path) notes.push_back(describe_namesake(path));
+    }
     CoverageTotals totals;
     for (const auto& source : coverage) totals.add(source.second);
     notes.push_back(
@@ -119,23 +131,18 @@ class CoverageInstrument : public Instrument, PointSource {
   }
 
   void flush(bool is_checkpoint) override {
-    Coverage now = collect(nullptr);
-    if (now.empty() && !is_checkpoint) throw Error("{}", nothing_found_);
-    if (now != saved_) {
-      for (const std::string& warning : request_.save(now, written_)) tell_user(warning);
-    }
+    auto [now, caveats] = collect();
+    if (now.empty() && !is_checkpoint) throw Error("{}", explain_emptiness(caveats));
+    // Only a checkpoint trusts that the files are still there.
+    if (!is_checkpoint || now != saved_) save(now, caveats, is_checkpoint);
     if (!is_checkpoint) dumped_ = now;
     saved_ = std::move(now);
   }
 
  private:
-  struct CoveredModule {
-    ModuleId id;
-    std::string path;
-    CoveragePlan plan;
-    uint32_t program = 0;
-    uint32_t build = 0;
-    std::vector<uint32_t> stamps;  // By file.
+  struct Findings {
+    Coverage coverage;
+    CoverageCaveats caveats;
   };
 
   bool is_covered(Binary& binary) const {
@@ -147,9 +154,13 @@ class CoverageInstrument : public Instrument, PointSource {
   }
 
   bool is_wanted(const std::string& path) const {
-    if (path_matches_any(request_.exclude, path)) return false;
+    const auto matches = [&](const std::vector<std::string>& globs) {
+      return !globs.empty() &&
+             (path_matches_any(globs, path) || path_matches_any(globs, real_source_path(path)));
+    };
+    if (matches(request_.exclude)) return false;
     return request_.include.empty() ? !is_below_any(path, kSystemSourcePlaces)
-                                    : path_matches_any(request_.include, path);
+                                    : matches(request_.include);
   }
 
   PointRequest points_in(ModuleId module, Binary& binary) override {
@@ -160,71 +171,61 @@ class CoverageInstrument : public Instrument, PointSource {
         binary.path());
     LineTable table =
         binary.line_table([this](const std::string& path) { return is_wanted(path); });
-    CoveredModule& covered = modules_.emplace_back(
-        CoveredModule{module, binary.path(), {binary, std::move(table), request_.with_counts}});
-    identify(covered, binary);
-    return covered.plan.request();
+    return modules_.emplace_back(module, binary, std::move(table), request_.with_counts)
+        .plan()
+        .request();
   }
 
-  // Counts and hits must not be added to each other, so each is a build of its own.
-  void identify(CoveredModule& module, Binary& binary) const {
-    const std::string_view kind = request_.with_counts ? "counts" : "hits";
-    module.program = fingerprint({binary.path()});
-    module.build = fingerprint({kind, binary.build_id()});
-    for (const Segment& segment : binary.segments()) {
-      if (!binary.build_id().empty() || !segment.executable) continue;
-      const std::span<const uint8_t> code = binary.bytes_at(segment.range.start);
-      module.build += fingerprint({{reinterpret_cast<const char*>(code.data()), code.size()}});
-    }
-    const LineTable& table = module.plan.table();
-    for (size_t file = 0; file < table.files.size(); ++file) {
-      struct stat status {};
-      const bool is_regular =
-          stat(table.files[file].c_str(), &status) == 0 && S_ISREG(status.st_mode);
-      const std::optional<std::string> text =
-          is_regular ? read_file(table.files[file]) : std::nullopt;
-      module.stamps.push_back(text ? fingerprint({kind, table.compilers[file], *text}) : 0);
-    }
+  void save(const Coverage& now, const CoverageCaveats& caveats, bool is_checkpoint) try {
+    for (const std::string& warning : request_.save(now, written_, caveats)) tell_user(warning);
+  } catch (const Error& error) {
+    const std::string copy = is_checkpoint ? "" : request_.rescue(now, caveats);
+    if (copy.empty()) throw;
+    throw Error("{}; the coverage of this run was saved in {} instead", error.what(), copy);
   }
 
-  Coverage collect(std::vector<std::string>* notes) {
-    Coverage coverage;
-    auto& harvest = engine_->results();
+  Findings collect() {
+    Findings findings;
+    SourceMerger merger;
+    std::vector<std::pair<MeasuredSource, SourceCoverage*>> parts;
+    const ProbeCatalog& catalog = engine_->results();
     for (const CoveredModule& module : modules_) {
-      const PointResults results = harvest.point_results(module.id);
-      if (notes != nullptr) describe_refusals(module, results.refused, *notes);
-      std::vector<SourceCoverage> sources = module.plan.interpret(results);
-      for (size_t file = 0; file < sources.size(); ++file) {
-        if (sources[file].lines.empty()) continue;
-        sources[file].stamp = module.stamps[file];
-        for (auto& function : sources[file].functions) {
-          function.second.program = module.program;
-          function.second.build = module.build;
-        }
-        coverage[module.plan.table().files[file]].add(sources[file]);
+      const PointResults results = catalog.point_results(module.id());
+      const std::vector<std::string> omissions = module.describe_omissions(results);
+      findings.caveats[module.program()] = {module.build(), {omissions.begin(), omissions.end()}};
+      for (auto& [path, source] : module.sources(results)) {
+        SourceCoverage& sum = merger.add(path, std::exchange(source.coverage, {}));
+        parts.emplace_back(std::move(source), &sum);
       }
     }
-    for (auto& source : coverage) {
+    for (const auto& [part, sum] : parts) drop_doubtful_zeroes(part, *sum);
+    findings.coverage = merger.take();
+    std::erase_if(findings.coverage,
+                  [](const auto& source) { return source.second.lines.empty(); });
+    for (auto& source : findings.coverage) {
       source.second.runs = 1;
       if (!request_.with_counts) reduce_to_hits(source.second);
     }
-    return coverage;
+    if (!modules_.empty()) add_problems(findings.caveats[modules_.front().program()].lines);
+    return findings;
   }
 
-  static void describe_refusals(const CoveredModule& module,
-                                const std::vector<RefusedPoint>& refused,
-                                std::vector<std::string>& notes) {
-    constexpr size_t kMostListed = 10;
-    for (const RefusedPoint& point :
-         std::span(refused).first(std::min(refused.size(), kMostListed))) {
-      notes.push_back(fmt::format("coverage leaves out {}+{:#x}{}: {}", file_name(module.path),
-                                  point.address.value, module.plan.describe(point.address),
-                                  point.reason));
+  // Where only some processes took the probes, leaving out every zero would show 100%.
+  void add_problems(std::set<std::string>& caveats) const {
+    const std::set<std::string>& problems = engine_->catalog().problems;
+    caveats.insert(problems.begin(), problems.end());
+    if (problems.empty()) return;
+    caveats.insert(
+        "coverage may be too low: a line that ran only in a process without probes is shown as not "
+        "run");
+  }
+
+  std::string explain_emptiness(const CoverageCaveats& caveats) const {
+    std::vector<std::string> reasons;
+    for (const auto& module : caveats) {
+      reasons.insert(reasons.end(), module.second.lines.begin(), module.second.lines.end());
     }
-    if (refused.size() > kMostListed) {
-      notes.push_back(fmt::format("coverage leaves out {} more addresses of {}",
-                                  refused.size() - kMostListed, file_name(module.path)));
-    }
+    return reasons.empty() ? nothing_found_ : "no line could be measured: " + reasons.front();
   }
 
   CoverageRequest request_;

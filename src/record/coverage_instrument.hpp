@@ -19,7 +19,11 @@ struct CoverageRequest {
   std::vector<std::string> libraries;  // Globs on the names of system libraries to cover too.
 
   // Makes the files hold `now` in place of `written`, updates that, and returns warnings.
-  std::function<std::vector<std::string>(const Coverage& now, Coverage& written)> save;
+  std::function<std::vector<std::string>(const Coverage& now, Coverage& written,
+                                         const CoverageCaveats&)>
+      save;
+  // Writes a copy elsewhere after `save` has failed, and returns its path; empty if that fails too.
+  std::function<std::string(const Coverage&, const CoverageCaveats&)> rescue;
   std::string destination;  // For messages.
 };
 

@@ -21,7 +21,27 @@ const BranchCount* branch_at(const PointResults& results, ElfAddress address) {
   return found != results.branches.end() && found->address == address ? &*found : nullptr;
 }
 
+FunctionKey key_of(const LineTable::Function& function) {
+  constexpr size_t kMostTwinsNamed = 7;
+  FunctionKey key{function.start_line, function.name};
+  for (size_t index = 0; index < std::min(function.twins.size(), kMostTwinsNamed + 1); ++index) {
+    key.name.append(kFoldedNameSeparator)
+        .append(index < kMostTwinsNamed ? function.twins[index] : "...");
+  }
+  return key;
+}
+
 }  // namespace
+
+void MeasuredSource::doubt(uint32_t line) {
+  coverage.lines.try_emplace(line);
+  doubtful_lines.push_back(line);
+}
+
+void MeasuredSource::doubt(const FunctionKey& function, uint32_t end_line) {
+  coverage.add_function(function, {end_line});
+  doubtful_functions.push_back(function);
+}
 
 CoveragePlan::CoveragePlan(Binary& binary, LineTable table, bool with_counts)
     : table_(std::move(table)), request_{with_counts} {
@@ -108,38 +128,62 @@ FlowGraph CoveragePlan::flow_of(const Routine& routine, const PointResults& resu
 }
 
 void CoveragePlan::add_routine(const Routine& routine, const PointResults& results,
-                               std::vector<SourceCoverage>& sources) const {
+                               std::vector<MeasuredSource>& sources) const {
   std::map<SourcePosition, LineCoverage> lines;
   for (const auto& [position, count] :
        count_lines(flow_of(routine, results), BlockOwner::HighestLine)) {
     lines[position].count = count;
   }
   for (const CodeBlock& block : routine) {
+    if (was_refused(results, request_.instructions[block.point])) {
+      for (const SourcePosition position : block.lines) sources[position.file].doubt(position.line);
+    }
     const BranchCount* branch = branch_at(results, block.last);
     const auto line = block.branch_line ? lines.find(*block.branch_line) : lines.end();
     if (branch == nullptr || line == lines.end()) continue;
     line->second.branches.push_back(branch->not_taken);
     line->second.branches.push_back(branch->taken);
   }
-  for (const auto& [position, line] : lines) sources[position.file].add_line(position.line, line);
+  for (const auto& [position, line] : lines) {
+    sources[position.file].coverage.add_line(position.line, line);
+  }
 }
 
-std::vector<SourceCoverage> CoveragePlan::interpret(const PointResults& results) const {
-  std::vector<SourceCoverage> sources(table_.files.size());
+bool CoveragePlan::was_probed(const PointResults& results) const {
+  return results.instructions.size() == request_.instructions.size() &&
+         results.entries.size() == request_.entries.size();
+}
+
+std::vector<MeasuredSource> CoveragePlan::interpret(const PointResults& results) const {
+  std::vector<MeasuredSource> sources(table_.files.size());
+  const auto doubt_lines = [&](const std::vector<LineTable::Statement>& statements) {
+    for (const auto& statement : statements) sources[statement.file].doubt(statement.line);
+  };
+  const auto doubt_function = [&](const LineTable::Function& function) {
+    sources[function.file].doubt(key_of(function), function.end_line);
+  };
+  doubt_lines(table_.folded_statements);
+  std::for_each(table_.folded_functions.begin(), table_.folded_functions.end(), doubt_function);
+  if (!was_probed(results)) {
+    doubt_lines(table_.statements);
+    std::for_each(table_.functions.begin(), table_.functions.end(), doubt_function);
+    return sources;
+  }
+
   for (const Routine& routine : routines_) add_routine(routine, results, sources);
   for (const auto& [position, point] : line_points_) {
-    if (was_refused(results, request_.instructions[point])) continue;
-    uint64_t& count = sources[position.file].lines[position.line].count;
+    MeasuredSource& source = sources[position.file];
+    if (was_refused(results, request_.instructions[point])) source.doubt(position.line);
+    uint64_t& count = source.coverage.lines[position.line].count;
     count = std::max(count, results.instructions[point]);
   }
   for (size_t index = 0; index < table_.functions.size(); ++index) {
     const LineTable::Function& function = table_.functions[index];
-    if (was_refused(results, function.entry)) continue;
+    if (was_refused(results, function.entry)) doubt_function(function);
     const std::vector<uint64_t>& counts =
         function.is_inlined ? results.instructions : results.entries;
     const uint64_t calls = function.entry.value != 0 ? counts[function_points_[index]] : 0;
-    sources[function.file].add_function(function.start_line,
-                                        {function.name, function.end_line, calls});
+    sources[function.file].coverage.add_function(key_of(function), {function.end_line, calls});
   }
   return sources;
 }
@@ -148,7 +192,7 @@ std::string CoveragePlan::describe(ElfAddress point) const {
   const auto after = std::partition_point(table_.statements.begin(), table_.statements.end(),
                                           [&](const auto& s) { return s.range.start <= point; });
   if (after == table_.statements.begin() || std::prev(after)->range.end < point) return "";
-  return fmt::format(" ({}:{})", table_.files[std::prev(after)->file], std::prev(after)->line);
+  return fmt::format(" ({}:{})", table_.files[std::prev(after)->file].path, std::prev(after)->line);
 }
 
 }  // namespace sprof

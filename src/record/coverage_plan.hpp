@@ -8,6 +8,18 @@
 
 namespace sprof {
 
+// What one unit's counts say about one file.
+struct MeasuredSource {
+  SourceCoverage coverage;
+
+  // These have code that could not be measured, so a zero does not mean that they never ran.
+  std::vector<uint32_t> doubtful_lines;
+  std::vector<FunctionKey> doubtful_functions;
+
+  void doubt(uint32_t line);
+  void doubt(const FunctionKey& function, uint32_t end_line);
+};
+
 // Which instructions of one module to watch, and what their counts say about its source.
 class CoveragePlan {
  public:
@@ -16,8 +28,10 @@ class CoveragePlan {
   const PointRequest& request() const { return request_; }
   const LineTable& table() const { return table_; }
 
-  // Parallel to the table's files. A line whose every point was refused is left out.
-  std::vector<SourceCoverage> interpret(const PointResults& results) const;
+  // Whether any process took the probes. If none did, everything is doubtful.
+  bool was_probed(const PointResults& results) const;
+
+  std::vector<MeasuredSource> interpret(const PointResults& results) const;  // For each file.
 
   std::string describe(ElfAddress point) const;  // " (FILE:LINE)", or nothing.
 
@@ -28,7 +42,7 @@ class CoveragePlan {
   void add_line_point(const LineTable::Statement& statement);
   void plan_routine(CodeBlocks routine);
   void add_routine(const Routine& routine, const PointResults& results,
-                   std::vector<SourceCoverage>& sources) const;
+                   std::vector<MeasuredSource>& sources) const;
   FlowGraph flow_of(const Routine& routine, const PointResults& results) const;
 
   LineTable table_;

@@ -7,9 +7,9 @@ std::string coverage_json(const Coverage& coverage) {
   Json files = Json::array();
   for (const auto& [path, source] : coverage) {
     Json functions = Json::array();
-    for (const auto& [line, function] : source.functions) {
-      functions.push_back({{"name", function.name},
-                           {"line", line},
+    for (const auto& [key, function] : source.functions) {
+      functions.push_back({{"name", key.name},
+                           {"line", key.line},
                            {"end_line", function.end_line},
                            {"calls", function.calls}});
     }

@@ -64,6 +64,10 @@ std::string coverage_file_table(const Coverage& coverage, size_t prefix_size,
   return table.render(style);
 }
 
+bool is_folded(const FunctionKey& function) {
+  return function.name.find(kFoldedNameSeparator) != std::string::npos;
+}
+
 std::string coverage_function_table(const Coverage& coverage, size_t prefix_size,
                                     const TextStyle& style) {
   TextTable table({{"calls"},
@@ -74,16 +78,20 @@ std::string coverage_function_table(const Coverage& coverage, size_t prefix_size
                    {"source", Kind::Text, 1}});
   for (const auto& [path, source] : coverage) {
     for (const auto& [start_line, lines] : source.lines_by_function()) {
-      const auto function = source.functions.find(start_line);
-      if (function == source.functions.end()) continue;
-      CoverageTotals totals;
-      for (const uint32_t number : lines) totals.add(source.lines.at(number));
-      table.add({{std::to_string(function->second.calls)},
-                 hit_of_all(totals.lines),
-                 percent_hit(totals.lines),
-                 hit_of_all(totals.branches),
-                 {short_name(function->second.name)},
-                 {fmt::format("{}:{}", path.substr(prefix_size), start_line), Tone::Faint}});
+      CoverageTotals shared;
+      for (const uint32_t number : lines) shared.add(source.lines.at(number));
+      const auto group = source.functions_on(start_line);
+      const bool is_alone = group.is_single();
+      for (const auto& [key, function] : group) {
+        // The lines are those of all functions that start here, and say nothing of an unused one.
+        const CoverageTotals totals = is_alone || function.calls > 0 ? shared : CoverageTotals();
+        table.add({{std::to_string(function.calls)},
+                   hit_of_all(totals.lines),
+                   percent_hit(totals.lines),
+                   hit_of_all(totals.branches),
+                   {is_alone && !is_folded(key) ? short_name(key.name) : key.name},
+                   {fmt::format("{}:{}", path.substr(prefix_size), start_line), Tone::Faint}});
+      }
     }
   }
   return table.render(style);
@@ -152,9 +160,14 @@ std::string annotated_coverage(const Coverage& coverage, const std::vector<std::
       text += annotate_lines(path, source, 1, UINT32_MAX, sources.find(path), style);
       continue;
     }
-    for (const auto& [start_line, function] : source.functions) {
-      if (!matches(function.name) && !matches(short_name(function.name))) continue;
-      text += annotate_lines(fmt::format("{} in {}", function.name, path), source, start_line,
+    uint32_t shown = 0;
+    for (const auto& [key, function] : source.functions) {
+      if (!matches(key.name) && !matches(short_name(key.name))) continue;
+      if (std::exchange(shown, key.line) == key.line) continue;
+      const std::string name = source.functions_on(key.line).is_single()
+                                   ? key.name
+                                   : short_name(key.name) + " and the others on its line";
+      text += annotate_lines(fmt::format("{} in {}", name, path), source, key.line,
                              function.end_line, sources.find(path), style);
     }
   }

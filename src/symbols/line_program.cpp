@@ -15,6 +15,16 @@ std::string join_paths(std::string_view directory, std::string_view name) {
   std::string path(name);
   if (!name.starts_with('/') && !directory.empty()) path = std::string(directory) + "/" + path;
   if (path.find("./") == std::string::npos && path.find("//") == std::string::npos) return path;
+  // After a symbolic link, ".." leads to the parent of the link's target.
+  const size_t last_parent = (path + '/').rfind("/../");
+  if (path.starts_with('/') && last_parent != std::string::npos) {
+    const std::filesystem::path head = path.substr(0, last_parent + 3);
+    std::error_code error;
+    if (!std::filesystem::equivalent(head, head.lexically_normal(), error)) {
+      const std::string real = std::filesystem::canonical(head, error);
+      if (!error) path.replace(0, last_parent + 3, real);
+    }
+  }
   return std::filesystem::path(path).lexically_normal();
 }
 
@@ -51,6 +61,7 @@ class LineProgramReader {
   struct Entry {
     std::string_view path;
     uint64_t directory = 0;
+    uint64_t digest = 0;
   };
 
   void read_parameters(unsigned version) {
@@ -96,7 +107,10 @@ class LineProgramReader {
         directories.push_back(join_paths(is_first ? "" : directories[0], entry.path));
       }
     }
-    for (const Entry& entry : read_entries()) add_file(directories, entry);
+    for (const Entry& entry : read_entries()) {
+      add_file(directories, entry);
+      program_.digests.push_back(entry.digest);
+    }
   }
 
   std::vector<Entry> read_entries() {
@@ -112,6 +126,7 @@ class LineProgramReader {
         const Entry value = read_form(form);
         if (content == DW_LNCT_path) entry.path = value.path;
         if (content == DW_LNCT_directory_index) entry.directory = value.directory;
+        if (content == DW_LNCT_MD5) entry.digest = value.digest;
       }
     }
     return entries;
@@ -128,7 +143,7 @@ class LineProgramReader {
       case DW_FORM_data2: return {"", reader_.read<uint16_t>()};
       case DW_FORM_data4: return {"", reader_.read<uint32_t>()};
       case DW_FORM_data8: return {"", reader_.read<uint64_t>()};
-      case DW_FORM_data16: reader_.take(16); return {};
+      case DW_FORM_data16: return {"", 0, ByteReader(reader_.take(16)).read<uint64_t>()};
       case DW_FORM_block: reader_.take(read_uleb(reader_)); return {};
       default: throw Error("unknown form {:#x} in a line table", form);
     }

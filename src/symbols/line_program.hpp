@@ -25,6 +25,7 @@ struct LineSequence {
 // The line table of one compilation unit.
 struct LineProgram {
   std::vector<std::string> files;  // By DWARF's numbers.
+  std::vector<uint64_t> digests;   // Half of each file's MD5, which only clang gives; or empty.
   std::vector<LineSequence> sequences;
 };
 

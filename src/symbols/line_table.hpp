@@ -24,12 +24,25 @@ struct LineTable {
     uint32_t end_line = 0;
     ElfAddress entry;  // Zero for a piece split off the function, which no call enters first.
     bool is_inlined = false;
+    std::vector<std::string> twins;  // Others that start on its line, and have the same code.
   };
 
-  std::vector<std::string> files;
-  std::vector<std::string> compilers;  // Of each file: DW_AT_producer, with gcc's options.
-  std::vector<Statement> statements;   // By address.
+  // A file as one compilation unit saw it. Whether two are the same takes more than their paths.
+  struct File {
+    std::string path;
+    std::string compiler;  // DW_AT_producer, with gcc's options.
+    uint64_t digest = 0;   // Of its text; zero if the compiler gave none.
+  };
+
+  std::vector<File> files;
+  std::vector<Statement> statements;  // By address.
   std::vector<Function> functions;
+
+  // What a compiler or linker folded together with other lines, so that its code proves nothing.
+  std::vector<Statement> folded_statements;
+  std::vector<Function> folded_functions;
+  std::vector<std::vector<std::string>> folds;  // The names of the functions in each.
+  std::vector<std::string> vanished_functions;  // Folded, perhaps, but into what is not known.
 };
 
 using SourceFilter = std::function<bool(const std::string& path)>;

@@ -8,6 +8,10 @@ from harness import PROGRAMS
 SOURCES = PROGRAMS / "coverage"
 
 
+def cover(box, *command, **options):
+    return box.sprof("run", "-q", "-F", "0", "--coverage", "cov", *command, **options)
+
+
 def line_of(source, comment):
     lines = (SOURCES / source).read_text().splitlines()
     return next(number for number, text in enumerate(lines, 1) if text.endswith(comment))

@@ -3,20 +3,18 @@
 import fcntl
 import json
 import os
+import re
+import shutil
 import signal
 
 import pytest
-from coverage_tools import SOURCES, counts, from_gcov, from_lcov, from_sprof, line_of
+from coverage_tools import SOURCES, counts, cover, from_gcov, from_lcov, from_sprof, line_of
 from harness import PROGRAMS, wait_until
 
 COUNTS = "--coverage-counts"
 LLVM_COV = ("llvm-cov", "gcov")
 FILL = line_of("ledger.c", "Runs 200 times.")
 SERVE = line_of("server.c", "Serves.")
-
-
-def cover(box, *command, **options):
-    return box.sprof("run", "-q", "-F", "0", "--coverage", "cov", *command, **options)
 
 
 def ledger(box, *flags, **options):
@@ -230,6 +228,23 @@ def test_a_killed_sprof_leaves_what_it_covered(box):
     wait_until(lambda: served(box) == 7, "the coverage is saved")
 
 
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_a_directory_that_was_removed_is_made_again_or_a_copy_is_saved(box, is_blocked):
+    program = box.build("coverage/server.c", "-O0")
+    command = ["run", "-q", "-F", "0", "--coverage", "cov", COUNTS, program]
+    run = box.start_sprof(*command, env={"TMPDIR": str(box.path)})
+    assert run.stdout.readline() == "ready\n"
+    serve(run, 5)
+    box.sprof("ctl", run.pid, "dump")
+    shutil.rmtree(box.path / "cov")
+    if is_blocked:
+        (box.path / "cov").touch()
+    told = run.communicate(timeout=60)[1]
+    place = re.search(r"saved in (\S+) instead", told)[1] if is_blocked else "cov"
+    assert lcov_info(box, place)["server.c"][SERVE] == 5
+    assert run.returncode == (125 if is_blocked else 0)
+
+
 def test_dump_flushes_and_clear_resets(box, bits):
     run = start_server(box, bits)
     serve(run, 5)
@@ -258,6 +273,24 @@ def test_attach_covers_only_what_runs_meanwhile(box, bits, mode):
     serve(server, 1)
     assert served(box) == (9 if mode else 1)
     assert lcov_info(box)["server.c"][line_of("server.c", "int main(int argc, char** argv) {")] == 0
+
+
+@pytest.mark.parametrize("mode", [[], [COUNTS]])
+@pytest.mark.parametrize("is_probed_elsewhere", [False, True])
+def test_a_library_that_cannot_be_probed_is_not_shown_as_unused(box, mode, is_probed_elsewhere):
+    library = box.build("coverage/plugin.c", "-O0", "-shared", "-fPIC")
+    command = [box.build("coverage/patched.c", "-O0"), library, "plugin"]
+    box.drop_privileges()
+    others = [box.start_ready(*command).pid] if is_probed_elsewhere else []
+    server = box.start_ready(*command, "patch")
+    attach = box.attach(server, "-F", "0", "--coverage", "cov", *mode, *others)
+    serve(server, "")
+    attach.send_signal(signal.SIGINT)
+    words = "may be too low" if is_probed_elsewhere else "leaves out plugin"
+    assert words in attach.communicate(timeout=60)[1]
+    assert words in box.sprof("report", "cov").stderr
+    assert ("plugin.c" in lcov_info(box)) == is_probed_elsewhere
+    assert lcov_info(box)["patched.c"][line_of("patched.c", "Serves.")] == 1
 
 
 @pytest.mark.parametrize("change", ["rebuild", "mode", "truncate", "garbage", "no notes"])
@@ -319,6 +352,12 @@ def test_report_reads_a_compilers_files_as_its_own_tool_does(box, bits, compiler
     )
     files = from_sprof(box, data)
     assert {name: counts(file) for name, file in files.items()} == from_gcov(box, data, tool=tool)
+
+
+def test_report_reads_clangs_fork_and_exec_as_llvm_cov_does(box, bits):
+    data = instrumented(box, bits, compiler="clang", name="spawner")
+    ours = counts(from_sprof(box, data)["spawner.c"])
+    assert ours == from_gcov(box, data, tool=LLVM_COV)["spawner.c"]
 
 
 def test_report_tables_annotation_and_errors(box):

@@ -16,8 +16,9 @@ SourceCoverage random_source_coverage(std::mt19937_64& random) {
       line.branches.resize(random() % 3 * 2);
       for (uint64_t& count : line.branches) count = random() % 100;
     }
-    source.functions[start] = {std::string(1 + random() % 9, 'f'), number - 1, random() >> 20, 0,
-                               5};
+    source.functions[{start, std::string(1 + random() % 9, 'f')}] = {number - 1, random() >> 20, 0,
+                                                                     5};
+    if (function == 2) source.functions[{start, "twin"}] = {number - 1, random() >> 20, 0, 5};
   }
   return source;
 }
@@ -58,7 +59,7 @@ TEST_CASE("a line counts its entries and the turns of its own loops") {
 }
 
 TEST_CASE("the lines after a lambda belong to the function around it") {
-  SourceCoverage source{{{10, {"outer", 20}}, {12, {"lambda", 13}}}};
+  SourceCoverage source{{{{10, "outer"}, {20}}, {{12, "lambda"}, {13}}}};
   for (const uint32_t number : {10U, 12U, 13U, 15U}) source.lines[number];
   const std::map<uint32_t, std::vector<uint32_t>> expected = {{10, {10, 15}}, {12, {12, 13}}};
   CHECK(source.lines_by_function() == expected);
