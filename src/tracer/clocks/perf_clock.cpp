@@ -149,12 +149,16 @@ void PerfClock::follow_cpus() {
     next_standby_check_ =
         start + rest_after(events_.count_standby_events() * (1 + tasks.size() / 256));
   }
-  CpuSet usable = usable_cpus(tasks);
+  auto [usable, vanished] = read_affinities(tasks);
+  // The rings have been drained since the last look, so a record of the exit would have come.
+  const bool missed_exit = std::any_of(vanished.begin(), vanished.end(),
+                                       [&](pid_t tid) { return vanished_threads_.contains(tid); });
+  vanished_threads_ = std::move(vanished);
   usable.merge(standby.busy_cpus);
   const bool lacks_ring = std::any_of(usable.begin(), usable.end(),
                                       [&](int cpu) { return !events_.rings().contains(cpu); });
   if (lacks_ring) extend_to(usable);
-  if (lacks_ring || standby.is_new) catch_up();
+  if (lacks_ring || standby.is_new || missed_exit) catch_up();
   if (start >= next_idle_check_) release_idle_rings(usable);
 }
 
@@ -260,9 +264,11 @@ void PerfClock::handle(std::string_view record) {
   } else if (type == PERF_RECORD_FORK) {
     const auto [task, parent_pid] = parse_task_change(record);
     if (is_wanted(task.pid)) tasks_.on_start(task, parent_pid);
+    context_.sink.on_task_born(task, record_time(record));
   } else if (type == PERF_RECORD_EXIT) {
     const TaskId task = parse_task_change(record).task;
     forget_events_of(task.tid);
+    context_.sink.on_task_died(task, record_time(record));
     if (is_wanted(task.pid)) tasks_.on_end(task);
   } else if (type == PERF_RECORD_LOST) {
     report_losses_up_to(lost_records_ += parse_lost_count(record));

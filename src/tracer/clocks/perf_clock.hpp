@@ -57,6 +57,7 @@ class PerfClock : public Clock {
   std::map<int, EventLoop::Source> ring_sources_;  // By CPU.
   EventLoop::Source timer_;
   std::set<pid_t> roots_;
+  std::set<pid_t> vanished_threads_;  // At the last look at the affinities.
   std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
   Instant drained_at_ = now();
   Instant calm_from_;

@@ -60,22 +60,25 @@ CpuSet online_cpus() {
 
 // The kernel leaves offline CPUs out of its answer. That is worth more than the list in /sys, which
 // some containers replace with a made-up one.
-CpuSet usable_cpus(std::span<const TaskId> tasks) {
+Affinities read_affinities(std::span<const TaskId> tasks) {
+  Affinities found;
   CpuMask all{};
   for (const TaskId task : tasks) {
     CpuMask mask{};
     if (sched_getaffinity(task.tid, sizeof mask, mask.data()) == 0) {
       CPU_OR_S(sizeof all, all.data(), all.data(), mask.data());
-    } else if (errno != ESRCH) {
-      return online_cpus();
+    } else if (errno == ESRCH) {
+      found.vanished_threads.insert(task.tid);
+    } else {
+      return {online_cpus()};
     }
   }
-  CpuSet cpus;
+  CpuSet& cpus = found.usable_cpus;
   const auto count = static_cast<size_t>(CPU_COUNT_S(sizeof all, all.data()));
   for (size_t cpu = 0; cpus.size() < count; ++cpu) {
     if (CPU_ISSET_S(cpu, sizeof all, all.data())) cpus.insert(static_cast<int>(cpu));
   }
-  return cpus;
+  return found;
 }
 
 }  // namespace sprof

@@ -16,7 +16,11 @@ std::optional<CpuSet> parse_cpu_list(std::string_view text);  // Such as "0-3,8\
 size_t count_possible_cpus();
 CpuSet online_cpus();  // All that are possible, if the kernel will not say.
 
-// The online CPUs that affinity and cpuset allow to any of these threads. Task 0 is the caller.
-CpuSet usable_cpus(std::span<const TaskId> tasks);
+struct Affinities {
+  CpuSet usable_cpus;  // Online, and allowed to some thread by its affinity and its cpuset.
+  std::set<pid_t> vanished_threads;
+};
+
+Affinities read_affinities(std::span<const TaskId> tasks);  // Thread 0 is the caller.
 
 }  // namespace sprof

@@ -141,7 +141,7 @@ std::vector<TaskId> PerfEvents::open_on_running(std::span<const pid_t> pids) {
 
 // Makes the rings, and returns the CPUs on which these tasks are to get events.
 CpuSet PerfEvents::prepare_for(std::span<const TaskId> tasks) {
-  CpuSet cpus = usable_cpus(tasks);
+  CpuSet cpus = read_affinities(tasks).usable_cpus;
   // They have all ended, which is for the caller to find; the plan needs some CPU.
   if (cpus.empty()) cpus = {*online_cpus().begin()};
   check_event_count(tasks.size(), cpus.size());
