@@ -205,8 +205,10 @@ bool name_matches(const std::string& glob, const CallGraph::Node& node) {
   const auto matches = [&](const std::string& name) {
     return glob == name || glob_matches(glob, name);
   };
-  return matches(node.name) || matches(node.full_name) || matches(node.system_name) ||
-         matches(short_name(node.full_name));
+  if (matches(node.name) || matches(node.full_name) || matches(node.system_name)) return true;
+  return std::ranges::any_of(merged_names(node.full_name), [&](std::string_view part) {
+    return matches(short_name(part)) || (part != node.full_name && matches(std::string(part)));
+  });
 }
 
 }  // namespace sprof

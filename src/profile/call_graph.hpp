@@ -101,6 +101,7 @@ class CallGraph {
 };
 
 // Whether a shell pattern matches any of a function's names: as shown, short, full or as linked.
+// Of merged functions, any one will do.
 bool name_matches(const std::string& glob, const CallGraph::Node& node);
 
 }  // namespace sprof

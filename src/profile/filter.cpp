@@ -90,7 +90,8 @@ void apply_filter(Profile& profile, const Selection& selection) {
     for (Gap& gap : profile.gaps) gap.wall = std::min(gap.wall, gap.cpu);
   }
   note_what_is_left(profile, filter.description(), weight_before);
-  notes.insert(notes.end(), selection.near_misses().begin(), selection.near_misses().end());
+  notes.insert(notes.end(), selection.unmatched_patterns().begin(),
+               selection.unmatched_patterns().end());
 
   const bool chooses_functions = !filter.focus.empty() || !filter.ignore.empty();
   if ((chooses_functions || filter.chooses_threads()) && unplaced > weight_before / 10) {

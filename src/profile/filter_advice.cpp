@@ -41,18 +41,13 @@ std::string advice_on_labels(const Profile& profile, const std::vector<std::stri
   return "no sample has all of these labels";
 }
 
-std::string advice_on_focus(const Profile& profile, const Selection& selection) {
-  if (!selection.near_misses().empty()) return selection.near_misses().front();
-  return profile.samples.empty()
-             ? "it has no samples, and no calls of such a function were counted"
-             : "no sample has such a function in its stack: it may be too brief to be sampled, "
-               "inlined, or named otherwise; 'sprof report' lists the names";
-}
-
 // For a filter of one option.
 std::string advice_on_option(const Profile& profile, const Selection& selection) {
   const Filter& filter = selection.filter();
-  if (!filter.focus.empty()) return advice_on_focus(profile, selection);
+  if (!filter.focus.empty()) {
+    return selection.unmatched_patterns().empty() ? "that function is in no sample"
+                                                  : selection.unmatched_patterns().front();
+  }
   if (!filter.ignore.empty()) return "every stack has a function that --ignore drops";
   if (!filter.labels.empty()) return advice_on_labels(profile, filter.labels);
   if (filter.state == "kernel") {

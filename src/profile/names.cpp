@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include <cctype>
+#include <set>
 #include <utility>
 
 namespace sprof {
 namespace {
 
 constexpr size_t kNotFound = std::string_view::npos;
+constexpr std::string_view kMergedNameSeparator = " | ";
 
 bool is_word_character(char character) {
   return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_' ||
@@ -65,9 +67,7 @@ size_t qualifier_length(std::string_view text) {
   return length;
 }
 
-}  // namespace
-
-std::string short_name(std::string_view name, Parameters parameters) {
+std::string short_single_name(std::string_view name, Parameters parameters) {
   name = without_rust_hash(name);
   std::string result;
   bool may_be_return_type = false;  // The demangler prints one only for a template.
@@ -116,7 +116,7 @@ std::string short_name(std::string_view name, Parameters parameters) {
   return result.empty() ? std::string(name) : result;
 }
 
-std::string stable_name(std::string_view name) {
+std::string stable_single_name(std::string_view name) {
   name = without_rust_hash(name.substr(0, name.find(" [clone .")));
   for (const std::string_view suffix :
        {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".__uniq.", ".cold."}) {
@@ -124,6 +124,44 @@ std::string stable_name(std::string_view name) {
   }
   if (name.ends_with(".cold")) name.remove_suffix(5);
   return std::string(name);
+}
+
+// Changes each of the merged names, and drops those that then repeat.
+std::string change_each_name(std::string_view name, auto change) {
+  if (name.find(kMergedNameSeparator) == kNotFound) return change(name);
+  std::set<std::string> seen;
+  std::string joined;
+  for (const std::string_view part : merged_names(name)) {
+    const auto [changed, is_new] = seen.insert(change(part));
+    if (is_new) joined.append(joined.empty() ? "" : kMergedNameSeparator).append(*changed);
+  }
+  return joined;
+}
+
+}  // namespace
+
+std::vector<std::string_view> merged_names(std::string_view name) {
+  std::vector<std::string_view> parts;
+  size_t start = 0;
+  ptrdiff_t depth = 0;  // An expression in a template argument is printed in parentheses.
+  for (size_t at = 0; at < name.size(); ++at) {
+    if (name[at] == '(') ++depth;
+    if (name[at] == ')') --depth;
+    if (depth != 0 || at < start || !name.substr(at).starts_with(kMergedNameSeparator)) continue;
+    parts.push_back(name.substr(start, at - start));
+    start = at + kMergedNameSeparator.size();
+  }
+  parts.push_back(name.substr(start));
+  return parts;
+}
+
+std::string short_name(std::string_view name, Parameters parameters) {
+  return change_each_name(
+      name, [&](std::string_view part) { return short_single_name(part, parameters); });
+}
+
+std::string stable_name(std::string_view name) {
+  return change_each_name(name, stable_single_name);
 }
 
 }  // namespace sprof

@@ -2,10 +2,14 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sprof {
 
 enum class Parameters { Drop, Keep };
+
+// Identical functions that share their code are named "f | g". Any other name is its own one part.
+std::vector<std::string_view> merged_names(std::string_view name);
 
 // A demangled C++ or Rust name without return type, template arguments, ABI tags and hash:
 // "std::vector::push_back". Names in other languages come back unchanged.

@@ -86,8 +86,11 @@ Selection::Selection(const Profile& profile, const Filter& filter) : filter_(fil
       const auto is_match = [&](const auto& node) { return name_matches(glob, node); };
       if (std::ranges::any_of(graph.nodes(), is_match)) continue;
       const std::string similar = similar_functions(graph, glob);
-      if (similar.empty()) continue;
-      near_misses_.push_back(fmt::format("no function matches '{}'; try {}", glob, similar));
+      if (similar.empty() && globs == &filter.ignore) continue;
+      unmatched_patterns_.push_back(fmt::format(
+          "no function matches '{}'; {}", glob,
+          similar.empty() ? "it may be too brief to be sampled, inlined, or named otherwise"
+                          : "try " + similar));
     }
   }
 }

@@ -22,8 +22,8 @@ class Selection {
   const Cost& kept_samples() const { return kept_samples_; }
   // Some calls go only because the filter keeps a part of the threads that made them.
   bool splits_calls() const { return splits_calls_; }
-  // For each pattern of --focus and --ignore that matches nothing, the names that come close.
-  const std::vector<std::string>& near_misses() const { return near_misses_; }
+  // A sentence on each pattern of --focus that matches nothing, and on near misses of --ignore.
+  const std::vector<std::string>& unmatched_patterns() const { return unmatched_patterns_; }
 
  private:
   struct Marks {
@@ -46,7 +46,7 @@ class Selection {
   std::vector<Marks> stacks_;
   std::vector<bool> threads_;
   std::vector<bool> label_sets_;
-  std::vector<std::string> near_misses_;
+  std::vector<std::string> unmatched_patterns_;
   Cost kept_samples_;
   bool keeps_anything_ = false;
   bool splits_calls_ = false;

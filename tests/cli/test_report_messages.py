@@ -41,6 +41,13 @@ def test_a_near_miss_is_noted_when_something_is_left(box):
             "made", *options).summary["notes"]
 
 
+def test_merged_functions_answer_to_each_of_their_names(box):
+    profile = MadeProfile().sample([["main"], ["int ns::a<int>(int) | int ns::b<int>(int)"]], 3)
+    profile.sample("main", 1).save(box.path / "made")
+    for glob in ("ns::a", "ns::b", "int ns::b<int>(int)"):
+        assert weights(box, "made", "--focus", glob) == {"main;ns::a | ns::b": 3}
+
+
 def test_without_sampling_no_time_is_called_sampled(box):
     summary = box.sprof("run", "-F", "0", "true").stderr
     for text in summary, box.sprof("report").stdout:

@@ -176,6 +176,8 @@ TEST_CASE("the summary says where unseen time went") {
 TEST_CASE("short names drop what does not identify a function") {
   const std::map<std::string, std::string> cases = {
       {"ns::Box<std::pair<int, int> >::get(int) const &", "ns::Box::get"},
+      {"int a<int>(int) | int a<long>(int) | A::operator|(A) | [3 more]",
+       "a | A::operator| | [3 more]"},
       {"std::vector<int> make<int>(int)", "make"},
       {"(anonymous namespace)::Parser::run[abi:cxx11](char const*)", "Parser::run"},
       {"main::{lambda(int, char)#2}::operator()(int, char) const", "main::{lambda#2}::operator()"},
