@@ -106,8 +106,7 @@ int run_main(std::vector<std::string> arguments) {
                                          diff_command(),  top_command(),    ctl_command(),
                                          doctor_command()};
 
-  CLI::App app("sprof shows where a program's time goes, with no rebuild, preload or root.",
-               "sprof");
+  CLI::App app("sprof shows where a program's time goes, with no rebuild or preload.", "sprof");
   app.set_version_flag("-V,--version", "sprof " SPROF_VERSION);
   app.require_subcommand(1);
   const Command* chosen = nullptr;

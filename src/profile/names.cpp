@@ -143,10 +143,10 @@ std::string change_each_name(std::string_view name, auto change) {
 std::vector<std::string_view> merged_names(std::string_view name) {
   std::vector<std::string_view> parts;
   size_t start = 0;
-  ptrdiff_t depth = 0;  // An expression in a template argument is printed in parentheses.
+  ptrdiff_t depth = 0;  // Template arguments and Go's types may hold the separator.
   for (size_t at = 0; at < name.size(); ++at) {
-    if (name[at] == '(') ++depth;
-    if (name[at] == ')') --depth;
+    if (name[at] == '(' || name[at] == '[' || name[at] == '{') ++depth;
+    if (name[at] == ')' || name[at] == ']' || name[at] == '}') --depth;
     if (depth != 0 || at < start || !name.substr(at).starts_with(kMergedNameSeparator)) continue;
     parts.push_back(name.substr(start, at - start));
     start = at + kMergedNameSeparator.size();

@@ -142,7 +142,8 @@ def test_go_profiles_give_pprofs_top_ten(box):
     def top_ten(file, unit):
         text = box.run("go", "tool", "pprof", "-top", "-nodecount=10", "-nodefraction=0",
                        f"-unit={unit}", file, env=go).stdout
-        table = re.findall(rf"^ *(\d+){unit} +\S+% +\S+% +(\d+){unit} +\S+% +(\S+)", text, re.M)
+        row = rf"^ *(\d+){unit} +\S+% +\S+% +(\d+){unit} +\S+% +(.+?)(?: \((?:partial-)?inline\))?$"
+        table = re.findall(row, text, re.M)
         return [(name, int(flat), int(total)) for flat, total, name in table]
 
     (box.path / "plain.pb").write_bytes(gzip.decompress((box.path / "cpu.pprof").read_bytes()))
