@@ -31,7 +31,7 @@ ShortPaths::ShortPaths(const std::vector<Function>& functions) {
 
 std::string_view ShortPaths::of(std::string_view path) const {
   // The paths that share the longest end with it are its neighbours.
-  const auto [first, last] = std::ranges::equal_range(paths_, path, ends_before);
+  const auto [first, last] = std::equal_range(paths_.begin(), paths_.end(), path, ends_before);
   size_t shared = 0;
   if (first != paths_.begin()) shared = length_of_common_end(path, *std::prev(first));
   if (last != paths_.end()) shared = std::max(shared, length_of_common_end(path, *last));
