@@ -160,6 +160,8 @@ PointResults ProbeCatalog::point_results(ModuleId id) const {
   if (found == modules_.end()) return {};
   const ProbedModule& module = *found->second;
   const ModulePatch& patch = module.patch;
+  // Its counters were never in any process, so their zeroes say nothing.
+  if (!module.was_planted && !patch.is_empty()) return {};
   const auto read = [&](const std::vector<ModulePatch::Point>& points) {
     std::vector<uint64_t> counts;
     counts.reserve(points.size());
