@@ -55,7 +55,7 @@ class SourceSearch {
   }
 
   bool fail(int error_number) {
-    if (!means_absence(error_number)) source_.error = error_number;
+    if (!means_absence(error_number) && !is_shortage(source_.error)) source_.error = error_number;
     return false;
   }
 
@@ -160,6 +160,11 @@ bool is_anonymous(const Mapping& mapping) {
 
 bool is_unlinked(const Mapping& mapping) {
   return mapping.path.ends_with(kDeletedSuffix);
+}
+
+bool is_shortage(int error_number) {
+  return error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM ||
+         error_number == EAGAIN;
 }
 
 MappingSource open_mapping_source(pid_t tid, const Mapping& mapping, const DebugSearch& search) {

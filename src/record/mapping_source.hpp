@@ -22,6 +22,8 @@ struct MappingSource {
   int error = 0;  // ENOENT if it is gone or replaced, and ENOEXEC if it is no ELF file.
 };
 
+bool is_shortage(int error_number);  // Ours, so that a later try may succeed.
+
 // Tries the file's path, the descriptors of the process and, last, its memory.
 MappingSource open_mapping_source(pid_t tid, const Mapping& mapping, const DebugSearch& search);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/shortage.hpp"
 #include "base/text.hpp"
 #include "record/mapping_source.hpp"
 #include "record/moved_text.hpp"
@@ -14,10 +15,6 @@
 #include "tracer/target_memory.hpp"
 
 namespace sprof {
-
-bool RecordedModule::may_open_later() const {
-  return error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN;
-}
 
 bool RecordedModule::matches(const std::string& glob) const {
   return glob_matches(glob, std::string(file_name(path))) ||
@@ -134,7 +131,7 @@ const Binary* ModuleTable::peek_at(pid_t tid, const Mapping& mapping) {
   }
   if (!peeked_files_.contains(key)) {
     MappingSource source = open_mapping_source(tid, mapping, debug_search(tid));
-    if (RecordedModule{.error = source.error}.may_open_later()) return nullptr;
+    if (is_shortage(source.error)) return nullptr;
     peeked_files_[key] = std::move(source.binary);
   }
   return peeked_files_[key].get();
@@ -169,6 +166,10 @@ ModuleId ModuleTable::file_module(pid_t tid, const Mapping& mapping) {
 
   MappingSource source = open_mapping_source(tid, mapping, debug_search(tid));
   const int64_t modified = version_of(source.status);
+  if (is_shortage(source.error)) {
+    report_failure(
+        fmt::format("sprof could not read {}: {}", source.path, errno_text(source.error)));
+  }
   if (!source.binary && source.path.starts_with("/memfd:")) {
     if (source.error == ENOEXEC) {
       files_[key] = {kNoModule, modified};

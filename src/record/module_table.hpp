@@ -24,7 +24,6 @@ struct RecordedModule {
   std::string symbol_map;
   std::shared_ptr<FileDescriptor> symbol_map_directory;
 
-  bool may_open_later() const;                  // It failed for a passing shortage.
   bool matches(const std::string& glob) const;  // Its file name or soname.
 };
 

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "record/mapping_source.hpp"
 #include "unwind/function_bounds.hpp"
 
 namespace sprof {
@@ -151,7 +152,8 @@ void name_profile(Profile& profile, const ModuleTable& modules, NameDetail detai
       merged.merge(name_module(profile, id, module, addresses->second, detail));
     }
     // A file that could not be opened could not be probed either.
-    if (addresses != unnamed.end() || module.may_open_later()) describe_shortcomings(module, notes);
+    if (addresses != unnamed.end() || is_shortage(module.error))
+      describe_shortcomings(module, notes);
   }
   if (!merged.empty()) {
     notes.push_back(fmt::format(

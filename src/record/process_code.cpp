@@ -119,11 +119,7 @@ bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
 
 bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
                                    std::span<const Frame> frames, ModuleTable& modules) {
-  const auto failed_to_open = [&](const Frame& frame) {
-    return frame.module != kNoModule && modules.modules()[frame.module].may_open_later();
-  };
-  const bool is_lost = walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule ||
-                       failed_to_open(frames.front()) || failed_to_open(frames.back());
+  const bool is_lost = walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule;
   const Instant start = now();
   if (is_lost && start >= next_blind_refresh_) {
     const size_t known = map_for(sample, modules).mappings().size();
@@ -142,11 +138,8 @@ bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
 void ProcessCode::fill_holes(TaskId task, ModuleTable& modules) {
   const CodeMap code = modules.read_code_map(task.pid, task.tid);
   for (const CodeMapping& mapping : code.mappings()) {
-    const CodeMapping* known = streamed_.find(mapping.range.start);
-    const RecordedModule* module = known != nullptr ? &modules.modules()[known->module] : nullptr;
-    const bool is_second_try = module != nullptr && module->may_open_later() &&
-                               module->path == modules.modules()[mapping.module].path;
-    if (is_second_try || (known == nullptr && streamed_.find(mapping.range.end - 1) == nullptr)) {
+    if (streamed_.find(mapping.range.start) == nullptr &&
+        streamed_.find(mapping.range.end - 1) == nullptr) {
       streamed_.add(mapping);
     }
   }

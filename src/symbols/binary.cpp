@@ -331,11 +331,20 @@ const std::vector<ElfRange>& Binary::inferred_functions(std::vector<ElfRange> (*
 }
 
 std::vector<ElfRange> Binary::code_outside_functions() {
-  return find_gaps(*parts_->elf, functions());
+  return find_gaps(*parts_->elf, functions(), has_symbol_table());
+}
+
+bool Binary::may_hide_neighbours(const FunctionSymbol& function) {
+  return function.is_size_guessed && !has_symbol_table();
 }
 
 std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail) {
   const FunctionSymbol* function = function_at(address);
+  const auto& inferred = parts_->inferred_functions;
+  const ElfRange* guess = inferred ? find_range(*inferred, address) : nullptr;
+  if (function != nullptr && guess != nullptr && guess->start > function->range.start) {
+    function = nullptr;
+  }
   if (function != nullptr && parts_->preferred_names.contains(function->range.start)) {
     function = parts_->preferred_names[function->range.start];
   }
@@ -349,8 +358,6 @@ std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail)
 
   SourceFrame& outer = frames.back();
   if (function == nullptr) {
-    const auto& inferred = parts_->inferred_functions;
-    const ElfRange* guess = inferred ? find_range(*inferred, address) : nullptr;
     outer.function_start = guess != nullptr ? guess->start : address;
     if (outer.name.empty()) {
       outer.name = outer.system_name = name_by_address(file_name(path()), outer.function_start);

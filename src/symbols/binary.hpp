@@ -27,7 +27,8 @@ struct FunctionSymbol {
   ElfAddress original;      // For a clone such as f.part.0, where f starts; else range.start.
   bool is_plt_stub = false;
   bool is_local = false;
-  bool may_be_alias = false;  // Weak, without a size or of an old version, as second names are.
+  bool may_be_alias = false;     // Weak, without a size or of an old version, as second names are.
+  bool is_size_guessed = false;  // It is taken to end where the next known function begins.
 
   // The unlikely half of a function: it is jumped into, never called.
   bool is_cold_part() const { return name.ends_with(".cold") || name.find(".cold.") != name.npos; }
@@ -100,6 +101,8 @@ class Binary {
   // Once they are made, describe() goes by them too.
   const std::vector<ElfRange>& inferred_functions(std::vector<ElfRange> (*infer)(Binary&));
   std::vector<ElfRange> code_outside_functions();
+  // In a stripped file, a function of guessed size may be followed by others that have no name.
+  bool may_hide_neighbours(const FunctionSymbol& function);
 
   // Innermost first, and never empty.
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);

@@ -17,6 +17,7 @@ struct ElfSymbol {
   bool is_defined = true;
   bool is_local = false;
   bool is_weak = false;
+  bool is_size_guessed = false;
   bool is_old_version = false;  // Kept only for programs linked long ago.
 };
 

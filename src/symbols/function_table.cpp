@@ -8,6 +8,7 @@
 #include "base/bytes.hpp"
 #include "symbols/names.hpp"
 #include "symbols/plt_stubs.hpp"
+#include "symbols/range_index.hpp"
 
 namespace sprof {
 namespace {
@@ -62,6 +63,7 @@ void size_and_thin(const ElfFile& elf, std::vector<ElfSymbol>& symbols,
       const auto is_same = [&](const ElfSymbol& alias) { return alias.name == symbol.name; };
       if (std::any_of(kept.begin() + std::ptrdiff_t(recent), kept.end(), is_same)) continue;
       symbol.is_weak |= symbol.size == 0;  // A label is no function of its own.
+      symbol.is_size_guessed = symbol.size == 0 && kept[first_alias].is_size_guessed;
       if (symbol.size == 0) symbol.size = kept[first_alias].size;
     } else {
       if (symbol.size == 0 && symbol.address < covered_until) continue;
@@ -69,6 +71,7 @@ void size_and_thin(const ElfFile& elf, std::vector<ElfSymbol>& symbols,
     }
     if (symbol.size == 0) {
       symbol.size = guess_end(elf, std::span(symbols).subspan(index), frames) - symbol.address;
+      symbol.is_size_guessed = find_range(frames, symbol.address) == nullptr;
     }
     covered_until = std::max(covered_until, symbol.address + symbol.size);
     kept.push_back(symbol);
@@ -190,7 +193,8 @@ std::vector<FunctionSymbol> build_function_table(const ElfFile& elf, std::vector
          .is_ifunc = is_ifunc,
          .original = symbol.address,
          .is_local = symbol.is_local,
-         .may_be_alias = symbol.is_weak || symbol.is_old_version || symbol.type != STT_FUNC});
+         .may_be_alias = symbol.is_weak || symbol.is_old_version || symbol.type != STT_FUNC,
+         .is_size_guessed = symbol.is_size_guessed});
   }
   link_clones(symbols, table);
 
@@ -221,7 +225,8 @@ const FunctionSymbol* find_function(std::span<const FunctionSymbol> table, ElfAd
   return nullptr;
 }
 
-std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymbol> table) {
+std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymbol> table,
+                                bool trusts_guesses) {
   std::vector<ElfRange> gaps;
   for (const ElfSection& section : elf.sections()) {
     if (!section.is_code() || section.is_plt()) continue;
@@ -232,7 +237,8 @@ std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymb
     for (; function != table.end() && function->range.start < whole.end; ++function) {
       const ElfRange range = function->range;
       if (covered_until < range.start) gaps.push_back({covered_until, range.start});
-      covered_until = std::max(covered_until, range.end);
+      const bool is_sure = trusts_guesses || !function->is_size_guessed;
+      covered_until = std::max(covered_until, is_sure ? range.end : range.start);
     }
     if (covered_until < whole.end) gaps.push_back({covered_until, whole.end});
   }

@@ -17,8 +17,10 @@ std::vector<FunctionSymbol> build_function_table(const ElfFile& elf, std::vector
 
 const FunctionSymbol* find_function(std::span<const FunctionSymbol> table, ElfAddress address);
 
-// The parts of the code sections that no function of `table` covers, sorted.
-std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymbol> table);
+// The parts of the code sections that no function of `table` covers, sorted. Unless guessed sizes
+// are trusted, a function with one starts a gap.
+std::vector<ElfRange> find_gaps(const ElfFile& elf, std::span<const FunctionSymbol> table,
+                                bool trusts_guesses);
 
 // "module+0xADDRESS"
 std::string name_by_address(std::string_view module_name, ElfAddress address);

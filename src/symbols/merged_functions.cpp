@@ -85,7 +85,7 @@ std::vector<std::string> MergedFunctions::names_in_symbols(ElfAddress start,
   for (const FunctionSymbol& symbol : symbols) {
     const std::string source_name(without_clone_suffix(symbol.name));
     const bool is_own = is_mangled(symbol.name) ||
-                        (unit != nullptr && unit->defines(source_name)) ||
+                        (unit != nullptr && !symbol.may_be_alias && unit->defines(source_name)) ||
                         (may_be_merged && looks_like_own_function(symbol) &&
                          (unit == nullptr || info->may_define(source_name)));
     if (!is_own) continue;

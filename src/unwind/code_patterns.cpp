@@ -93,10 +93,19 @@ bool follows_call(Binary& binary, ElfAddress address) {
   return false;
 }
 
-bool follows_syscall(Binary& binary, ElfAddress address) {
-  constexpr size_t kReach = 12;
-  const std::string_view before = code_at(binary, address - kReach).substr(0, kReach);
-  return before.find(binary.word_size() == 8 ? "\x0f\x05" : "\xcd\x80") != std::string_view::npos;
+// A system call whose result is tested at once, and soon after that a call through a register.
+bool follows_clone(Binary& binary, ElfAddress address) {
+  constexpr size_t kBefore = 12;
+  const std::string_view code = code_at(binary, address - kBefore);
+  const size_t call =
+      code.substr(0, kBefore).rfind(binary.word_size() == 8 ? "\x0f\x05" : "\xcd\x80");
+  if (call == std::string_view::npos) return false;
+  const std::string_view after = code.substr(call + 2, 48);
+  const auto is_register_call = [](char opcode, char operand) {
+    return opcode == '\xff' && (static_cast<uint8_t>(operand) & 0xf8) == 0xd0;
+  };
+  return after.substr(0, 8).find("\x85\xc0") != std::string_view::npos &&
+         std::adjacent_find(after.begin(), after.end(), is_register_call) != after.end();
 }
 
 bool starts_function(Binary& binary, ElfAddress address) {
@@ -104,11 +113,21 @@ bool starts_function(Binary& binary, ElfAddress address) {
   return function != nullptr && function->range.start == address;
 }
 
+// On i386 the handler's arguments and the segment registers come first, and for rt_sigreturn the
+// siginfo_t too.
+std::optional<int32_t> words_above_signal_context(Binary& binary, ElfAddress address) {
+  const std::string_view code = code_at(binary, address);
+  if (binary.word_size() == 8) {
+    // mov $SYS_rt_sigreturn,%rax; syscall
+    return code.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv) ? std::optional(5) : std::nullopt;
+  }
+  if (code.starts_with("\xb8\xad\0\0\0\xcd\x80"sv)) return 44;
+  // pop %eax; mov $SYS_sigreturn,%eax; int $0x80
+  return code.starts_with("\x58\xb8\x77\0\0\0\xcd\x80"sv) ? std::optional(5) : std::nullopt;
+}
+
 bool is_signal_trampoline(Binary& binary, ElfAddress address) {
-  // mov $SYS_rt_sigreturn,%rax; syscall, or the same for i386.
-  return code_at(binary, address)
-      .starts_with(binary.word_size() == 8 ? "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv
-                                           : "\xb8\xad\0\0\0\xcd\x80"sv);
+  return words_above_signal_context(binary, address).has_value();
 }
 
 bool is_first_frame(Binary& binary, ElfAddress address, bool has_cfi) {

@@ -128,10 +128,12 @@ class FunctionFinder {
 }  // namespace
 
 std::optional<ElfAddress> function_start(Binary& binary, ElfAddress address) {
-  if (const FunctionSymbol* function = binary.function_at(address)) return function->range.start;
+  const FunctionSymbol* known = binary.function_at(address);
+  if (known != nullptr && !binary.may_hide_neighbours(*known)) return known->range.start;
   const ElfRange* guess = find_range(
       binary.inferred_functions([](Binary& each) { return FunctionFinder(each).find(); }), address);
-  return guess != nullptr ? std::optional(guess->start) : std::nullopt;
+  if (guess != nullptr) return guess->start;
+  return known != nullptr ? std::optional(known->range.start) : std::nullopt;
 }
 
 }  // namespace sprof

@@ -57,15 +57,22 @@ Rule rule_of_instructions(Binary& binary, ElfAddress inside, ElfAddress address,
   return rule;
 }
 
+std::optional<Rule> rule_of_signal_trampoline(Binary& binary, ElfAddress address) {
+  const std::optional<int32_t> words = words_above_signal_context(binary, address);
+  if (!words) return std::nullopt;
+  return Rule{.kind = Rule::Kind::SignalContext,
+              .cfa_offset = *words * static_cast<int32_t>(binary.word_size())};
+}
+
 // The rule that holds at `inside`, for a frame that goes on at `address`.
 Rule rule_at(Binary& binary, ElfAddress inside, ElfAddress address, std::deque<CfiRow>& rows) {
   if (binary.is_in_plt(inside)) return {Rule::Kind::Stub};
   std::optional<CfiRow> row = binary.cfi_row_at(inside);
   if (is_first_frame(binary, inside, row.has_value())) return {Rule::Kind::Outermost};
   if (row) return rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
-  if (is_signal_trampoline(binary, address)) return {.kind = Rule::Kind::SignalContext};
+  if (const auto rule = rule_of_signal_trampoline(binary, address)) return *rule;
   Rule rule = rule_of_instructions(binary, inside, address, rows);
-  rule.follows_syscall = follows_syscall(binary, address);
+  rule.follows_clone = follows_clone(binary, address);
   return rule;
 }
 
@@ -77,7 +84,7 @@ std::optional<Rule> rule_of_planted_address(Binary& binary, ElfAddress address,
   if (row && row->is_signal_frame) {
     return rule_of_row(std::move(*row), abi_of_word_size(binary.word_size()), rows);
   }
-  if (is_signal_trampoline(binary, address)) return Rule{Rule::Kind::SignalContext};
+  if (const auto rule = rule_of_signal_trampoline(binary, address)) return rule;
   if (is_first_frame(binary, address, row.has_value())) return Rule{Rule::Kind::Outermost};
   return std::nullopt;
 }
@@ -99,7 +106,7 @@ Rule rule_of_return_address(Binary& binary, ElfAddress address, std::deque<CfiRo
   if (!is_called && starts_function(binary, address)) return {Rule::Kind::Outermost};
   rule = rule_at(binary, address - 1, address, rows);
   rule->follows_call = true;
-  rule->follows_syscall = false;
+  rule->follows_clone = false;
   rule->is_return_site = is_called;
   return *rule;
 }

@@ -100,7 +100,7 @@ class StackWalker {
   // Takes a copy, as checking the result looks up another rule. Hand-written unwind data often
   // misses a push or two in the middle of a function, so there the instructions get a say.
   Stop step_with_care(Rule rule) {
-    if (rule.follows_syscall && registers_.has(0) && registers_.values[0] == 0) {
+    if (rule.follows_clone && registers_.has(0) && registers_.values[0] == 0) {
       return WalkEnd::Complete;
     }
     const bool is_described = rule.kind == Rule::Kind::Offsets || rule.kind == Rule::Kind::General;
@@ -127,7 +127,7 @@ class StackWalker {
       case Rule::Kind::Offsets: return step_by_offsets(rule);
       case Rule::Kind::General: return step_by_row(*rule.row);
       case Rule::Kind::Stub: return step_out_of_stub();
-      case Rule::Kind::SignalContext: return step_by_signal_context();
+      case Rule::Kind::SignalContext: return step_by_signal_context(rule);
       case Rule::Kind::FramePointer: return step_by_frame_pointer();
       case Rule::Kind::Outermost: break;
     }
@@ -195,14 +195,14 @@ class StackWalker {
     return WalkEnd::NoRule;
   }
 
-  Stop step_by_signal_context() {
-    // The DWARF numbers of ucontext_t's registers. On i386 the handler's arguments, the siginfo_t
-    // and the segment registers come first, and two words about the trap precede the last.
+  Stop step_by_signal_context(const Rule& rule) {
+    // The DWARF numbers of ucontext_t's registers. On i386 two words about the trap precede the
+    // last.
     constexpr std::array<unsigned, 17> kOrder64 = {8, 9, 10, 11, 12, 13, 14, 15, 5,
                                                    4, 6, 3,  1,  0,  2,  7,  16};
     constexpr std::array<unsigned, 11> kOrder32 = {7, 6, 5, 4, 3, 2, 1, 0, 8, 8, 8};
     using Order = std::span<const unsigned>;
-    uint64_t slot = sp() + (kAbi == Abi::X86_64 ? 5 : 44) * sizeof(Word);
+    uint64_t slot = sp() + Word(rule.cfa_offset);
     for (const unsigned number : kAbi == Abi::X86_64 ? Order(kOrder64) : Order(kOrder32)) {
       const std::optional<uint64_t> value = read(std::exchange(slot, slot + sizeof(Word)));
       if (!value) return WalkEnd::StackMissing;

@@ -120,7 +120,13 @@ def test_stacks_without_unwind_data_are_whole(box, compiler, flags):
     box.drop_privileges()
     box.sprof("run", box.build("code/no_return.c", *flags.split(), compiler=compiler))
     # Each of the program's five parts has at least a sixth of the samples.
-    assert box.report().whole_share() > 0.95
+    report = box.report()
+    assert report.whole_share() > 0.95
+    if "-s" not in flags.split():
+        handled = [frames for frames, _ in report.stacks() if "in_handler" in frames]
+        assert handled and all("main" in frames for frames in handled)
+        # These have no size in musl's exports, and functions without a name follow them.
+        assert not any({"setjmp", "memset"} & set(frames[:-1]) for frames, _ in report.stacks())
 
 
 def test_stripped_musl_has_a_row_for_each_function(box):
