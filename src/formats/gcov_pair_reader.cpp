@@ -67,9 +67,12 @@ std::vector<uint64_t> arc_counts(const GcovNotes& notes, const GcovNotes::Functi
   const bool is_from_clang = notes.version.is_clangs() &&
                              std::none_of(function.arcs.begin(), function.arcs.end(), is_fake);
   solve_tree(function, notes.exit_block(function), is_from_clang, counts);
-  // A snapshot of running code, or racing threads, can make an arc come out negative.
-  for (uint64_t& count : counts) count = static_cast<int64_t>(count) < 0 ? 0 : count;
   return counts;
+}
+
+// An arc can come out negative: after a fork, in a snapshot of running code, or when threads race.
+uint64_t at_least_zero(uint64_t count) {
+  return static_cast<int64_t>(count) < 0 ? 0 : count;
 }
 
 FlowGraph flow_graph(const GcovNotes::Function& function, const std::vector<uint64_t>& counts) {
@@ -79,8 +82,10 @@ FlowGraph flow_graph(const GcovNotes::Function& function, const std::vector<uint
     const GcovNotes::Arc& arc = function.arcs[index];
     graph.blocks[arc.to].count += counts[index];
     if (arc.from == 0) graph.blocks[0].count += counts[index];
-    if (!arc.is_fake) graph.blocks[arc.from].exits.push_back({arc.to, counts[index]});
+    if (!arc.is_fake)
+      graph.blocks[arc.from].exits.push_back({arc.to, at_least_zero(counts[index])});
   }
+  for (FlowGraph::Block& block : graph.blocks) block.count = at_least_zero(block.count);
   for (const auto& [block, positions] : function.lines) {
     std::vector<SourcePosition>& lines = graph.blocks[block].lines = positions;
     std::sort(lines.begin(), lines.end());
@@ -130,7 +135,10 @@ Coverage from_gcov_pair(const GcovPair& pair) {
     const auto counters = data.extract(function.id.number);
     if (function.is_artificial) continue;
     const auto counts = arc_counts(notes, function, counters ? counters.mapped() : nullptr);
-    add_function(function, flow_graph(function, counts), owner, sources);
+    FlowGraph graph = flow_graph(function, counts);
+    // gcov still takes the last block for the exit, though gcc has long put code there.
+    graph.blocks.back().speaks_for_lines = owner == BlockOwner::EveryLine;
+    add_function(function, graph, owner, sources);
   }
   if (!data.empty()) throw Error("it counts functions that the gcno file lacks");
 

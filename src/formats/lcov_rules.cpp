@@ -51,16 +51,14 @@ bool reconcile_functions(SourceCoverage& source, uint32_t line, uint64_t next, b
     calls += function.second.calls;
     end_line = std::max(end_line, function.second.end_line);
   }
-  bool has_line = false;
   bool has_hit = false;
   bool has_hit_in_body = false;
   for (auto each = source.lines.lower_bound(line); each != source.lines.end() && each->first < next;
        ++each) {
-    has_line = true;
     has_hit |= each->second.count > 0;
     has_hit_in_body |= each->second.count > 0 && each->first > line && each->first <= end_line;
   }
-  if (!has_line || (calls > 0 && !has_hit)) source.lines[line] = {calls};
+  if (calls > 0 && !has_hit) source.lines[line] = {calls};
   if (calls > 0 || !has_hit) return true;
   if (is_inner || !has_hit_in_body || !source.functions_on(line).is_single()) return false;
   // It was entered before the recording began, or only through a copy of its later half.
@@ -84,9 +82,13 @@ void meet_lcov_rules(const std::string& path, SourceCoverage& source) {
         line > 0 && (is_marked || reconcile_functions(source, line, next, inner.contains(line)));
     if (stays && !is_marked) next = line;
     const auto group = source.functions_on(line);
+    uint64_t calls = 0;
     for (const auto& [key, function] : group) {
       if (stays) kept[{line, key.name + std::string(is_marked ? kLambdaMark : "")}] = function;
+      calls += function.calls;
     }
+    // genhtml wants a count on every function's first line, where an inlined one has no code.
+    if (stays) source.lines.try_emplace(line, LineCoverage{calls});
     source.functions.erase(group.begin(), group.end());
   }
   source.functions = std::move(kept);

@@ -72,6 +72,7 @@ std::map<SourcePosition, uint64_t> count_lines(const FlowGraph& graph, BlockOwne
     lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
     for (size_t index = 0; index < lines.size(); ++index) {
       counts[lines[index]] += graph.blocks[number].count;
+      if (!graph.blocks[number].speaks_for_lines) continue;
       const bool is_highest =
           index + 1 == lines.size() || lines[index + 1].file != lines[index].file;
       if (is_highest || owner == BlockOwner::EveryLine) owned[lines[index]].push_back(number);

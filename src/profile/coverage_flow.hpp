@@ -24,6 +24,7 @@ struct FlowGraph {
     uint64_t count = 0;
     std::vector<SourcePosition> lines;
     std::vector<Arc> exits;  // Those that are known.
+    bool speaks_for_lines = true;
   };
 
   std::vector<Block> blocks;

@@ -115,7 +115,7 @@ class CoverageInstrument : public Instrument, PointSource {
     const auto [coverage, caveats] = collect();
     for (const auto& module : caveats) {
       for (const std::string& line : module.second.lines) {
-        if (!engine_->catalog().problems.contains(line)) notes.push_back(line);
+        if (std::find(notes.begin(), notes.end(), line) == notes.end()) notes.push_back(line);
       }
     }
     if (coverage.empty()) return;
@@ -212,7 +212,10 @@ class CoverageInstrument : public Instrument, PointSource {
 
   // Where only some processes took the probes, leaving out every zero would show 100%.
   void add_problems(std::set<std::string>& caveats) const {
-    const std::set<std::string>& problems = engine_->catalog().problems;
+    std::set<std::string> problems = engine_->catalog().problems;
+    for (const std::string& note : request_.notes ? request_.notes() : std::vector<std::string>()) {
+      if (note.starts_with(kIncompleteNotePrefix)) problems.insert(note);
+    }
     caveats.insert(problems.begin(), problems.end());
     if (problems.empty()) return;
     caveats.insert(

@@ -24,6 +24,8 @@ struct CoverageRequest {
       save;
   // Writes a copy elsewhere after `save` has failed, and returns its path; empty if that fails too.
   std::function<std::string(const Coverage&, const CoverageCaveats&)> rescue;
+  // The recording's notes so far, of which those about losses become caveats. May be empty.
+  std::function<std::vector<std::string>()> notes;
   std::string destination;  // For messages.
 };
 

@@ -23,6 +23,16 @@ std::string unqualified_name(std::string_view symbol) {
   return name;
 }
 
+bool is_optimised_by_gcc(Dwarf_Die& unit) {
+  Dwarf_Attribute attribute;
+  const char* text = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
+  const std::string_view producer = text != nullptr ? text : "";
+  const size_t level = producer.rfind(" -O");
+  return producer.starts_with("GNU") && level != producer.npos &&
+         !producer.substr(level).starts_with(" -O0") &&
+         producer.find("-fno-ipa-icf") == producer.npos;
+}
+
 // The targets of whatever looks like a direct call or jump in a short function.
 std::vector<ElfAddress> thunk_targets(Binary& binary, ElfRange thunk) {
   constexpr size_t kLongestThunk = 64;
@@ -52,7 +62,7 @@ void FoldFinder::add_unit_of(Dwarf_Die& function) {
                                                     nullptr, nullptr) == nullptr) {
       continue;
     }
-    is_optimised_later_ = unit != function.cu;
+    may_fold_away_ = unit == function.cu && is_optimised_by_gcc(root);
     add_children(root, false, 0);
   }
 }
@@ -92,7 +102,8 @@ void FoldFinder::add_definition(Dwarf_Die& entry) {
   }
   const auto has = [&](unsigned wanted) { return dwarf_hasattr(&entry, wanted) != 0; };
   if (has(DW_AT_low_pc) || has(DW_AT_ranges) || has(DW_AT_inline)) return;
-  const bool may_vanish = !is_optimised_later_ && !has(DW_AT_abstract_origin) &&
+  const bool may_vanish = may_fold_away_ && !has(DW_AT_abstract_origin) &&
+                          dwarf_hasattr_integrate(&entry, DW_AT_external) == 0 &&
                           dwarf_hasattr_integrate(&entry, DW_AT_artificial) == 0;
   codeless_.try_emplace(name, may_vanish ? std::optional(entry) : std::nullopt);
   has_codeless_private_cpp_ |= linked == nullptr;

@@ -44,7 +44,7 @@ class FoldFinder {
   bool is_on_line_of(ElfAddress start, std::string_view name) const;
 
   std::set<const void*> units_;
-  bool is_optimised_later_ = false;  // The unit being read has its code in other units.
+  bool may_fold_away_ = false;  // Of the unit being read: gcc optimised it, and its code is in it.
   std::unordered_map<std::string_view, Definition> definitions_;
   std::multimap<ElfAddress, Definition> entries_;
   std::unordered_map<std::string_view, std::optional<Dwarf_Die>> codeless_;  // Until claimed.

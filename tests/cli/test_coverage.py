@@ -354,10 +354,11 @@ def test_report_reads_a_compilers_files_as_its_own_tool_does(box, bits, compiler
     assert {name: counts(file) for name, file in files.items()} == from_gcov(box, data, tool=tool)
 
 
-def test_report_reads_clangs_fork_and_exec_as_llvm_cov_does(box, bits):
-    data = instrumented(box, bits, compiler="clang", name="spawner")
+@pytest.mark.parametrize("compiler, tool", [("gcc", ("gcov",)), ("clang", LLVM_COV)])
+def test_report_reads_fork_and_exec_as_the_compilers_tool_does(box, bits, compiler, tool):
+    data = instrumented(box, bits, compiler=compiler, name="spawner")
     ours = counts(from_sprof(box, data)["spawner.c"])
-    assert ours == from_gcov(box, data, tool=LLVM_COV)["spawner.c"]
+    assert ours == from_gcov(box, data, tool=tool)["spawner.c"]
 
 
 def test_report_tables_annotation_and_errors(box):

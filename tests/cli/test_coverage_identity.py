@@ -119,7 +119,8 @@ def test_one_header_with_two_paths_adds_up(box, spelling, mapped_to, is_one_prog
         box.run("gcc", *group, "-o", group[0].with_suffix(""))
         assert cover(box, group[0].with_suffix("")).stderr == ""
     assert files_named(box, "shared.h") == [{"shared": 1 if is_one_program else 2}]
-    assert from_sprof(box, "cov")["shared.h"]["file"] == str(box.path.resolve() / "include/shared.h")
+    real_path = box.path.resolve() / "include/shared.h"
+    assert from_sprof(box, "cov")["shared.h"]["file"] == str(real_path)
 
 
 def test_one_file_that_is_compiled_twice_stays_one(box):

@@ -28,7 +28,7 @@ def records(path, key):
 
 
 def check_rules(box):
-    """With genhtml, and by lcov 2's rules in case this genhtml is older. For one source."""
+    """With genhtml, and by lcov 2's rules in case this genhtml is older."""
     box.run("genhtml", "--branch-coverage", "-o", "html", "cov/lcov.info")
     for text in (box.path / "cov/lcov.info").read_text().split("end_of_record")[:-1]:
         (info := box.path / "one.info").write_text(text)
@@ -36,6 +36,7 @@ def check_rules(box):
         calls = {name: int(count) for count, name in records(info, "FNDA")}
         starts = {}
         for line, name in records(info, "FN"):
+            assert int(line) in lines
             if "{lambda(" not in name:
                 starts[int(line)] = starts.get(int(line), 0) + calls[name]
         for start, end in zip(sorted(starts), [*sorted(starts)[1:], max(lines) + 1]):

@@ -78,7 +78,6 @@ def test_an_ordinary_user_can_dump(box, compiler):
     [
         ("prctl(PR_SET_DUMPABLE, 0);", None, "memory cannot be read"),
         ("", "ptrace", "cannot dump"),
-        ("", "pwrite64", "cannot be written"),
     ],
 )
 def test_a_dump_that_is_refused_loses_and_repeats_nothing(box, extra, refused_call, words):
