@@ -9,6 +9,7 @@ from harness import BUILD, WORD_SIZES, compile_program
 
 # Sources in tests/programs, each with any flags of its own. Every one is built for both word sizes.
 SOURCES = {
+    "cpus/moves.c": [],
     "deny.c": [],
     "endings.c": ["-O0"],
     "lifecycle.c": [],

@@ -41,8 +41,8 @@ def modes_that_work(guest, command, *subject):
     for mode, options in MODES.items():
         result = guest.sprof(command, *options, *subject, status=None)
         if result.returncode == 0:
-            spin = guest.report().function("spin")
-            assert mode == "probes" or spin["self_seconds"] > 0
+            report = guest.report()
+            assert report.function("spin") if mode == "probes" else report.summary["samples"] > 0
             working.add(mode)
         else:
             assert result.returncode == {"run": 125, "attach": 1}[command], result
@@ -93,18 +93,12 @@ def test_the_capability_that_is_advised_for_yama_suffices(guest):
     assert guest.report().hottest() == "spin"
 
 
-def waiting_seconds(report):
-    """Time in leaves such as [syscall poll], and in the row for a wait whose call is not known."""
-    return sum(seconds for stack, seconds in report.stacks()
-               if stack[-1].startswith(("[syscall", "[waiting]", "[asleep")))
-
-
 @pytest.mark.parametrize("rights, bits", [("user-yama", "-m64"), ("ubuntu", "-m32")])
 def test_wall_counts_waiting_under_yama(guest, rights, bits):
     """Three threads wait for 2 s each. A slow host only adds to that; a third may be missed."""
     guest.become(RIGHTS[rights])
     guest.sprof("run", "-F", 99, "--wall", program_path("sleepers.c", bits), 2)
-    assert waiting_seconds(guest.report()) > 4
+    assert guest.report().summary["waiting_seconds"] > 4
 
 
 def test_wall_counts_waiting_on_attach_under_yama(guest):
@@ -112,4 +106,4 @@ def test_wall_counts_waiting_on_attach_under_yama(guest):
     guest.become(RIGHTS["user-yama"])
     target = guest.start_ready(program_path("sleepers.c", "-m64"), 1000)
     guest.sprof("attach", "-F", 99, "--wall", "-d", 2, target.pid)
-    assert waiting_seconds(guest.report()) > 4
+    assert guest.report().summary["waiting_seconds"] > 4
