@@ -48,7 +48,8 @@ def test_merged_functions_are_told_without_debug_data(box):
 @pytest.mark.parametrize("linking", ["-static", "-pie"])
 def test_aliases_of_the_c_library_are_one_function(box, linking):
     program = box.build("code/no_return.c", linking)
-    result = box.sprof("run", "--calls", "mem*@*", "--calls", "str*@*", "--calls", "*alloc@*", program)
+    globs = [f"--calls={glob}@*" for glob in ["mem*", "str*", "*alloc"]]
+    result = box.sprof("run", *globs, program)
     assert len(calls_by_names(box.report())) > 3
     assert "merged" not in result.stderr
 
