@@ -254,16 +254,13 @@ void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds r
   store_.add_progress(id_of(task), running);
 }
 
-void SampleCollector::on_stopped(TaskId task, nanoseconds time, bool was_for_sample) {
-  if (find_thread(task) != nullptr) store_.add_stopped(id_of(task), time, was_for_sample);
+void SampleCollector::on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
+                               nanoseconds time) {
+  if (find_thread(task) != nullptr) store_.add_delay(id_of(task), delay, place, time);
 }
 
-void SampleCollector::on_queued(TaskId task, std::optional<WaitId> place, nanoseconds time) {
-  if (find_thread(task) != nullptr) store_.add_queued(id_of(task), place, time);
-}
-
-void SampleCollector::on_preempted(TaskId task, nanoseconds time) {
-  if (find_thread(task) != nullptr) store_.add_preempted(id_of(task), time);
+void SampleCollector::on_delay_in_run(TaskId task, Delay delay, nanoseconds time) {
+  if (find_thread(task) != nullptr) store_.add_delay_in_run(id_of(task), delay, time);
 }
 
 void SampleCollector::on_task_born(TaskId task, Instant time) {

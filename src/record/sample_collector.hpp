@@ -39,9 +39,8 @@ class SampleCollector : public SampleSink {
   std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) override;
   WaitId on_hidden_sleep(TaskId task) override { return store_.add_hidden_sleep(id_of(task)); }
   void on_waited(WaitId wait, nanoseconds time) override { store_.add_waiting(wait, time); }
-  void on_stopped(TaskId task, nanoseconds time, bool was_for_sample) override;
-  void on_queued(TaskId task, std::optional<WaitId> place, nanoseconds time) override;
-  void on_preempted(TaskId task, nanoseconds time) override;
+  void on_delay(TaskId task, Delay delay, std::optional<WaitId> place, nanoseconds time) override;
+  void on_delay_in_run(TaskId task, Delay delay, nanoseconds time) override;
   void on_task_born(TaskId task, Instant time) override;
   void on_task_died(TaskId task, Instant time) override;
 

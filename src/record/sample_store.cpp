@@ -128,20 +128,22 @@ void SampleStore::add_runnable(ThreadId thread, StackId stack, nanoseconds time)
               time);
 }
 
-void SampleStore::add_queued(ThreadId thread, std::optional<size_t> sleep, nanoseconds time) {
-  const Profile& profile = builder_.profile();
-  add_runnable(thread, sleep ? profile.stacks.caller(profile.samples[*sleep].stack) : kEmptyStack,
-               time);
-}
-
 void SampleStore::add_own_stop(ThreadId thread, StackId stack, nanoseconds time) {
   if (stack == with_marker(kEmptyStack, kOwnWorkMarker)) stack = kEmptyStack;
   add_waiting(entry_for(thread, with_marker(stack, kOwnWorkMarker), ThreadState::Waiting), time);
 }
 
-void SampleStore::add_stopped(ThreadId thread, nanoseconds time, bool was_for_sample) {
-  was_for_sample ? delays_[thread].stopped.add_delay(time)
-                 : add_own_stop(thread, kEmptyStack, time);
+void SampleStore::add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep,
+                            nanoseconds time) {
+  const Profile& profile = builder_.profile();
+  const StackId stack = sleep ? profile.stacks.caller(profile.samples[*sleep].stack) : kEmptyStack;
+  delay == Delay::WaitingForCpu ? add_runnable(thread, stack, time)
+                                : add_own_stop(thread, stack, time);
+}
+
+void SampleStore::add_delay_in_run(ThreadId thread, Delay delay, nanoseconds time) {
+  Delays& delays = delays_[thread];
+  (delay == Delay::WaitingForCpu ? delays.queued : delays.stopped).add_delay(time);
 }
 
 void SampleStore::add_progress(ThreadId thread, nanoseconds running) {

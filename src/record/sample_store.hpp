@@ -9,6 +9,7 @@
 #include "record/profile_builder.hpp"
 #include "record/record_options.hpp"
 #include "record/stack_interner.hpp"
+#include "tracer/clocks/clock.hpp"
 
 namespace sprof {
 
@@ -32,9 +33,8 @@ class SampleStore {
   void add_waiting(size_t sleep, nanoseconds time) {
     builder_.profile().samples[sleep].wall += time;
   }
-  void add_queued(ThreadId thread, std::optional<size_t> sleep, nanoseconds time);
-  void add_preempted(ThreadId thread, nanoseconds time) { delays_[thread].queued.add_delay(time); }
-  void add_stopped(ThreadId thread, nanoseconds time, bool was_for_sample);
+  void add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep, nanoseconds time);
+  void add_delay_in_run(ThreadId thread, Delay delay, nanoseconds time);
   void add_progress(ThreadId thread, nanoseconds running);
   void add_elapsed(nanoseconds time) { elapsed_ += time; }
   void end_thread(ThreadId thread);

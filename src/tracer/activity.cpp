@@ -41,6 +41,7 @@ void Activity::add(pid_t pid, pid_t tid) {
     thread.is_running = true;  // Until the first look.
     active_.insert(tid);
     audited_clock_.try_emplace(pid);
+    for (Listener* listener : listeners_) listener->after_adding(thread);
   }
   ++entry->second.users;
 }
@@ -58,6 +59,7 @@ void Activity::renew(pid_t tid) {
   WatchedThread* thread = find(tid);
   if (thread == nullptr) return;
   for (Listener* listener : listeners_) listener->before_forgetting(*thread);
+  for (Listener* listener : listeners_) listener->after_adding(*thread);
 }
 
 WatchedThread* Activity::find(pid_t tid) {

@@ -47,6 +47,7 @@ class Activity {
  public:
   struct Listener {
     virtual ~Listener() = default;
+    virtual void after_adding(WatchedThread& /*thread*/) {}
     virtual void on_look(WatchedThread& thread) = 0;
     virtual void after_tick() {}
     virtual void before_resuming(WatchedThread& /*thread*/, nanoseconds /*held*/) {}

@@ -33,6 +33,9 @@ struct SampleOutcome {
 // A place where a thread was off its CPU. It is good until the recording is next cleared.
 using WaitId = size_t;
 
+// What kept a thread that was not asleep from running.
+enum class Delay { WaitingForCpu, StoppedBySprof };
+
 // Where every clock sends what it sees, in the order in which it happened.
 class SampleSink {
  public:
@@ -53,11 +56,11 @@ class SampleSink {
   virtual std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) = 0;
   virtual WaitId on_hidden_sleep(TaskId task) = 0;
   virtual void on_waited(WaitId wait, nanoseconds time) = 0;
-  virtual void on_stopped(TaskId task, nanoseconds time, bool was_for_sample) = 0;  // By sprof.
 
-  // Waiting for a CPU: in a known place or in none, or wherever the thread was running just then.
-  virtual void on_queued(TaskId task, std::optional<WaitId> place, nanoseconds time) = 0;
-  virtual void on_preempted(TaskId task, nanoseconds time) = 0;
+  // A delay in a known place or in none; or wherever the thread was running at about that time.
+  virtual void on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
+                        nanoseconds time) = 0;
+  virtual void on_delay_in_run(TaskId task, Delay delay, nanoseconds time) = 0;
 
   // For a clock that hears of tasks late: after on_task_start, and before on_task_end.
   virtual void on_task_born(TaskId task, Instant time) = 0;

@@ -10,10 +10,11 @@ constexpr nanoseconds kCrowdLasts = 50ms;
 
 }  // namespace
 
-RunQueueWatch::RunQueueWatch(SampleSink& sink, WatchedThread& seen, bool is_runnable)
+RunQueueWatch::RunQueueWatch(SampleSink& sink, WatchedThread& seen, const SchedulerTimes& times,
+                             bool is_runnable)
     : sink_(sink),
       task_{seen.pid, seen.tid},
-      times_(seen.times),
+      times_(times),
       switches_(seen.files.read_switches().value_or(Switches{})) {
   if (!is_runnable || seen.files.has_coarse_times()) return;
   is_queued_ = times_.slices <= switches_.sleeps + switches_.preemptions;
@@ -58,6 +59,10 @@ void RunQueueWatch::set_place(WaitId wait) {
 
 void RunQueueWatch::forget_place() {
   if (place_ == Place::Known) place_ = Place::Unknown;
+}
+
+std::optional<WaitId> RunQueueWatch::place() const {
+  return place_ == Place::Known ? std::optional(wait_) : std::nullopt;
 }
 
 void RunQueueWatch::advance(const SchedulerTimes& times, Switches switches, bool is_runnable) {
@@ -105,8 +110,9 @@ void RunQueueWatch::settle() {
 void RunQueueWatch::report(Place place, nanoseconds time) {
   if (time <= 0ns) return;
   reported_ += time;
-  if (place == Place::Preempted) return sink_.on_preempted(task_, time);
-  sink_.on_queued(task_, place == Place::Known ? std::optional(wait_) : std::nullopt, time);
+  if (place == Place::Preempted) return sink_.on_delay_in_run(task_, Delay::WaitingForCpu, time);
+  sink_.on_delay(task_, Delay::WaitingForCpu,
+                 place == Place::Known ? std::optional(wait_) : std::nullopt, time);
 }
 
 }  // namespace sprof

@@ -11,7 +11,8 @@ namespace sprof {
 // waits where it slept, or where it was preempted.
 class RunQueueWatch {
  public:
-  RunQueueWatch(SampleSink& sink, WatchedThread& seen, bool is_runnable);
+  RunQueueWatch(SampleSink& sink, WatchedThread& seen, const SchedulerTimes& times,
+                bool is_runnable);
 
   void on_look(WatchedThread& seen, const SchedulerTimes& times, bool is_runnable);
   // As a stop of ours ends. `unwind` gives its place, and is called only if that is worth the cost.
@@ -20,6 +21,8 @@ class RunQueueWatch {
 
   void set_place(WaitId wait);  // It is off its CPU there.
   void forget_place();
+  std::optional<WaitId> place() const;
+  uint64_t sleeps() const { return switches_.sleeps; }
 
   void settle();  // Reports a wait that is not over: a starved thread's may never be.
   nanoseconds take_reported() { return std::exchange(reported_, {}); }

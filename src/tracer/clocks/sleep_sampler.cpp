@@ -11,6 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kFirstStackCopy = 16 << 10;
+constexpr nanoseconds kLateLook = 5ms;                // Ticks are never planned further apart.
 constexpr nanoseconds kHiddenSleepWorthANote = 10ms;  // /proc also closes during exec and exit.
 
 }  // namespace
@@ -47,26 +48,49 @@ void SleepSampler::forget_waits() {
   flush();
 }
 
-SleepSampler::Sleeper& SleepSampler::sleeper_of(WatchedThread& seen, bool is_runnable) {
+SleepSampler::Sleeper& SleepSampler::sleeper_of(WatchedThread& seen, const SchedulerTimes& times,
+                                                bool is_runnable) {
   if (const auto found = sleepers_.find(seen.tid); found != sleepers_.end()) return found->second;
-  const RunQueueWatch queue(context_.sink, seen, is_runnable);
-  return sleepers_.emplace(seen.tid, Sleeper{now(), seen.times, queue}).first->second;
+  const RunQueueWatch queue(context_.sink, seen, times, is_runnable);
+  return sleepers_.emplace(seen.tid, Sleeper{now(), times, queue}).first->second;
 }
 
 // The wait that a look finds gets the time until the next look, as a sample would, but the waits
 // of a thread never get more than it has slept. Sleep that no look finds stays unsampled.
-void SleepSampler::account(const WatchedThread& seen, Sleeper& sleeper,
-                           const SchedulerTimes& times) {
+void SleepSampler::account(const WatchedThread& seen, Sleeper& sleeper, const SchedulerTimes& times,
+                           nanoseconds longest_wait) {
   const Instant time = now();
   const nanoseconds elapsed = time - std::exchange(sleeper.accounted, time);
   const nanoseconds running = times.running - std::exchange(sleeper.times, times).running;
   context_.sink.on_elapsed({seen.pid, seen.tid}, elapsed, running);
   sleeper.unclaimed_sleep += elapsed - running - sleeper.queue.take_reported();
   if (!sleeper.wait) return;
-  const nanoseconds waited = std::clamp(sleeper.unclaimed_sleep, 0ns, elapsed);
+  const nanoseconds waited =
+      std::clamp(sleeper.unclaimed_sleep, 0ns, std::min(elapsed, longest_wait));
   sleeper.unclaimed_sleep -= waited;
   if (seen.sleep.view == SleepView::Hidden) sleeper.hidden_sleep += waited;
   context_.sink.on_waited(*sleeper.wait, waited);
+}
+
+// For a thread that has just been found asleep or stopped, and so has exact times. If it has not
+// slept elsewhere since its last halt, then the time that is missing was spent in this one.
+nanoseconds SleepSampler::claim_halt_so_far(const WatchedThread& seen, Sleeper& sleeper,
+                                            nanoseconds at_least) {
+  if (seen.files.has_coarse_times()) return {};
+  const uint64_t sleeps = sleeper.queue.sleeps();
+  const bool is_only_one = sleeps <= std::exchange(sleeper.sleeps_at_last_halt, sleeps) + 1;
+  nanoseconds missing = std::min(sleeper.unclaimed_sleep - sleeper.unclaimed_at_last_halt,
+                                 sleeper.accounted - sleeper.last_runnable);
+  if (!is_only_one || missing < at_least) missing = {};
+  sleeper.unclaimed_sleep -= missing;
+  sleeper.unclaimed_at_last_halt = sleeper.unclaimed_sleep;
+  return missing;
+}
+
+// Reading a new program's binaries can hold up the first look. Traced threads start at a resume.
+void SleepSampler::after_adding(WatchedThread& seen) {
+  if (!is_recording() || context_.tracer.find_thread(seen.tid) != nullptr) return;
+  if (const auto times = seen.read_times()) sleeper_of(seen, *times, !seen.read_sleep());
 }
 
 void SleepSampler::on_look(WatchedThread& seen) {
@@ -78,40 +102,51 @@ void SleepSampler::on_look(WatchedThread& seen) {
   }
   // The times of a sleeper that has been woken do not move until it gets a CPU.
   const bool is_runnable = seen.is_running || (!seen.has_run && !seen.read_sleep());
-  Sleeper& sleeper = sleeper_of(seen, is_runnable);
+  Sleeper& sleeper = sleeper_of(seen, seen.times, is_runnable);
+  const uint64_t sleeps_before = sleeper.queue.sleeps();
   sleeper.queue.on_look(seen, seen.times, is_runnable);
-  account(seen, sleeper, seen.times);
-  sleeper.was_runnable = is_runnable;
+  // A late look cannot tell how the time was split between two places.
+  const bool has_slept_elsewhere =
+      sleeper.queue.sleeps() != sleeps_before &&
+      (seen.sleep.pc != sleeper.sleep.pc || seen.sleep.sp != sleeper.sleep.sp);
+  account(seen, sleeper, seen.times, has_slept_elsewhere ? kLateLook : nanoseconds::max());
+  if (is_runnable || sleeper.wait) sleeper.last_runnable = sleeper.accounted;
   explain_gaps(seen, sleeper);
   if (seen.has_run || is_runnable) sleeper.wait.reset();
   if (is_runnable || sleeper.wait) return;
   capture(seen, sleeper);
-  if (sleeper.wait) sleeper.queue.set_place(*sleeper.wait);
+  if (!sleeper.wait) return;
+  sleeper.sleep = seen.sleep;
+  sleeper.queue.set_place(*sleeper.wait);
+  // The start of a wait is made up for at its end, unless this look came late.
+  context_.sink.on_waited(*sleeper.wait, claim_halt_so_far(seen, sleeper, kLateLook));
 }
 
 void SleepSampler::before_resuming(WatchedThread& seen, nanoseconds held) {
-  const auto found = sleepers_.find(seen.tid);
   const Thread* thread = context_.tracer.find_thread(seen.tid);
-  if (!is_recording() || found == sleepers_.end() || thread == nullptr) return;
-  Sleeper& sleeper = found->second;
+  if (!is_recording() || thread == nullptr || !thread->process->is_measured()) return;
   const auto times = seen.read_times();
   if (!times || thread->stop == StopKind::JobControl) return;
+  Sleeper& sleeper = sleeper_of(seen, *times, /*is_runnable=*/false);
   const bool is_interrupt = thread->stop == StopKind::Paused;
-  const bool is_for_sample =
+  sleeper.queue.on_stop(seen, *times, is_interrupt, [&] { return unwind_stopped(*thread); });
+  held = std::clamp(held, 0ns, now() - sleeper.accounted);
+  sleeper.unclaimed_sleep -= held;
+  account(seen, sleeper, *times);
+  // On a busy machine, most of a stop passes before we get to it.
+  held += claim_halt_so_far(seen, sleeper, 0ns);
+  sleeper.last_runnable = sleeper.accounted;
+
+  const bool was_asleep = std::exchange(sleeper.wait, std::nullopt).has_value();
+  const bool was_for_sample =
       is_interrupt || (thread->stop == StopKind::Signal && thread->signal_to_deliver == 0 &&
                        thread->signal_info().value_or(siginfo_t{}).si_signo != SIGTRAP);
-  // On a busy machine, most of a stop passes before we get to it.
-  if (is_for_sample && sleeper.was_runnable && !seen.files.has_coarse_times()) {
-    held = std::max(held, now() - sleeper.accounted - (times->running - sleeper.times.running) -
-                              (times->queued - sleeper.times.queued));
+  const TaskId task{seen.pid, seen.tid};
+  if (was_for_sample && !was_asleep && !sleeper.queue.place()) {
+    context_.sink.on_delay_in_run(task, Delay::StoppedBySprof, held);
+  } else {
+    context_.sink.on_delay(task, Delay::StoppedBySprof, sleeper.queue.place(), held);
   }
-  held = std::clamp(held, 0ns, now() - sleeper.accounted);
-  context_.sink.on_stopped({seen.pid, seen.tid}, held, is_for_sample && sleeper.was_runnable);
-  sleeper.unclaimed_sleep -= held;
-  sleeper.queue.on_stop(seen, *times, is_interrupt, [&] { return unwind_stopped(*thread); });
-  account(seen, sleeper, *times);
-  sleeper.wait.reset();
-  sleeper.was_runnable = true;
 }
 
 void SleepSampler::before_forgetting(WatchedThread& seen) {
@@ -126,13 +161,7 @@ void SleepSampler::before_forgetting(WatchedThread& seen) {
   explained_processes_.erase(seen.tid);
 }
 
-// A thread may be over before the next look.
-void SleepSampler::on_thread_start(Thread& thread) {
-  if (!is_recording() || !thread.process->is_measured() || thread.state != RunState::Stopped)
-    return;
-  sleeper_of(*context_.activity.find(thread.tid), /*is_runnable=*/false);
-}
-
+// The collector is about to forget it, and with it the time since the last look.
 void SleepSampler::on_thread_end(Thread& thread) {
   if (thread.process->is_whole) before_forgetting(*context_.activity.find(thread.tid));
 }
@@ -229,7 +258,10 @@ void SleepSampler::request_stop(const WatchedThread& seen, Sleeper& sleeper,
 
 std::optional<WaitId> SleepSampler::unwind_stopped(const Thread& thread) {
   const auto registers = thread.registers();
-  if (!registers) return std::nullopt;
+  // The C library leaves the instructions after a clone without unwind data.
+  if (!registers || syscall_name(registers->abi(), registers->call_number()).starts_with("clone")) {
+    return std::nullopt;
+  }
   RawSample sample{.task = {thread.process->pid, thread.tid},
                    .snapshot = {.registers = registers->dwarf()},
                    .is_live = true};

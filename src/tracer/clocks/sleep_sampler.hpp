@@ -20,10 +20,10 @@ class SleepSampler : public Clock, public TraceObserver, public Activity::Listen
   void flush() override;
   void forget_waits();  // The sink has been cleared.
 
+  void after_adding(WatchedThread& seen) override;
   void on_look(WatchedThread& seen) override;
   void before_resuming(WatchedThread& seen, nanoseconds held) override;
   void before_forgetting(WatchedThread& seen) override;
-  void on_thread_start(Thread& thread) override;
   void on_thread_end(Thread& thread) override;
   void on_interrupted(Thread& thread) override;
 
@@ -32,18 +32,24 @@ class SleepSampler : public Clock, public TraceObserver, public Activity::Listen
     Instant accounted;
     SchedulerTimes times;
     RunQueueWatch queue;
-    bool was_runnable = false;
+    Instant last_runnable = accounted;
     std::optional<WaitId> wait;
+    Sleep sleep;                    // Of that wait.
     nanoseconds unclaimed_sleep{};  // Slept by the kernel's figures, and given to no wait yet.
     nanoseconds hidden_sleep{};
+    uint64_t sleeps_at_last_halt = queue.sleeps();  // A halt: a sleep or a stop that we saw.
+    nanoseconds unclaimed_at_last_halt{};
     bool is_stop_requested = false;
     bool was_seized_for_stop = false;
     std::optional<Registers> at_last_stop;
   };
 
   bool is_recording() const { return !is_paused_ && !context_.tracer.is_detaching(); }
-  Sleeper& sleeper_of(WatchedThread& seen, bool is_runnable);
-  void account(const WatchedThread& seen, Sleeper& sleeper, const SchedulerTimes& times);
+  Sleeper& sleeper_of(WatchedThread& seen, const SchedulerTimes& times, bool is_runnable);
+  void account(const WatchedThread& seen, Sleeper& sleeper, const SchedulerTimes& times,
+               nanoseconds longest_wait = nanoseconds::max());
+  static nanoseconds claim_halt_so_far(const WatchedThread& seen, Sleeper& sleeper,
+                                       nanoseconds at_least);
   void explain_gaps(const WatchedThread& seen, Sleeper& sleeper);
   void capture(WatchedThread& seen, Sleeper& sleeper);
   void unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi, const TargetMemory& memory);
