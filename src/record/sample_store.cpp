@@ -1,6 +1,7 @@
 #include "record/sample_store.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -208,6 +209,7 @@ void SampleStore::add_cpu_gaps(Profile& profile, CpuTimes kernel, bool sees_syst
 
 // Nothing is scaled: a sample's wall time is its CPU time, and what is left over is a gap.
 void SampleStore::complete_wall_time(Profile& profile) const {
+  profile.recording.has_runnable_time = !check_thread_visibility(gettid()).times_obstacle;
   const nanoseconds period = options_.period();
   nanoseconds unseen = elapsed_;
   for (Sample& sample : profile.samples) {
