@@ -63,7 +63,8 @@ def test_waiting_for_a_cpu_is_where_the_thread_woke_or_was_preempted(rig):
     assert running(stacks, "compute") == rig.box.about(own["compute"].running, rel=0.2)
     naps = own["naps"]
     asleep = naps.elapsed - naps.running - naps.queued
-    assert with_leaf(stacks, ("[syscall", "[sprof]"), "naps") == rig.box.about(asleep, rel=0.15, abs=0.01)
+    halted = with_leaf(stacks, ("[syscall", "[sprof]"), "naps")
+    assert halted == rig.box.about(asleep, rel=0.15, abs=0.01)
 
 
 @pytest.mark.parametrize("clock", ["perf", "ptrace"])
