@@ -69,7 +69,8 @@ std::optional<std::string> module_with(const FunctionPattern& pattern, Binary& s
   const auto libraries = open_needed_libraries(program != loaded.end() ? **program : searched);
   for (const auto& library : libraries) others.push_back(library.get());
   // The loader has private copies of some functions of the C library.
-  std::ranges::stable_partition(others, [](const Binary* other) { return !other->is_loader(); });
+  std::stable_partition(others.begin(), others.end(),
+                        [](const Binary* other) { return !other->is_loader(); });
   for (Binary* other : others) {
     if (!pattern.applies_to(*other) && pattern.names_function_of(*other)) return glob_for(*other);
   }

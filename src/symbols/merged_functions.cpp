@@ -69,8 +69,11 @@ MergedFunctions::MergedFunctions(const ElfFile& elf, std::span<const FunctionSym
 
 std::vector<std::string> MergedFunctions::names_in_symbols(ElfAddress start,
                                                            DebugInfo* info) const {
-  const auto symbols = std::ranges::equal_range(
-      table_, start, {}, [](const FunctionSymbol& symbol) { return symbol.range.start; });
+  const auto first_from = [&](ElfAddress address) {
+    return std::partition_point(table_.begin(), table_.end(),
+                                [&](const FunctionSymbol& f) { return f.range.start < address; });
+  };
+  const std::span<const FunctionSymbol> symbols(first_from(start), first_from(start + 1));
   if (symbols.size() < 2 || std::ranges::any_of(symbols, &FunctionSymbol::is_ifunc)) return {};
   DebugUnit* unit = info != nullptr ? info->unit_at(start) : nullptr;
   if (unit != nullptr && unit->is_assembly()) return {};
