@@ -57,8 +57,8 @@ LocationId StackInterner::location_of(const Frame& frame) {
 }
 
 StackId StackInterner::push_all(StackId stack, std::span<const Frame> frames) {
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    stack = builder_->profile().stacks.push(stack, location_of(*frame));
+  for (size_t depth = frames.size(); depth-- > 0;) {
+    stack = builder_->profile().stacks.push(stack, location_of(frames[depth]));
   }
   return stack;
 }
