@@ -20,6 +20,11 @@ bool is_lambda_name(const std::string& name) {
          name.find("{lambda") != name.npos;
 }
 
+// Of a local class or a nested C function. Inlining can stretch a function's lines over any other.
+bool may_be_local_name(const std::string& name) {
+  return name.starts_with("_ZZ") || name.find_first_of(":.") != name.npos;
+}
+
 // The first lines of functions that lie among another's lines, so that those say nothing of them.
 std::set<uint32_t> inner_function_lines(const SourceCoverage& source) {
   std::set<uint32_t> inner;
@@ -28,7 +33,8 @@ std::set<uint32_t> inner_function_lines(const SourceCoverage& source) {
     const uint32_t line = next->first.line;
     const auto group = source.functions_on(line);
     const auto is_lambda = [](const auto& each) { return is_lambda_name(each.first.name); };
-    if (line < reach || std::all_of(group.begin(), group.end(), is_lambda)) inner.insert(line);
+    const bool is_nested = line < reach && may_be_local_name(next->first.name);
+    if (is_nested || std::all_of(group.begin(), group.end(), is_lambda)) inner.insert(line);
     for (const auto& function : group) reach = std::max(reach, function.second.end_line);
     next = group.end();
   }

@@ -14,7 +14,7 @@ constexpr unsigned kDeepestDefinition = 256;
 
 // "f<int>" for "ns::f<int>(int)", which is all that gcc records of a function private to its unit.
 std::string unqualified_name(std::string_view symbol) {
-  const std::string name = without_parameters(readable_name(symbol));
+  std::string name = without_parameters(readable_name(symbol));
   int depth = 0;
   for (size_t at = name.size(); at-- > 0;) {
     if (name[at] == '>' || name[at] == '<') depth += name[at] == '>' ? 1 : -1;

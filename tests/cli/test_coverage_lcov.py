@@ -67,6 +67,7 @@ def test_functions_inside_functions_meet_the_rules(box, compiler, level):
     check_rules(box)
     info = box.path / "cov/lcov.info"
     assert from_lcov(info)["nested.cpp"][line_of("nested.cpp", "never called.")] == 0
+    assert ["1", "main"] in records(info, "FNDA")
     if level == "-O0":
         inner = sorted(int(n) for n, name in records(info, "FNDA") if "{lambda(" in name)
         assert inner == [0, 0, 0, 1]
