@@ -98,7 +98,9 @@ class Guest:
 
     def attach(self, target, *options):
         """Starts `sprof attach`, and returns once it is recording."""
-        sprof = self.start("sprof", "attach", *options, target.pid)
+        return self.wait_until_recording(self.start("sprof", "attach", *options, target.pid))
+
+    def wait_until_recording(self, sprof):
         sprof.wait_until(f"{shlex.join(self._prefix)} sprof ctl {sprof.pid} resume 2>/dev/null")
         return sprof
 

@@ -93,17 +93,19 @@ def test_the_capability_that_is_advised_for_yama_suffices(guest):
     assert guest.report().hottest() == "spin"
 
 
-@pytest.mark.parametrize("rights, bits", [("user-yama", "-m64"), ("ubuntu", "-m32")])
-def test_wall_counts_waiting_under_yama(guest, rights, bits):
-    """Three threads wait for 2 s each. A slow host only adds to that; a third may be missed."""
+@pytest.mark.parametrize("command, rights, bits", [
+    ("run", "user-yama", "-m64"),
+    ("run", "ubuntu", "-m32"),
+    ("attach", "user-yama", "-m64"),  # The perf clock may attach, but /proc/PID/syscall is refused.
+])
+def test_wall_counts_waiting_under_yama(guest, command, rights, bits):
+    """Three threads wait for 2 s, once sprof has read their binaries. A third may be missed."""
     guest.become(RIGHTS[rights])
-    guest.sprof("run", "-F", 99, "--wall", program_path("sleepers.c", bits), 2)
-    assert guest.report().summary["waiting_seconds"] > 4
-
-
-def test_wall_counts_waiting_on_attach_under_yama(guest):
-    """The perf clock may attach, though /proc/PID/syscall is refused."""
-    guest.become(RIGHTS["user-yama"])
-    target = guest.start_ready(program_path("sleepers.c", "-m64"), 1000)
-    guest.sprof("attach", "-F", 99, "--wall", "-d", 2, target.pid)
+    options, sleepers = ["-F", 99, "--wall"], [program_path("sleepers.c", bits), 1000]
+    if command == "run":
+        sprof = guest.wait_until_recording(guest.start_ready("sprof", "run", *options, *sleepers))
+    else:
+        sprof = guest.attach(guest.start_ready(*sleepers), *options)
+    guest.shell("sleep 2")
+    sprof.terminate(status=128 + 15 if command == "run" else 0)
     assert guest.report().summary["waiting_seconds"] > 4
