@@ -66,6 +66,14 @@ std::vector<Dwarf_Die> ancestors_of(Dwarf_Die& target) {
   return ancestors;
 }
 
+template <typename Key>
+std::vector<std::string> names_under(const std::multimap<Key, std::string>& names, Key key) {
+  std::vector<std::string> found;
+  for (auto [each, end] = names.equal_range(key); each != end; ++each)
+    found.push_back(each->second);
+  return found;
+}
+
 bool is_cpp(Dwarf_Die& entry) {
   Dwarf_Die unit;
   if (dwarf_diecu(&entry, &unit, nullptr, nullptr) == nullptr) return false;
@@ -136,6 +144,11 @@ void DebugUnit::read_definitions(Dwarf_Die& parent, unsigned depth) {
     if (name.empty()) return;
     const std::vector<ElfRange> ranges = ranges_of(child);
     defined_names_->insert(name);
+    Dwarf_Addr low = 0;
+    Dwarf_Addr high = 0;
+    if (ranges.empty() && dwarf_lowpc(&child, &low) == 0 && dwarf_highpc(&child, &high) == 0) {
+      discarded_.emplace(high - low, name);
+    }
     definitions_.emplace(ranges.empty() ? ElfAddress() : ranges[0].start, name);
   });
 }
@@ -150,11 +163,12 @@ const std::set<std::string>& DebugUnit::defined_names() {
 
 std::vector<std::string> DebugUnit::definitions_at(ElfAddress entry) {
   defined_names();
-  std::vector<std::string> found;
-  for (auto [each, end] = definitions_.equal_range(entry); each != end; ++each) {
-    found.push_back(each->second);
-  }
-  return found;
+  return names_under(definitions_, entry);
+}
+
+std::vector<std::string> DebugUnit::discarded_of_size(uint64_t size) {
+  defined_names();
+  return names_under(discarded_, size);
 }
 
 void DebugUnit::add_scope(Dwarf_Die& entry, RangeIndex<Scope*>& index) {

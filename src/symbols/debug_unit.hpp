@@ -40,6 +40,7 @@ class DebugUnit {
   // The functions that the source defines, unless merely to be inlined; as linked, where the unit
   // says. Those at address zero have no code of their own.
   std::vector<std::string> definitions_at(ElfAddress entry);
+  std::vector<std::string> discarded_of_size(uint64_t size);  // By the linker.
   const std::set<std::string>& defined_names();
   bool defines(const std::string& name) { return defined_names().contains(name); }
 
@@ -82,6 +83,7 @@ class DebugUnit {
   std::unordered_map<const void*, std::string> qualifiers_;  // By declaration.
   std::optional<std::set<std::string>> defined_names_;
   std::multimap<ElfAddress, std::string> definitions_;  // Read with the names.
+  std::multimap<uint64_t, std::string> discarded_;      // Likewise, by size.
 };
 
 }  // namespace sprof

@@ -21,11 +21,10 @@ bool looks_like_own_function(const FunctionSymbol& symbol) {
   return !symbol.may_be_alias && !symbol.name.starts_with('_');
 }
 
-// GNU ld, which leaves no mark, never merges.
-bool is_from_lld_or_mold(const ElfFile& elf) {
+// Linkers sign their work here, except for gold, and for GNU ld, which never merges.
+bool comment_has(const ElfFile& elf, std::string_view text) {
   const ElfSection* comment = elf.section(".comment");
-  return comment != nullptr && (comment->bytes.find("LLD") != std::string_view::npos ||
-                                comment->bytes.find("mold") != std::string_view::npos);
+  return comment != nullptr && comment->bytes.find(text) != std::string_view::npos;
 }
 
 // gcc gives no linkage name to what is private to a unit.
@@ -65,7 +64,8 @@ MergedFunctions::MergedFunctions(const ElfFile& elf, std::span<const FunctionSym
     : elf_(elf),
       table_(table),
       is_from_gold_(elf.section(".note.gnu.gold-version") != nullptr),
-      linker_can_merge_(is_from_gold_ || is_from_lld_or_mold(elf)) {}
+      is_from_mold_2_(comment_has(elf, "mold ") && !comment_has(elf, "mold 1.")),
+      linker_can_merge_(is_from_gold_ || comment_has(elf, "LLD") || comment_has(elf, "mold ")) {}
 
 std::vector<std::string> MergedFunctions::names_in_symbols(ElfAddress start,
                                                            DebugInfo* info) const {
@@ -149,6 +149,23 @@ void MergedFunctions::add_stand_ins(const FunctionSymbol& function, DebugInfo& i
   }
 }
 
+// mold 2 leaves of a merged function neither a symbol nor an address, only its size. An unused
+// function that was dropped looks the same, but seldom has the very size of another.
+void MergedFunctions::add_discarded(const FunctionSymbol& function, DebugInfo& info,
+                                    std::vector<std::string>& names) {
+  DebugUnit* unit = info.unit_at(function.range.start);
+  if (unit == nullptr) return;
+  if (symbol_names_.empty()) {
+    for (const FunctionSymbol& symbol : table_) symbol_names_.insert(symbol.name);
+  }
+  for (const std::string& definition : unit->discarded_of_size(function.range.size())) {
+    const auto is_it = [&](const std::string& name) { return is_named_by(definition, name); };
+    if (!symbol_names_.contains(definition) && std::ranges::none_of(names, is_it)) {
+      names.push_back(readable_name(definition));
+    }
+  }
+}
+
 const std::string& MergedFunctions::name_of(const FunctionSymbol& function, DebugInfo* info) {
   const auto [entry, is_new] = names_.try_emplace({&function, info});
   std::string& joined = entry->second;
@@ -160,6 +177,7 @@ const std::string& MergedFunctions::name_of(const FunctionSymbol& function, Debu
                         [&](const std::string& name) { return name == own_name; });
   if (info != nullptr) {
     if (is_from_gold_) add_names_in_debug_data(function, *info, names);
+    if (is_from_mold_2_) add_discarded(function, *info, names);
     add_stand_ins(function, *info, names);
   }
   if (names.size() < 2) return joined;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "symbols/binary.hpp"
@@ -32,13 +33,17 @@ class MergedFunctions {
 
  private:
   std::vector<std::string> names_in_symbols(ElfAddress start, DebugInfo* info) const;
+  void add_discarded(const FunctionSymbol& function, DebugInfo& info,
+                     std::vector<std::string>& names);
   void add_stand_ins(const FunctionSymbol& function, DebugInfo& info,
                      std::vector<std::string>& names);
 
   const ElfFile& elf_;
   std::span<const FunctionSymbol> table_;
   bool is_from_gold_;
+  bool is_from_mold_2_;
   bool linker_can_merge_;
+  std::unordered_set<std::string_view> symbol_names_;                      // Filled on first use.
   std::optional<std::multimap<ElfAddress, const FunctionSymbol*>> jumps_;  // By target.
   std::map<std::pair<const FunctionSymbol*, const DebugInfo*>, std::string> names_;
 };
