@@ -171,8 +171,7 @@ void SampleCollector::on_events_missed() {
     const std::vector<pid_t> now_there = list_threads(pid);
     const std::set<pid_t> alive(now_there.begin(), now_there.end());
     for (const pid_t tid : alive) started.push_back({pid, tid});
-    for (auto& [tid, thread] : process.threads) {
-      thread.elapsed_until.reset();  // The recording may have been paused.
+    for (const auto& [tid, thread] : process.threads) {
       if (!alive.contains(tid) && !task_exists(tid)) ended.push_back({pid, tid});
     }
   }
@@ -265,6 +264,12 @@ void SampleCollector::on_delay_in_run(TaskId task, Delay delay, nanoseconds time
 
 void SampleCollector::on_task_born(TaskId task, Instant time) {
   if (KnownThread* thread = find_thread(task)) thread->elapsed_until = time;
+}
+
+void SampleCollector::on_paused() {
+  for (auto& [pid, process] : processes_) {
+    for (auto& [tid, thread] : process.threads) thread.elapsed_until.reset();
+  }
 }
 
 // Looks miss the start and the end of a thread's life, and the whole of a short one.

@@ -43,6 +43,7 @@ class SampleCollector : public SampleSink {
   void on_delay_in_run(TaskId task, Delay delay, nanoseconds time) override;
   void on_task_born(TaskId task, Instant time) override;
   void on_task_died(TaskId task, Instant time) override;
+  void on_paused() override;
 
  private:
   struct KnownThread {

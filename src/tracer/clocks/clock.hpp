@@ -65,6 +65,7 @@ class SampleSink {
   // For a clock that hears of tasks late: after on_task_start, and before on_task_end.
   virtual void on_task_born(TaskId task, Instant time) = 0;
   virtual void on_task_died(TaskId task, Instant time) = 0;
+  virtual void on_paused() = 0;  // From here on, a lifetime is not all recorded time.
 };
 
 struct ClockContext {

@@ -32,6 +32,7 @@ void SleepSampler::resume() {
 void SleepSampler::pause() {
   flush();
   is_paused_ = true;
+  context_.sink.on_paused();
 }
 
 void SleepSampler::flush() {
