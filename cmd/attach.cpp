@@ -11,13 +11,6 @@
 namespace sprof {
 namespace {
 
-bool asks_us_to_end(int signal) {
-  if (signal != SIGHUP) return signal == SIGINT || signal == SIGTERM || signal == SIGQUIT;
-  struct sigaction action {};
-  sigaction(signal, nullptr, &action);
-  return action.sa_handler != SIG_IGN;  // As under nohup.
-}
-
 std::vector<pid_t> distinct_pids(const std::vector<std::string>& names) {
   if (names.empty()) throw UsageError("no process to attach to; try 'sprof attach PID'");
   std::vector<pid_t> pids;

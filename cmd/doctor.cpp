@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -7,16 +8,17 @@
 #include "cmd/subcommands.hpp"
 #include "record/module_table.hpp"
 #include "record/program_traits.hpp"
+#include "record/real_program.hpp"
 #include "record/record_options.hpp"
+#include "tracer/access.hpp"
 #include "tracer/clocks/itimer_clock.hpp"
 #include "tracer/clocks/perf_clock.hpp"
 #include "tracer/diagnosis.hpp"
 #include "tracer/remote_calls.hpp"
+#include "tracer/thread_files.hpp"
 
 namespace sprof {
 namespace {
-
-using Obstacle = std::optional<std::string>;
 
 void print_finding(std::string_view subject, const Obstacle& obstacle,
                    const std::vector<std::string>& limits = {}) {
@@ -46,14 +48,29 @@ bool examine_perf(pid_t pid) {
 
 bool examine_tracing(pid_t pid) {
   const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
-  Obstacle tracing = pid == 0 ? std::nullopt : TracingHazards().find(proc_path(tid, "exe"), tid);
+  Obstacle tracing = pid == 0 ? std::nullopt : TracingHazards().find(program_of_process(tid), tid);
   if (const int error = tracing ? 0 : try_ptrace(pid)) tracing = explain_ptrace_failure(pid, error);
-  const Obstacle calling = tracing || pid == 0 ? tracing : foresee_remote_call_obstacle(tid);
-  print_finding("ptrace clock", tracing);
-  print_finding("itimer clock", calling || pid == 0 ? calling : ItimerClock::obstacle(pid));
-  print_finding("probes", calling);
+  const Access access = pid == 0 ? Access::of_command(Abi::X86_64) : Access::of_untraced(tid);
+  std::vector<std::string> coarseness;
+  if (Obstacle times = check_thread_visibility(pid == 0 ? gettid() : tid).times_obstacle) {
+    coarseness.push_back(std::move(*times));
+  }
+  print_finding("ptrace clock", tracing, coarseness);
+  const Obstacle arming = tracing ? tracing : access.to_arm_timer();
+  print_finding("itimer clock", arming || pid == 0 ? arming : ItimerClock::obstacle(pid),
+                coarseness);
+  std::vector<std::string> limits;
+  if (Obstacle timing = access.to_time_calls()) limits.push_back(std::move(*timing));
+  print_finding("probes", tracing ? tracing : access.to_plant_probes(), limits);
   if (pid == 0 && !tracing) print_finding("tracing on attach", explain_yama(false));
   return !tracing;
+}
+
+void examine_waits(pid_t pid) {
+  const ThreadVisibility seen =
+      check_thread_visibility(pid == 0 ? gettid() : live_thread_of(pid).value_or(pid));
+  const Obstacle limit = seen.waits_obstacle ? seen.waits_obstacle : seen.times_obstacle;
+  print_finding("waits (--wall)", {}, limit ? std::vector{*limit} : std::vector<std::string>());
 }
 
 void examine_debug_data(pid_t pid) {
@@ -72,7 +89,9 @@ void examine_debug_data(pid_t pid) {
                   unless(module.binary->has_line_table(), "has no debug data; build it with -g"));
     return;
   }
-  print_finding("function names", "its executable cannot be read");
+  const std::vector<std::string> causes = modules.notes();
+  print_finding("function names",
+                causes.empty() ? "its executable cannot be read" : causes.front());
 }
 
 }  // namespace
@@ -87,8 +106,10 @@ Command doctor_command() {
           .options = {{"PID", "", target.get(), "A running process"}},
           .action = [target] {
             const pid_t pid = target->empty() ? 0 : parse_pid(*target);
+            check_procfs();
             const bool has_perf = examine_perf(pid);
             const bool has_ptrace = examine_tracing(pid);
+            if (has_perf || has_ptrace) examine_waits(pid);
             if (pid != 0) examine_debug_data(pid);
             std::puts(has_perf     ? "\n--clock auto will use perf."
                       : has_ptrace ? "\n--clock auto will use ptrace."

@@ -37,7 +37,11 @@ InstrumentFactory ProbeOptions::factory() const {
     auto calls = std::make_unique<CallInstrument>(context, settings);
     const std::shared_ptr<ProbeEngine> engine = calls->engine();
     instruments.push_back(std::move(calls));
-    if (coverage) instruments.push_back(make_coverage_instrument(*coverage, engine));
+    if (coverage) {
+      CoverageRequest request = *coverage;
+      request.notes = [&notes = context.notes] { return notes.lines(); };
+      instruments.push_back(make_coverage_instrument(std::move(request), engine));
+    }
     return instruments;
   };
 }

@@ -39,6 +39,7 @@ std::vector<Option> RecordingFlags::options() {
       {"--paused", "", &paused_, "Start recording at 'sprof ctl PID resume'"},
       {"--every", "SECONDS", &every_, "Write a numbered profile of each such interval"},
       {"--no-follow", "", &no_follow_, "Leave child processes alone"},
+      {"--wait-children", "", &wait_children_, "Record until the last descendant ends"},
       {"--unwind",
        "METHOD",
        &unwind_,
@@ -71,6 +72,10 @@ Plan RecordingFlags::plan() {
   }
   if (wall_ && frequency_ == 0) throw UsageError("--wall needs samples; leave out -F 0");
   if (paused_ && delay_) throw UsageError("--paused and --delay both say when to start; give one");
+  if (wait_children_ && no_follow_) {
+    throw UsageError(
+        "--wait-children records the children that --no-follow leaves alone; give one");
+  }
   if (output_.empty()) throw UsageError("the output has no name; give -o FILE");
 
   Plan plan{.output = output_,
@@ -83,6 +88,7 @@ Plan RecordingFlags::plan() {
   record.frequency = static_cast<unsigned>(frequency_);
   record.wall_time = wall_;
   record.follow_children = !no_follow_;
+  record.waits_for_children = wait_children_;
   record.starts_paused = paused_ || delay_.value_or(0) > 0;
   record.use_debuginfod = debuginfod_;
   record.unwind = methods.at(unwind_);

@@ -30,6 +30,7 @@ class RecordingFlags {
   bool wall_ = false;
   bool paused_ = false;
   bool no_follow_ = false;
+  bool wait_children_ = false;
   bool debuginfod_ = false;
   bool quiet_ = false;
   ProbeOptions probes_;

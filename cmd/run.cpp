@@ -10,6 +10,7 @@
 #include "cmd/worker/front_end.hpp"
 #include "cmd/worker/group_witness.hpp"
 #include "cmd/worker/worker.hpp"
+#include "record/real_program.hpp"
 
 namespace sprof {
 namespace {
@@ -20,14 +21,17 @@ constexpr int kOwnFailure = 125;
 int record_command(const Plan& plan, const std::vector<std::string>& words,
                    const std::string& program, const Channel& front_end,
                    const InheritedSignals& signals) {
+  if (plan.record.waits_for_children) prctl(PR_SET_CHILD_SUBREAPER, 1);
   Launch launch(program, words, signals);
-  let_go_of_standard_streams();
+  let_go_of_standard_streams(is_stream(plan.output) && plan.output != "/dev/null");
   // Never destroyed: the process ends here, and tearing down takes time.
   Worker& worker = *new Worker(plan, front_end, launch.pid());
   front_end.send(std::to_string(launch.pid()));
   worker.record([&](Recorder& recorder) {
-    const auto binary = file_name(plan.output) == "gmon.out" ? open_program(program) : nullptr;
-    recorder.prepare(launch, fmt::format("{}", fmt::join(words, " ")));
+    const auto binary = file_name(plan.output) == "gmon.out"
+                            ? open_program(program_of_command(program, words))
+                            : nullptr;
+    recorder.prepare(launch, words);
     if (binary && profiles_itself(*binary)) worker.files().make_way_for_target();
     launch.let_go();
   });
@@ -58,8 +62,9 @@ int end_as(int wait_status) {
 int run_front_end(const Plan& plan, const std::vector<std::string>& words) {
   const std::string program = find_program(words.front());
   const WorkerProcess worker = WorkerProcess::start(
-      kOwnFailure, [&](const Channel& channel, const InheritedSignals& signals) {
-        return record_command(plan, words, program, channel, signals);
+      plan, kOwnFailure,
+      [&](const Plan& own_plan, const Channel& channel, const InheritedSignals& signals) {
+        return record_command(own_plan, words, program, channel, signals);
       });
   let_go_of_standard_streams();
   const auto target = worker.channel.receive();
@@ -69,7 +74,11 @@ int run_front_end(const Plan& plan, const std::vector<std::string>& words) {
     const pid_t pid = std::stoi(*target);
     const bool has_it = witness.also_received(signal) && getpgid(pid) == getpgrp();
     // The parent is checked since the id of a target that has ended may be another's by now.
-    if (!has_it && status_of(pid).parent == worker.pid) kill(pid, signal);
+    if (status_of(pid).parent == worker.pid) {
+      if (!has_it) kill(pid, signal);
+    } else if (asks_us_to_end(signal)) {
+      worker.channel.hang_up();  // Only the command's descendants are left.
+    }
   });
   witness.dismiss();
   const auto status = worker.channel.receive();

@@ -112,7 +112,10 @@ std::optional<Instruction> decode_instruction(Abi abi, ElfAddress address,
                           decoded.mnemonic == ZYDIS_MNEMONIC_INT3 ||
                           (abi == Abi::I386 && is_legacy_filler(decoded));
   instruction.is_lea = decoded.mnemonic == ZYDIS_MNEMONIC_LEA;
-  instruction.is_add = decoded.mnemonic == ZYDIS_MNEMONIC_ADD;
+  constexpr uint8_t kStackPointer = 4;
+  const bool is_to_stack_pointer =
+      decoded.raw.modrm.mod == 3 && decoded.raw.modrm.rm == kStackPointer;
+  instruction.is_add = decoded.mnemonic == ZYDIS_MNEMONIC_ADD && !is_to_stack_pointer;
   note_flag_use(decoded, instruction);
   return instruction;
 }

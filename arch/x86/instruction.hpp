@@ -12,6 +12,7 @@ namespace sprof {
 constexpr uint8_t kInt3 = 0xcc;
 constexpr uint8_t kJumpOpcode = 0xe9;
 constexpr uint8_t kShortJumpOpcode = 0xeb;
+constexpr uint16_t kRdtsc = 0x310f;  // As it lies in memory.
 constexpr unsigned kJumpSize = 5;
 constexpr unsigned kShortJumpSize = 2;
 

@@ -79,8 +79,10 @@ void StubAssembler::log(EventKind kind, ProbeId function) {
 void StubAssembler::notify(StubRequest request) {
   piece(Piece::Save);
   piece(Piece::KeepFlags);
-  piece(request == StubRequest::SigtrapAction ? Piece::NotifyOfSigtrapAction : Piece::Notify, 0,
-        request);
+  piece(request == StubRequest::SigtrapAction     ? Piece::NotifyOfSigtrapAction
+        : request == StubRequest::DiscardingPages ? Piece::NotifyOfDiscard
+                                                  : Piece::Notify,
+        0, request);
   piece(Piece::Restore);
 }
 

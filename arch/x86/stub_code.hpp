@@ -24,7 +24,16 @@ struct Origin {
 };
 
 // Why a stub ran an int3.
-enum class StubRequest : uint8_t { CountArc, EmptyLog, LoaderChanged, SigtrapAction };
+enum class StubRequest : uint8_t {
+  CountArc,
+  EmptyLog,
+  LoaderChanged,
+  SigtrapAction,
+  Forking,
+  LockingMemory,
+  DiscardingPages,
+  Exiting,
+};
 
 struct StubTrap {
   uint32_t offset = 0;  // Just after the int3.

@@ -19,6 +19,10 @@ struct StubControl {
   uint32_t salt = 0;      // Keeps forked processes, whose stacks are alike, off each other's slots.
   alignas(STUB_HEADER_SIZE) std::array<uint64_t, 1U << CONTROL_THREAD_BITS> threads{};
 
+  // The starts and ends of the pages that we have changed, up to a pair of zeros.
+  using Ranges = std::array<std::array<uint64_t, 2>, 120>;
+  Ranges patched{};
+
   static size_t bucket_of(uint64_t thread_pointer) {
     return static_cast<uint32_t>(thread_pointer * STUB_HASH) >> (32 - CONTROL_THREAD_BITS);
   }
@@ -72,7 +76,8 @@ struct LogEvent {
 static_assert(offsetof(StubControl, arc_table) == CONTROL_ARC_TABLE &&
               offsetof(StubControl, lifeline) == CONTROL_LIFELINE &&
               offsetof(StubControl, salt) == CONTROL_SALT &&
-              offsetof(StubControl, threads) == CONTROL_THREADS);
+              offsetof(StubControl, threads) == CONTROL_THREADS &&
+              offsetof(StubControl, patched) == CONTROL_PATCHED);
 static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&
               offsetof(ArcSlot, calls) == ARC_CALLS && offsetof(ArcSlot, function) == ARC_FUNCTION);
 static_assert(offsetof(ThreadEntry, thread_pointer) == THREAD_POINTER &&

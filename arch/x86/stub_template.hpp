@@ -25,6 +25,7 @@ enum class Piece : uint8_t {
   LogEvent,
   Notify,
   NotifyOfSigtrapAction,
+  NotifyOfDiscard,
 };
 
 struct StubTemplate {

@@ -294,6 +294,47 @@ PIECE  // notify_of_sigtrap_action, at the entry of sigaction, with the new acti
 1:
 END_PIECE
 
+// notify_of_discard, at the entry of madvise: traps if it is about to drop pages that we have
+// changed, with their range in DX and CX. We answer with zero in AX to have it drop none.
+PIECE
+#if WORD_SIZE == 8
+  mov eax, edx
+  mov rdx, rdi
+  lea rcx, [rdi + rsi]
+#define LENGTH qword ptr [rsp]
+#else
+  mov eax, [esp + SAVED + 12]
+  mov edx, [esp + SAVED + 4]
+  mov ecx, [esp + SAVED + 8]
+  add ecx, edx
+#define LENGTH dword ptr [esp + SAVED + 8]
+#endif
+  cmp eax, 4  // MADV_DONTNEED
+  je 1f
+  cmp eax, 24  // MADV_DONTNEED_LOCKED
+  jne 3f
+1:
+  LOAD_CONTROL SI
+  add SI, CONTROL_PATCHED - 16
+2:
+  add SI, 16
+  mov AX, [SI + 8]
+  test AX, AX
+  jz 3f
+  cmp DX, AX
+  jae 2b
+  cmp CX, [SI]
+  jbe 2b
+  TEST_LIFELINE SI
+  jz 3f
+  int3
+  test AX, AX
+  jnz 3f
+  mov LENGTH, AX
+3:
+#undef LENGTH
+END_PIECE
+
 .purgem LOAD_CONTROL
 .purgem TEST_LIFELINE
 .purgem LOAD_THREAD_POINTER

@@ -1,6 +1,9 @@
 #include "arch/x86/syscalls.hpp"
 
+#include <unistd.h>
+
 #include <array>
+#include <cerrno>
 
 namespace sprof {
 namespace {
@@ -34,6 +37,16 @@ long syscall_number(Abi abi, std::string_view name) {
     if (names[number] == name) return static_cast<long>(number);
   }
   return -1;
+}
+
+int64_t make_vain_call(Abi abi, long number) {
+  if (abi == Abi::X86_64) return syscall(number, -1, 0, 0, 0, 0, 0) < 0 ? -errno : 0;
+  auto result = static_cast<int32_t>(number);
+  asm volatile("int $0x80"
+               : "+a"(result)
+               : "b"(-1), "c"(0), "d"(0), "S"(0), "D"(0)
+               : "r8", "r9", "r10", "r11", "memory");
+  return result;
 }
 
 }  // namespace sprof

@@ -10,6 +10,9 @@ namespace sprof {
 std::string_view syscall_name(Abi abi, long number);  // Empty for an unknown number.
 long syscall_number(Abi abi, std::string_view name);  // Negative for an unknown name.
 
+// Makes a call of either ABI from this process, with -1 and zeros for arguments. Gives its result.
+int64_t make_vain_call(Abi abi, long number);
+
 // The kernel's private results: the first restarts a call, as do the others in most cases.
 constexpr int64_t kRestartUnlessHandled = -514;
 constexpr int64_t kRestartIfAllowed = -512;
@@ -17,6 +20,10 @@ constexpr int64_t kRestartFromBlock = -516;
 
 constexpr bool asks_for_restart(int64_t result) {
   return result <= kRestartIfAllowed && result >= kRestartFromBlock;
+}
+
+constexpr std::string_view mmap_call(Abi abi) {
+  return abi == Abi::X86_64 ? "mmap" : "mmap2";
 }
 
 constexpr unsigned kSyscallInstructionSize = 2;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -10,7 +12,10 @@
 
 #include "base/signals.hpp"
 #include "base/tell_user.hpp"
+#include "cmd/worker/group_witness.hpp"
 #include "cmd/worker/worker.hpp"
+#include "tracer/clocks/prof_timer.hpp"
+#include "tracer/diagnosis.hpp"
 
 namespace sprof {
 namespace {
@@ -20,6 +25,16 @@ void occupy_closed_standard_streams() {
   for (int descriptor = 0; descriptor >= 0;) {
     descriptor = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (descriptor > STDERR_FILENO) return void(close(descriptor));
+  }
+}
+
+// The witness is left too, as it is dismissed by its id.
+void reap_children_except(pid_t worker) {
+  for (const pid_t child : list_children(getpid())) {
+    const TaskStatus status = status_of(child);
+    if (child != worker && status.is_dead() && status.name != GroupWitness::kName) {
+      ChildEvents::collect(child, false);
+    }
   }
 }
 
@@ -35,18 +50,25 @@ void stop_as_a_job(int signal) {
 
 }  // namespace
 
-WorkerProcess WorkerProcess::start(
-    int failure_status, const std::function<int(const Channel&, const InheritedSignals&)>& work) {
+WorkerProcess WorkerProcess::start(Plan plan, int failure_status, const Work& work) {
   occupy_closed_standard_streams();
+  FileDescriptor undo_log;
+  if (plan.record.clock == ClockKind::Itimer) {
+    undo_log = FileDescriptor(memfd_create("sprof-undo", MFD_CLOEXEC));
+    if (!undo_log) throw Error("cannot create a memory file: {}", errno_text(errno));
+    plan.record.undo_log = undo_log.get();
+    // Where only an ancestor may trace, the worker's orphans must come to us.
+    if (explain_yama(false)) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  }
   const InheritedSignals signals = InheritedSignals::take_over();
   auto [ours, theirs] = Channel::pair();
   const pid_t pid = fork();
   if (pid < 0) throw Error("cannot start a process: {}", errno_text(errno));
-  if (pid > 0) return {pid, std::move(ours), signals};
+  if (pid > 0) return {pid, std::move(ours), signals, std::move(undo_log)};
 
   ours.close();
   try {
-    _exit(work(theirs, signals));
+    _exit(work(plan, theirs, signals));
   } catch (const LaunchError& error) {
     tell_user(error.what());
     _exit(error.status);
@@ -58,6 +80,11 @@ WorkerProcess WorkerProcess::start(
 
 int WorkerProcess::finish() const {
   const int status = wait_for_exit(pid);
+  // It was killed, or may have lacked the means to undo everything.
+  if (undo_log && status != 0) {
+    mask_signals(SIG_BLOCK, {SIGCHLD});
+    for (const std::string& note : undo_logged_prof_timers(undo_log.get())) tell_user(note);
+  }
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   throw Error(
       "the recording process died ({}); 'sprof report' shows its last checkpoint, if there is one",
@@ -74,25 +101,37 @@ void WorkerProcess::wait_for_message(const std::function<void(int)>& handle) con
     signalfd_siginfo info{};
     if (ready[0].revents != 0 || read(arrivals.get(), &info, sizeof info) <= 0) continue;
     const auto signal = static_cast<int>(info.ssi_signo);
-    if (signal == SIGCHLD) continue;
+    if (signal == SIGCHLD) {
+      if (undo_log) reap_children_except(pid);
+      continue;
+    }
     handle(signal);
     if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) stop_as_a_job(signal);
   }
 }
 
-WorkerProcess start_attach_worker(const Plan& plan, const std::vector<pid_t>& pids) {
-  return WorkerProcess::start(EXIT_FAILURE, [&](const Channel& front_end, const InheritedSignals&) {
-    // Never destroyed: the process ends here, and tearing down takes time.
-    Worker& worker = *new Worker(plan, front_end, pids.front());
-    worker.record([&](Recorder& recorder) { recorder.attach(pids); });
-    return worker.save() ? EXIT_SUCCESS : EXIT_FAILURE;
-  });
+bool asks_us_to_end(int signal) {
+  if (signal != SIGHUP) return signal == SIGINT || signal == SIGTERM || signal == SIGQUIT;
+  struct sigaction action {};
+  sigaction(signal, nullptr, &action);
+  return action.sa_handler != SIG_IGN;  // As under nohup.
 }
 
-void let_go_of_standard_streams() {
+WorkerProcess start_attach_worker(const Plan& plan, const std::vector<pid_t>& pids) {
+  return WorkerProcess::start(
+      plan, EXIT_FAILURE,
+      [&](const Plan& own_plan, const Channel& front_end, const InheritedSignals&) {
+        // Never destroyed: the process ends here, and tearing down takes time.
+        Worker& worker = *new Worker(own_plan, front_end, pids.front());
+        worker.record([&](Recorder& recorder) { recorder.attach(pids); });
+        return worker.save() ? EXIT_SUCCESS : EXIT_FAILURE;
+      });
+}
+
+void let_go_of_standard_streams(bool keeps_output) {
   const FileDescriptor nothing = FileDescriptor::open("/dev/null", O_RDWR);
   dup2(nothing.get(), STDIN_FILENO);
-  dup2(nothing.get(), STDOUT_FILENO);
+  if (!keeps_output) dup2(nothing.get(), STDOUT_FILENO);
 }
 
 }  // namespace sprof

@@ -14,10 +14,11 @@ struct WorkerProcess {
   pid_t pid = 0;
   Channel channel;
   InheritedSignals signals;  // As they were; every signal is now blocked here.
+  FileDescriptor undo_log;   // What the worker has changed that we can undo if it is killed.
 
   // `work` runs in the new process, and gives its exit status. An Error there is printed.
-  static WorkerProcess start(
-      int failure_status, const std::function<int(const Channel&, const InheritedSignals&)>& work);
+  using Work = std::function<int(const Plan&, const Channel&, const InheritedSignals&)>;
+  static WorkerProcess start(Plan plan, int failure_status, const Work& work);
 
   // Waits for the worker, and gives its exit status. If it was killed, that is an Error.
   int finish() const;
@@ -26,9 +27,11 @@ struct WorkerProcess {
   void wait_for_message(const std::function<void(int signal)>& handle) const;
 };
 
+bool asks_us_to_end(int signal);
+
 WorkerProcess start_attach_worker(const Plan& plan, const std::vector<pid_t>& pids);
 
 // Leaves standard input and output to the target alone, so that it can close them.
-void let_go_of_standard_streams();
+void let_go_of_standard_streams(bool keeps_output = false);
 
 }  // namespace sprof

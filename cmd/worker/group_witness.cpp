@@ -18,7 +18,7 @@ GroupWitness::GroupWitness(int lifeline) {
     return;
   }
   // Under another name, or a kill by name would pass for one of the group.
-  prctl(PR_SET_NAME, "group-witness");
+  prctl(PR_SET_NAME, kName);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   ours.close();
   close(lifeline);

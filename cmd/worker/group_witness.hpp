@@ -11,6 +11,8 @@ namespace sprof {
 // once. The two look alike, so an idle process stands in the group to tell them apart.
 class GroupWitness {
  public:
+  static constexpr const char* kName = "group-witness";
+
   // With every signal blocked. The witness does not keep `lifeline` open.
   explicit GroupWitness(int lifeline);
 

@@ -1,17 +1,39 @@
 #include "cmd/worker/output_files.hpp"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/text.hpp"
 
 namespace sprof {
 
+Rescue rescue_profile(const Profile& profile, const std::string& path, const Error& cause) {
+  for (const std::string& place : rescue_directories()) {
+    // Of its own, since others may write in these places.
+    std::string directory = place + "/sprof-XXXXXX";
+    if (mkdtemp(directory.data()) == nullptr) continue;
+    try {
+      const SavedFiles saved =
+          save_profile(profile, fmt::format("{}/{}", directory, file_name(path)), {});
+      return {saved, Error("{}; the profile is in {} instead", cause.what(), saved.gmon)};
+    } catch (const Error&) {
+      rmdir(directory.c_str());
+    }
+  }
+  return {{}, Error("{}; no temporary directory would take the profile either", cause.what())};
+}
+
 OutputFiles::OutputFiles(std::string pattern, pid_t pid, bool numbers_all)
     : pattern_(std::move(pattern)), pid_(pid), numbers_all_(numbers_all) {
+  if (numbers_all && is_stream(expand(false))) {
+    throw Error("--every writes several files, and {} is not one; name a file with -o", pattern_);
+  }
   check_output_writable(final_path());
   version_at_start_ = version_of_regular_file(final_path());
 }

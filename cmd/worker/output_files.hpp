@@ -5,9 +5,18 @@
 #include <optional>
 #include <string>
 
+#include "base/error.hpp"
 #include "formats/profile_files.hpp"
 
 namespace sprof {
+
+struct Rescue {
+  SavedFiles saved;  // Empty if no place would take it.
+  Error error;       // The first one, and what became of the profile.
+};
+
+// Puts a profile that could not be saved as `path` in a temporary directory instead.
+Rescue rescue_profile(const Profile& profile, const std::string& path, const Error& cause);
 
 // The names of one recording's files, and what becomes of files that already have them.
 class OutputFiles {

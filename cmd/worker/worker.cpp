@@ -7,10 +7,12 @@
 
 #include <thread>
 
+#include "base/shortage.hpp"
 #include "base/signals.hpp"
 #include "base/tell_user.hpp"
 #include "formats/pprof.hpp"
 #include "report/summary.hpp"
+#include "symbols/functions_ahead.hpp"
 #include "tracer/scheduling.hpp"
 
 namespace sprof {
@@ -39,6 +41,7 @@ Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
   setsid();
   prctl(PR_SET_NAME, "sprof-worker");
   allow_all_descriptors();
+  check_procfs();
   // Binaries are mapped, and one that is truncated meanwhile raises this; src/symbols handles it.
   mask_signals(SIG_UNBLOCK, {SIGBUS});
   if (!plan_.output.empty()) files_.emplace(plan_.output, first_target, plan_.every.has_value());
@@ -61,6 +64,7 @@ void Worker::record(const std::function<void(Recorder&)>& begin) {
 
 void Worker::trace(const std::function<void(Recorder&)>& begin) {
   ask_for_prompt_wakeups();
+  keep_reserves();
   recorder_ = std::make_unique<Recorder>(loop_, plan_.record);
   // Listening first, so that whoever sees the target run can already control the recording.
   const ControlServer control(
@@ -85,7 +89,7 @@ void Worker::trace(const std::function<void(Recorder&)>& begin) {
       recorder_->detach();
       throw;
     }
-    failure_ = error.what();
+    report_failure(error.what());
   }
   recorder_->detach();
 }
@@ -94,6 +98,7 @@ void Worker::run_loop() {
   using Source = EventLoop::Source;
   const auto finish = [this] { is_finished_ = true; };
   const FileDescriptor signals = requests_to_end();
+  if (!signals) throw Error("cannot watch for signals: {}", errno_text(errno));
   Source ending(loop_, finish, signals.get());
   Source lifeline(
       loop_, [this] { serve_front_end(); }, front_end_.descriptor());
@@ -126,7 +131,9 @@ void Worker::run_loop() {
   if (files_ && !plan_.quiet && !recorder_->is_launch() && isatty(STDERR_FILENO) != 0) {
     progress.call_in(kFirstProgress);
   }
-  while (!is_finished_ && !recorder_->targets_have_ended()) loop_.run_once();
+  while (!is_finished_ && !recorder_->targets_have_ended() && !reported_failure()) {
+    loop_.run_once();
+  }
 }
 
 void Worker::serve_front_end() {
@@ -135,8 +142,7 @@ void Worker::serve_front_end() {
     is_finished_ = front_end_has_gone_ = true;
     return;
   }
-  Profile profile = recorder_->snapshot();
-  recorder_->clear();
+  Profile profile = recorder_->take_interval([] {});
   writer_.add(
       {[this, profile = std::move(profile)]() mutable {
          recorder_->name(profile, NameDetail::SymbolsOnly);
@@ -159,18 +165,26 @@ void Worker::act(const std::string& action, const ControlServer::Answer& answer)
   answer({});
 }
 
-void Worker::dump(bool then_clear, const ControlServer::Answer& answer) {
-  const std::string path = files_->take_numbered_path();
-  Profile profile = recorder_->snapshot();
+void Worker::flush_instruments() {
   try {
     recorder_->flush_instruments(false);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     failure_ = error.what();
   }
-  if (then_clear) recorder_->clear();
+}
+
+void Worker::dump(bool then_clear, const ControlServer::Answer& answer) {
+  const std::string path = files_->take_numbered_path();
+  if (!then_clear) flush_instruments();
+  Profile profile = then_clear ? recorder_->take_interval([this] { flush_instruments(); })
+                               : recorder_->snapshot();
   writer_.add({[this, profile = std::move(profile), path]() mutable {
                  recorder_->name(profile, NameDetail::LinesAndInlines);
-                 save_profile(profile, path, {.keep_previous_as_old = true});
+                 try {
+                   save_profile(profile, path, {.keep_previous_as_old = true});
+                 } catch (const Error& error) {
+                   throw rescue_profile(profile, path, error).error;
+                 }
                },
                [this, path, answer](const std::string& error) {
                  if (!error.empty()) failure_ = error;
@@ -179,7 +193,7 @@ void Worker::dump(bool then_clear, const ControlServer::Answer& answer) {
 }
 
 void Worker::checkpoint() {
-  if (writer_.backlog() > 0) return;
+  if (writer_.backlog() > 0 || FunctionsAhead::would_delay_fork()) return;
   const auto note_failure = [this](const std::string& error) {
     if (!error.empty()) recorder_->notes().add("a checkpoint failed: " + error);
   };
@@ -207,31 +221,39 @@ void Worker::show_progress() {
   shows_progress_ = true;
 }
 
-bool Worker::save() {
-  if (files_) {
-    try {
-      recorder_->flush_instruments(false);
-    } catch (const Error& error) {
-      failure_ = error.what();
+void Worker::save_profile_and_summary() {
+  profile_ = recorder_->snapshot();
+  recorder_->name(*profile_, NameDetail::LinesAndInlines);
+  SavedFiles saved;
+  try {
+    if (auto note = files_->keep_file_of_target()) {
+      profile_->recording.notes.push_back(std::move(*note));
     }
+    saved = files_->save_final(*profile_);
+  } catch (const Error& error) {
+    const Rescue rescue = rescue_profile(*profile_, files_->final_path(), error);
+    saved = rescue.saved;
+    failure_ = rescue.error.what();
+  }
+  if (plan_.quiet) return;
+  write_all(STDERR_FILENO,
+            recording_summary(*profile_, {saved.gmon, saved.companion, saved.main_executable},
+                              text_style_for(STDERR_FILENO)));
+}
+
+bool Worker::save() {
+  const auto early_end = reported_failure();
+  if (files_) {
+    flush_instruments();
     try {
-      profile_ = recorder_->snapshot();
-      recorder_->name(*profile_, NameDetail::LinesAndInlines);
-      if (auto note = files_->keep_file_of_target()) {
-        profile_->recording.notes.push_back(std::move(*note));
-      }
-      const SavedFiles saved = files_->save_final(*profile_);
-      if (!plan_.quiet) {
-        write_all(STDERR_FILENO,
-                  recording_summary(*profile_, {saved.gmon, saved.companion, saved.main_executable},
-                                    text_style_for(STDERR_FILENO)));
-      }
-    } catch (const Error& error) {
+      save_profile_and_summary();
+    } catch (const std::exception& error) {
       failure_ = error.what();
     }
   }
+  if (early_end) tell_user("the recording ended early: " + *early_end);
   if (failure_) tell_user(*failure_);
-  return !failure_;
+  return !failure_ && !early_end;
 }
 
 void Worker::save_again_if_overwritten() {

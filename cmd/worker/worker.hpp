@@ -35,6 +35,8 @@ class Worker {
   void serve_front_end();
   void act(const std::string& action, const ControlServer::Answer& answer);
   void dump(bool then_clear, const ControlServer::Answer& answer);
+  void flush_instruments();
+  void save_profile_and_summary();
   void checkpoint();
   void show_progress();
 

@@ -6,8 +6,10 @@
 
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
@@ -23,16 +25,28 @@ mode_t file_type(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-// Renaming over one of these would destroy it. /dev/stdout and its kin count even when they lead
-// to a regular file.
-bool is_stream(const std::string& path) {
-  const mode_t type = file_type(path);
-  if (type == 0 || type == S_IFDIR) return false;
-  return type != S_IFREG || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
-         path.starts_with("/proc/self/fd/");
+// Such a file is written through the descriptor: it may be a socket, or another user's pipe, and a
+// shell's later output must come after ours.
+std::optional<int> descriptor_named_by(const std::string& path) {
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  for (const std::string_view prefix : {"/dev/fd/", "/proc/self/fd/"}) {
+    int descriptor = 0;
+    const char* end = path.data() + path.size();
+    if (path.starts_with(prefix) && path.size() > prefix.size() &&
+        std::from_chars(path.data() + prefix.size(), end, descriptor).ptr == end) {
+      return descriptor;
+    }
+  }
+  return std::nullopt;
 }
 
 void check_replaceable(const std::string& path) {
+  if (const auto descriptor = descriptor_named_by(path)) {
+    const int flags = fcntl(*descriptor, F_GETFL);
+    if (flags >= 0 && (flags & O_ACCMODE) != O_RDONLY) return;
+    throw Error("cannot write {}: it is not open for writing", path);
+  }
   if (file_type(path) == S_IFDIR) {
     throw Error("cannot write {}: it is a directory; name a file with -o", path);
   }
@@ -42,6 +56,11 @@ void check_replaceable(const std::string& path) {
 }
 
 }  // namespace
+
+bool is_stream(const std::string& path) {
+  const mode_t type = file_type(path);
+  return descriptor_named_by(path) || (type != 0 && type != S_IFDIR && type != S_IFREG);
+}
 
 std::string companion_path(const std::string& path) {
   return path + ".pb.gz";
@@ -58,10 +77,14 @@ void check_output_writable(const std::string& path) {
   check_replaceable(companion_path(path));
   // The longest name that a recording uses.
   const std::string trial = fmt::format("{}.{}.tmp", checkpoint_path(path), getpid());
-  if (!FileDescriptor::open(trial, O_WRONLY | O_CREAT | O_NOFOLLOW)) {
-    throw Error("cannot write {}: {}; choose another place with -o", path, errno_text(errno));
-  }
+  const FileDescriptor file = FileDescriptor::open(trial, O_WRONLY | O_CREAT | O_NOFOLLOW);
+  // A full disk still takes an empty file, and some keep a tiny one in its inode.
+  const bool is_written = file && write_all(file.get(), std::string(kPageSize, ' '));
+  const int cause = errno;
   unlink(trial.c_str());
+  if (!is_written && cause != EFBIG) {
+    throw Error("cannot write {}: {}; choose another place with -o", path, errno_text(cause));
+  }
 }
 
 std::vector<std::string> rescue_directories() {
@@ -117,8 +140,10 @@ bool written_by_sprof(const std::string& path) {
 void write_output(const std::string& path, std::string_view bytes) {
   check_replaceable(path);
   if (!is_stream(path)) return StagedFile(path, bytes).commit();
-  const FileDescriptor stream = FileDescriptor::open(path, O_WRONLY | O_APPEND);
-  if (!stream || !write_all(stream.get(), bytes)) {
+  const auto inherited = descriptor_named_by(path);
+  const FileDescriptor opened =
+      inherited ? FileDescriptor() : FileDescriptor::open(path, O_WRONLY | O_APPEND);
+  if ((!inherited && !opened) || !write_all(inherited.value_or(opened.get()), bytes)) {
     throw Error("cannot write {}: {}", path, errno_text(errno));
   }
 }

@@ -12,6 +12,9 @@ namespace sprof {
 std::string companion_path(const std::string& path);
 std::string checkpoint_path(const std::string& path);
 
+// A device, a pipe or a descriptor, which is written to and never renamed over.
+bool is_stream(const std::string& path);
+
 // Throws the Error that saving to `path` would, before any work is done.
 void check_output_writable(const std::string& path);
 

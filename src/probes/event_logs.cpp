@@ -90,8 +90,7 @@ EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
   log.link().thread_pointer = thread_pointer;
   log.stack = &stacks_.add_stack();
   by_tid_.emplace(tid, &log);
-  link_bucket(bucket);
-  return &log;
+  return link_bucket(bucket) ? &log : nullptr;
 }
 
 // The loader sets the first thread's pointer while it has frames open, which must stay its own.
@@ -110,20 +109,22 @@ EventLogs::ThreadLog* EventLogs::rename_early_log(pid_t tid, uint64_t thread_poi
 }
 
 // Other threads may be walking the chain. At worst one misses its entry, and asks us.
-void EventLogs::link_bucket(size_t bucket) {
+bool EventLogs::link_bucket(size_t bucket) {
   uint64_t next = 0;
   for (const ThreadLog& log : buckets_[bucket]) {
     std::atomic_ref(log.link().next).store(next);
     next = log.entry.remote().value;
   }
-  memory_.write(control_ + offsetof(StubControl, threads) + bucket * sizeof next, bytes_of(next));
+  return memory_.write(control_ + offsetof(StubControl, threads) + bucket * sizeof next,
+                       bytes_of(next));
 }
 
 RuntimeRange EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at) {
   ThreadLog* log = find(thread_pointer);
   if (log == nullptr) log = rename_early_log(tid, thread_pointer);
   if (log == nullptr) log = add(tid, thread_pointer);
-  if (log == nullptr) return {};
+  // A stub that cannot find its log would ask again for ever.
+  if (log == nullptr || memory_.has_lost_a_write()) return {};
   if (log->is_full()) {
     if (log->blocks.size() > 1) replay_all();  // We have fallen behind, so the thread must wait.
     if (LogPool::Block block = pool_.take(next_size(*log))) {
@@ -184,8 +185,10 @@ void EventLogs::remove(ThreadLog& log, bool frames_exit) {
   while (owned->second != &log) ++owned;
   by_tid_.erase(owned);
   const size_t bucket = StubControl::bucket_of(log.thread_pointer);
-  buckets_[bucket].remove_if([&](const ThreadLog& each) { return &each == &log; });
-  link_bucket(bucket);
+  std::list<ThreadLog>& chain = buckets_[bucket];
+  const auto is_it = [&](const ThreadLog& each) { return &each == &log; };
+  unremovable_.splice(unremovable_.end(), chain, std::find_if(chain.begin(), chain.end(), is_it));
+  if (link_bucket(bucket)) unremovable_.pop_back();
 }
 
 std::span<const LogEvent> EventLogs::unread_events(ThreadLog& log) {

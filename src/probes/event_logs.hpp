@@ -64,7 +64,7 @@ class EventLogs {
   ThreadLog* add(pid_t tid, uint64_t thread_pointer);
   ThreadLog* rename_early_log(pid_t tid, uint64_t thread_pointer);
   void remove(ThreadLog& log, bool frames_exit);
-  void link_bucket(size_t bucket);
+  bool link_bucket(size_t bucket);
   size_t next_size(const ThreadLog& log) const;
   static std::span<const LogEvent> unread_events(ThreadLog& log);
 
@@ -75,6 +75,7 @@ class EventLogs {
   std::function<size_t()> function_count_;
   ShadowStacks stacks_;
   std::map<size_t, std::list<ThreadLog>> buckets_;
+  std::list<ThreadLog> unremovable_;  // A chain in the target still leads to these.
   std::unordered_multimap<pid_t, ThreadLog*> by_tid_;
 };
 

@@ -19,12 +19,19 @@ bool is_language_runtime(const Binary& binary) {
 
 std::map<ElfAddress, Hook> hooks_of(Binary& binary, bool has_timing) {
   std::map<ElfAddress, Hook> hooks;
-  if (!binary.is_program() && !is_language_runtime(binary)) return hooks;
+  if (!binary.is_program() && !binary.is_loader() && !is_language_runtime(binary)) return hooks;
   const auto add = [&](const char* name, Hook hook) {
     if (const auto address = binary.find_symbol(name)) hooks.emplace(*address, hook);
   };
   add("_dl_debug_state", Hook::Loader);
   add("sigaction", Hook::Sigaction);
+  // A program's own function of such a name may be anything, unless it has the C library in it.
+  if (!binary.is_program() || binary.needed_libraries().empty()) {
+    add("fork", Hook::Fork);
+    add("mlockall", Hook::LockMemory);
+    add("madvise", Hook::Madvise);
+    add("_exit", Hook::Exit);
+  }
   if (!has_timing) return hooks;
   // These tell when frames are abandoned, which the next entry or exit would show only later.
   add("__cxa_begin_catch", Hook::Catch);

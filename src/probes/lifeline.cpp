@@ -5,7 +5,6 @@
 namespace sprof {
 
 static_assert(sizeof(pthread_mutex_t) <= Lifeline::kSize);
-static_assert(offsetof(pthread_mutex_t, __data.__lock) == 0, "stubs read the futex word");
 
 Lifeline::Lifeline(std::shared_ptr<SharedRegion> region) : region_(std::move(region)) {
   pthread_mutexattr_t attributes;

@@ -17,7 +17,16 @@ class Lifeline {
   Lifeline& operator=(const Lifeline&) = delete;
   ~Lifeline();
 
-  RuntimeAddress remote() const { return region_->remote(); }
+  // Of the futex word, which is the mutex's first in glibc and its second in musl.
+#ifdef __GLIBC__
+  RuntimeAddress remote() const {
+    return region_->remote();
+  }
+#else
+  RuntimeAddress remote() const {
+    return region_->remote(sizeof(int));
+  }
+#endif
 
  private:
   std::shared_ptr<SharedRegion> region_;

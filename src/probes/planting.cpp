@@ -26,6 +26,14 @@ void restore_saved_registers(Snapshot& snapshot, unsigned pushed) {
 
 }  // namespace
 
+std::vector<BytePatch> Planting::pending_one_shots() const {
+  std::vector<BytePatch> pending;
+  for (size_t index = 0; index < module->one_shots_hit.size(); ++index) {
+    if (!module->one_shots_hit[index]) pending.push_back((*module->patch.one_shots)[index]);
+  }
+  return pending;
+}
+
 bool Planting::is_still_in(const TargetMemory& memory) const {
   constexpr size_t kSamples = 32;
   const std::vector<BytePatch>& patches = doors->empty() ? *module->patch.one_shots : *doors;

@@ -48,6 +48,8 @@ struct Planting {
     return placement.bias.to_runtime(door.address);
   }
 
+  std::vector<BytePatch> pending_one_shots() const;  // Those that no process has hit.
+
   // Whether the module's place in memory still holds its code, with our patches.
   bool is_still_in(const TargetMemory& memory) const;
 

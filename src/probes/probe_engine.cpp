@@ -10,25 +10,34 @@ namespace {
 // Samples wait in perf's ring for less than this.
 constexpr std::chrono::milliseconds kLatestSample(500);
 
+constexpr std::chrono::milliseconds kInspectionPeriod(500);
+constexpr int kRestPerInspection = 200;
+
 }  // namespace
 
-ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, CodeReader read_code,
+ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
                          ProbeSettings settings)
     : catalog_(std::move(settings)),
       sigtrap_(tracer),
       context_{tracer,
+               notes,
                catalog_,
                sigtrap_,
                std::move(read_code),
                [this] { replay_timer_.call_in({}); },
                [this](pid_t pid, const Planting& planting) { retire(pid, planting); }},
-      replay_timer_(loop, [this] {
-        for (const auto& [pid, space] : spaces_) {
-          if (space->logs() != nullptr) space->logs()->replay_all();
-        }
-      }) {}
+      replay_timer_(loop,
+                    [this] {
+                      for (const auto& [pid, space] : spaces_) {
+                        if (space->logs() != nullptr) space->logs()->replay_all();
+                      }
+                    }),
+      inspection_timer_(loop, [this] { inspect_all(); }) {
+  inspection_timer_.call_in(kInspectionPeriod);
+}
 
 void ProbeEngine::harvest_all() {
+  if (results_are_held_) return;
   for (Process* process : context_.tracer.processes()) {
     if (const auto space = space_of(*process)) space->refresh_callers(*process);
   }
@@ -46,6 +55,11 @@ void ProbeEngine::set_recording(bool is_recording) {
   catalog_.is_recording = is_recording;
   if (!is_recording) return;
   for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
+}
+
+void ProbeEngine::hold_results(bool is_held) {
+  harvest_all();
+  results_are_held_ = is_held;
 }
 
 void ProbeEngine::clear() {
@@ -73,7 +87,29 @@ void ProbeEngine::start(Process& process, pid_t tid, bool must_succeed) {
   if (must_succeed && std::none_of(planted.begin(), planted.end(), is_wanted)) {
     throw Error("{}", *failure);
   }
-  catalog_.problems.insert(*failure);
+  context_.notes.add_loss(process.pid, *failure);
+}
+
+// The trap may have come in the middle of other work on this space, so removing has to wait.
+void ProbeEngine::review(ProbedSpace& space, Thread* trapped) {
+  if (space.reason_to_withdraw()) {
+    context_.tracer.defer(trapped, [this] { withdraw_where_needed(); });
+  }
+}
+
+void ProbeEngine::withdraw_where_needed() {
+  for (Process* process : context_.tracer.processes()) {
+    const auto space = process->threads.empty() ? nullptr : space_of(*process);
+    if (space && space->reason_to_withdraw()) before_release(*process);
+  }
+}
+
+void ProbeEngine::inspect_all() {
+  const Instant start = now();
+  for (const auto& [pid, space] : spaces_) space->look_for_lost_probes();
+  inspection_timer_.call_in(
+      std::max<nanoseconds>(kInspectionPeriod, (now() - start) * kRestPerInspection));
+  withdraw_where_needed();
 }
 
 void ProbeEngine::on_attach(Process& process) {
@@ -99,10 +135,18 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
   }
   const auto copy = std::make_shared<ProbedSpace>(*space, child);
   spaces_[process.pid] = copy;
+  // It has forked behind the C library's back. This child can be rescued; the next one need not be.
+  if (process.space->memory.is_refused()) {
+    space->give_up(Access::of(child).to_inspect());
+    const auto is_forking = [](const Thread* thread) { return thread->is_in_callback; };
+    const auto forking = std::find_if(parent.threads.begin(), parent.threads.end(), is_forking);
+    review(*space, forking != parent.threads.end() ? *forking : nullptr);
+  }
   if (!process.is_followed) return;
   if (space->is_updating()) copy->update(process, context_.read_code(process.pid, child.tid));
   copy->expect_contention();
   space->expect_contention();
+  review(*copy, &child);
 }
 
 void ProbeEngine::on_exec(Thread& thread, pid_t /*former_tid*/) {
@@ -110,6 +154,7 @@ void ProbeEngine::on_exec(Thread& thread, pid_t /*former_tid*/) {
   if (spaces_.contains(process.pid)) sigtrap_.after_exec(thread);
   leave(process.pid);
   if (process.is_followed) start(process, thread.tid, process.is_being_launched);
+  if (const auto space = space_of(process)) review(*space, &thread);
 }
 
 void ProbeEngine::on_thread_start(Thread& thread) {
@@ -154,7 +199,10 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
   const auto space = space_of(*thread.process);
   if (!space) return SignalFate::Deliver;
   const bool is_trap = info.si_signo == SIGTRAP;
-  if (is_trap && info.si_code == SI_KERNEL && space->claim_trap(thread)) {
+  if (info.si_code == SI_KERNEL &&
+      (is_trap ? space->claim_trap(thread)
+               : info.si_signo == SIGSEGV && space->claim_counter_fault(thread))) {
+    review(*space, &thread);
     return SignalFate::Suppress;
   }
   if (const auto corrected = space->prepare_for_signal(thread, info); corrected && !is_trap) {
@@ -167,7 +215,19 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
 void ProbeEngine::before_release(Process& process) {
   const auto space = space_of(process);
   if (!space) return;
+  // Its memory may be a vfork parent's, which is still being recorded.
+  const auto is_deprived = [&](const Process* other) {
+    return other->space == process.space && other->is_followed && other != &process;
+  };
+  const std::vector<Process*> all = context_.tracer.processes();
+  if (!context_.tracer.is_detaching() && std::any_of(all.begin(), all.end(), is_deprived)) {
+    space->give_up("a child that shares its memory had to be let go");
+  }
   space->remove(process);
+  const Obstacle reason = space->reason_to_withdraw();
+  if (reason && (process.is_followed || !process.space->memory.is_refused())) {
+    context_.notes.add_loss(process.pid, "its probes were taken out, since " + *reason);
+  }
   // Freezing may have shown us a vfork, whose child has lost its probes too.
   std::erase_if(spaces_, [&](const auto& entry) {
     if (entry.second != space) return false;

@@ -11,12 +11,16 @@ namespace sprof {
 // It starts paused.
 class ProbeEngine : public TraceObserver {
  public:
-  ProbeEngine(EventLoop& loop, Tracer& tracer, CodeReader read_code, ProbeSettings settings);
+  ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
+              ProbeSettings settings);
 
   void set_point_source(PointSource& source) { catalog_.point_source = &source; }
 
   void set_recording(bool is_recording);
   void clear();
+
+  // While results stand still, what is read is exactly what a clear takes away.
+  void hold_results(bool is_held);
 
   // These are up to date at any time, also after a crash or a detach.
   ProbeCatalog& results();
@@ -46,11 +50,16 @@ class ProbeEngine : public TraceObserver {
   void retire(pid_t pid, const Planting& planting);
   void leave(pid_t pid);
   void harvest_all();
+  void review(ProbedSpace& space, Thread* trapped);
+  void withdraw_where_needed();
+  void inspect_all();
 
   ProbeCatalog catalog_;
   SigtrapKeeper sigtrap_;
   ProbeContext context_;
   EventLoop::Source replay_timer_;
+  EventLoop::Source inspection_timer_;
+  bool results_are_held_ = false;
   std::unordered_map<pid_t, std::shared_ptr<ProbedSpace>> spaces_;  // A vfork makes two share one.
   std::deque<Retired> retired_;
 };

@@ -31,6 +31,8 @@ ProbedSpace::ProbedSpace(const ProbedSpace& parent, Thread& forked_child)
       lifeline_(parent.lifeline_),
       arc_tables_(parent.arc_tables_),
       must_stay_mapped_(parent.must_stay_mapped_) {
+  // Its memory may have been copied before that.
+  if (parent.has_rearmed_ && forked_child.process->is_followed) rearm_one_shots();
   if (!lifeline_) return;
   write_control(offsetof(StubControl, salt), static_cast<uint32_t>(forked_child.tid));
   if (!parent.logs_) return;
@@ -82,6 +84,9 @@ std::optional<std::string> ProbedSpace::update(Process& process, std::vector<Loa
   const std::vector<Thread*> threads = freeze.threads();
   if (threads.empty()) return "none of its threads can be stopped";
   Thread& thread = *threads.front();
+  if (const Obstacle obstacle = is_untouched() ? obstacle_to_starting(thread) : std::nullopt) {
+    return "cannot plant probes: " + *obstacle;
+  }
   // Until the loader's hook is in, libraries can come and go unseen.
   if (is_untouched()) code_ = context_.read_code(process.pid, thread.tid);
   is_contended_ |= process.threads.size() > 1;
@@ -112,8 +117,11 @@ std::optional<std::string> ProbedSpace::update(Process& process, std::vector<Loa
     }
   }
   // Only now do the threads have their own registers again.
-  for (Planting& planting : ready) open_doors(planting, threads);
-  plantings_.splice(plantings_.end(), ready);
+  while (!ready.empty()) {
+    plantings_.splice(plantings_.end(), ready, ready.begin());
+    open_doors(plantings_.back(), threads);
+  }
+  publish_patched_ranges();
   return failure;
 }
 
@@ -131,14 +139,15 @@ std::optional<std::string> ProbedSpace::set_up(TargetMapper& mapper, Thread& thr
     return "it cannot read the time-stamp counter and its thread pointer";
   }
   control_ = control->start;
-  StubControl initial{.lifeline = shared->remote().value};
+  auto lifeline = std::make_shared<Lifeline>(shared);
+  StubControl initial{.lifeline = lifeline->remote().value};
   if (counts_calls) {
     arc_tables_.push_back(
         std::make_shared<ArcTable>(shared, Lifeline::kSize, ArcTable::kFirstSlots));
     initial.arc_table = arc_tables_.back()->remote().value;
   }
   if (!memory().write(control_, bytes_of(initial))) return "its memory cannot be written";
-  lifeline_ = std::make_shared<Lifeline>(shared);
+  lifeline_ = std::move(lifeline);
   if (chunk) {
     LogPool pool;
     pool.add(chunk);
@@ -220,25 +229,20 @@ void ProbedSpace::open_doors(Planting& planting, const std::vector<Thread*>& thr
   journal_.enter(bias, planting.doors);
   journal_.enter(bias, planting.module->patch.one_shots);
   if (!journal_.write(memory(), bias, *planting.doors)) {
-    context_.catalog.problems.insert(fmt::format("the code of {} could not be written",
-                                                 displayable(planting.module->binary->path())));
-    return;
+    return give_up(fmt::format("the code of {} could not be written",
+                               displayable(planting.module->binary->path())));
   }
   keep_resumable(planting, threads);
   arm_one_shots(planting);
-  context_.catalog.note_planted(*planting.module);
+  if (!memory().has_lost_a_write()) context_.catalog.note_planted(*planting.module);
 }
 
 void ProbedSpace::arm_one_shots(const Planting& planting) {
-  const ProbedModule& module = *planting.module;
-  std::vector<BytePatch> pending;
-  for (size_t index = 0; index < module.one_shots_hit.size(); ++index) {
-    if (!module.one_shots_hit[index]) pending.push_back((*module.patch.one_shots)[index]);
-  }
-  journal_.write(memory(), planting.placement.bias, pending);
+  journal_.write(memory(), planting.placement.bias, planting.pending_one_shots());
 }
 
 void ProbedSpace::rearm_one_shots() {
+  has_rearmed_ = true;
   for (const Planting& planting : plantings_) arm_one_shots(planting);
 }
 
@@ -282,13 +286,12 @@ void ProbedSpace::remove(Process& process) {
                                        [](const auto& each) { return each.is_safe_to_step; });
                   });
   }
-  const bool is_restored = journal_.undo_all(memory());
+  look_for_lost_probes();
+  const bool is_restored =
+      journal_.undo_all(memory()) || threads.empty() || reload_patched_pages(*threads.front());
+  if (!is_restored) context_.notes.add_loss(process.pid, "some probes could not be taken out");
   refresh_callers(process);
   harvest();
-  if (!is_restored && !threads.empty()) {
-    context_.catalog.problems.insert(
-        fmt::format("some probes could not be taken out of process {}", process.pid));
-  }
   if (threads.empty()) return;
   context_.sigtrap.repair(*threads.front());
   if (!is_vacated || !is_restored || mapped_.empty()) return;

@@ -17,6 +17,7 @@ using CodeReader = std::function<std::vector<LoadedCode>(pid_t pid, pid_t tid)>;
 
 struct ProbeContext {
   Tracer& tracer;
+  Notes& notes;
   ProbeCatalog& catalog;
   SigtrapKeeper& sigtrap;
   CodeReader read_code;
@@ -44,6 +45,13 @@ class ProbedSpace {
   void rearm_one_shots();
   void remove(Process& process);
   const std::list<Planting>& plantings() const { return plantings_; }
+
+  // probed_space_hazards.cpp: what the process does that probes cannot live with.
+  // Once there is such a reason, the probes must be removed before a trapped thread goes on.
+  Obstacle reason_to_withdraw() const;
+  void give_up(Obstacle reason);
+  void look_for_lost_probes();
+  bool claim_counter_fault(Thread& thread);  // Whether a SIGSEGV came from a stub's rdtsc.
 
   // probed_space_traps.cpp: whether an int3 was ours. If so, the thread can simply be resumed.
   bool claim_trap(Thread& thread);
@@ -81,6 +89,11 @@ class ProbedSpace {
                                      std::list<Planting>& ready);
   void open_doors(Planting& planting, const std::vector<Thread*>& threads);
   void drop_unloaded(TargetMapper& mapper, pid_t pid, const std::vector<LoadedCode>& code);
+  Obstacle obstacle_to_starting(const Thread& thread) const;
+  bool reload_patched_pages(Thread& caller);
+  void publish_patched_ranges();
+  bool can_spare_pages(RuntimeRange range) const;
+  bool overlaps_patches(RuntimeRange range) const;
   void arm_one_shots(const Planting& planting);
   template <typename Field>
   void write_control(size_t offset, Field value) {
@@ -91,6 +104,7 @@ class ProbedSpace {
   Planting* planting_with_code(RuntimeAddress pc);
   bool claim_breakpoint(Thread& thread, Registers& registers);
   void serve(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze);
+  void answer(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze);
   void grow(Thread& thread, const std::function<bool()>& is_needed,
             const std::function<bool(TargetMapper&)>& map);
   bool walk_out(Thread& thread, bool doors_stay);
@@ -121,7 +135,9 @@ class ProbedSpace {
   std::vector<std::shared_ptr<ArcTable>> arc_tables_;  // The last is in use.
   std::unique_ptr<EventLogs> logs_;
   std::unordered_map<pid_t, Retry> retries_;
+  Obstacle reason_to_withdraw_;
   bool is_updating_ = false;
+  bool has_rearmed_ = false;
   bool is_contended_ = false;
   bool can_grow_ = true;
   bool must_stay_mapped_ = false;

@@ -90,6 +90,7 @@ bool ProbedSpace::walk_out(Thread& thread, bool doors_stay) {
     const auto stop = planting->end_of_long_stretch(registers->pc());
     const auto trap = stop ? run_to(*stepper, *planting, *stop) : stepper->step();
     if (!trap) return true;
+    if (trap->si_signo == SIGSEGV && claim_counter_fault(thread)) continue;
     if (trap->si_signo != SIGTRAP) break;  // It will fault again when it runs.
     registers = trap->si_code == SI_KERNEL ? thread.registers() : std::nullopt;
     if (!registers || rewind_from_former_stop(thread, *planting, *registers)) continue;

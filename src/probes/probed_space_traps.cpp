@@ -72,7 +72,18 @@ bool ProbedSpace::claim_breakpoint(Thread& thread, Registers& registers) {
   return true;
 }
 
+// Whatever fails, the trap was ours, and the stub must be able to go on.
 void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze) {
+  try {
+    answer(thread, registers, trap, may_freeze);
+  } catch (const std::exception& error) {
+    report_failure(error.what());
+    registers.raw.rax = 0;
+    if (thread.state == RunState::Stopped) thread.set_registers(registers);
+  }
+}
+
+void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze) {
   ProbeCatalog& catalog = context_.catalog;
   const RuntimeAddress operand(word_in(registers, registers.raw.rdx));
   switch (trap.request) {
@@ -112,17 +123,40 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
     }
     case StubRequest::LoaderChanged: {
       if (!may_freeze) break;
+      give_up(Access::of(thread).to_keep_probes());
+      if (reason_to_withdraw()) break;
       Process& process = *thread.process;
       const auto mark = logs_ ? logs_->mark(thread.tid) : std::nullopt;
       auto code = context_.read_code(process.pid, thread.tid);
       if (code.empty() || context_.tracer.is_detaching()) break;
-      if (const auto failure = update(process, std::move(code))) catalog.problems.insert(*failure);
+      if (const auto failure = update(process, std::move(code))) {
+        context_.notes.add_loss(process.pid, *failure);
+      }
       if (mark) logs_->excuse_since(thread.tid, *mark);
       break;
     }
     case StubRequest::SigtrapAction:
       if (may_freeze) context_.sigtrap.before_sigaction(thread, operand);
       break;
+    // We could not reach into its child to take the probes out.
+    case StubRequest::Forking: give_up(Access::of(thread).to_keep_probes()); break;
+    case StubRequest::LockingMemory:
+      if (!Access::of(thread).has_locking_limit()) break;
+      give_up(
+          "it locks its memory, and ours would count against its RLIMIT_MEMLOCK; run it with "
+          "'ulimit -l unlimited'");
+      break;
+    case StubRequest::DiscardingPages: {
+      const RuntimeRange range{operand, RuntimeAddress(word_in(registers, registers.raw.rcx))};
+      if (can_spare_pages(range)) {
+        registers.raw.rax = 0;
+        thread.set_registers(registers);
+      } else if (overlaps_patches(range)) {
+        give_up("it drops pages that hold probes, with madvise");
+      }
+      break;
+    }
+    case StubRequest::Exiting: look_for_lost_probes(); break;
   }
 }
 

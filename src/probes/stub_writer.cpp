@@ -71,6 +71,10 @@ class StubWriter {
   void write_probes(const Step& step, const ProbeSite& site) {
     if (site.hook == Hook::Loader) out_.notify(StubRequest::LoaderChanged);
     if (site.hook == Hook::Sigaction) out_.notify(StubRequest::SigtrapAction);
+    if (site.hook == Hook::Fork) out_.notify(StubRequest::Forking);
+    if (site.hook == Hook::LockMemory) out_.notify(StubRequest::LockingMemory);
+    if (site.hook == Hook::Madvise) out_.notify(StubRequest::DiscardingPages);
+    if (site.hook == Hook::Exit) out_.notify(StubRequest::Exiting);
     if (site.hook == Hook::Catch) out_.log_catch();
     if (site.entered != 0) out_.count_call(site.entered, site.entry_is_timed);
     if (site.hook == Hook::LongJump) out_.log_longjmp();

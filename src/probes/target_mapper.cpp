@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "arch/x86/syscalls.hpp"
 #include "base/error.hpp"
 
 namespace sprof {
@@ -29,12 +30,19 @@ int64_t TargetMapper::call(std::string_view name, std::initializer_list<uint64_t
 std::optional<RuntimeRange> TargetMapper::map(RuntimeAddress at, uint64_t size, int protection,
                                               int flags, int64_t descriptor) {
   size = whole_pages(size);
+  if (const Obstacle obstacle =
+          (flags & MAP_FIXED) != 0 ? std::nullopt : calls_.access().to_map(size)) {
+    failure_ = *obstacle;
+    return std::nullopt;
+  }
   const int64_t result =
-      call(thread_.process->abi == Abi::X86_64 ? "mmap" : "mmap2",
+      call(mmap_call(thread_.process->abi),
            {at.value, size, uint64_t(protection), uint64_t(flags), uint64_t(descriptor), 0});
   if (result < 0) return std::nullopt;
   const RuntimeAddress start(static_cast<uint64_t>(result));
   if ((flags & MAP_FIXED) == 0) mapped_.push_back({start, start + size});
+  // After mlockall, it would count against the target's limit.
+  if (calls_.access().has_locked_memory()) calls_.call("munlock", {start.value, size});
   return RuntimeRange{start, start + size};
 }
 
@@ -81,6 +89,16 @@ std::shared_ptr<SharedRegion> TargetMapper::map_shared(uint64_t size, RuntimeAdd
 
 void TargetMapper::unmap(RuntimeRange range) {
   if (call("munmap", {range.start.value, range.size()}) == 0) std::erase(mapped_, range);
+}
+
+bool TargetMapper::reload_from_file(RuntimeAddress page) {
+  const auto advise = [&](uint64_t advice) {
+    return call("madvise", {page.value, kPageSize, advice});
+  };
+  // Only anonymous memory, which would come back as zeros, takes this advice.
+  const int64_t result = advise(MADV_WIPEONFORK);
+  if (result == 0) advise(MADV_KEEPONFORK);
+  return result == -ENOMEM || (result == -EINVAL && advise(MADV_DONTNEED) == 0);
 }
 
 std::optional<RuntimeAddress> find_gap(const std::vector<Mapping>& mappings, RuntimeRange near,

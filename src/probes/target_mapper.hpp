@@ -48,6 +48,10 @@ class TargetMapper {
   std::shared_ptr<SharedRegion> map_shared(uint64_t size, RuntimeAddress over = {});
   void unmap(RuntimeRange range);
 
+  // Has a page of a file read from it again, which undoes our patches without a write. Gives false
+  // for memory that has no file behind it.
+  bool reload_from_file(RuntimeAddress page);
+
   const std::string& failure() const { return failure_; }  // Of the latest call that failed.
 
  private:

@@ -2,7 +2,6 @@
 
 #include <cpuid.h>
 #include <fmt/ranges.h>
-#include <sys/auxv.h>
 
 #include <algorithm>
 
@@ -117,8 +116,8 @@ void describe_timing(const ProbeCatalog& catalog, double rate, std::vector<std::
   }
   if (catalog.lost_events != 0) {
     notes.push_back(
-        fmt::format("{} entries and exits were not timed, for want of memory in the target",
-                    catalog.lost_events));
+        fmt::format("{}{} entries and exits were not timed, for want of memory in the target",
+                    kIncompleteNotePrefix, catalog.lost_events));
   }
   if (!cycle_counter_is_invariant()) {
     notes.emplace_back(
@@ -145,16 +144,15 @@ CallInstrument::ClockPair CallInstrument::ClockPair::read() {
 }
 
 CallInstrument::CallInstrument(const InstrumentContext& context, ProbeSettings settings)
-    : engine_(std::make_shared<ProbeEngine>(
-          context.loop, context.tracer, code_reader_for(context.modules), std::move(settings))) {}
+    : engine_(std::make_shared<ProbeEngine>(context.loop, context.tracer, context.notes,
+                                            code_reader_for(context.modules),
+                                            std::move(settings))) {}
 
 void CallInstrument::check(Binary& program, const CodeMap* running) {
-  constexpr unsigned long kHasFsGsBase = 2;
   const ProbeCatalog& catalog = engine_->catalog();
-  if (catalog.settings.has_timing() && program.word_size() == 8 &&
-      (getauxval(AT_HWCAP2) & kHasFsGsBase) == 0) {
-    throw Error("--time needs rdfsbase, which Linux allows from version 5.9; --calls does not");
-  }
+  const Obstacle obstacle =
+      Access::of_command(abi_of_word_size(program.word_size())).to_time_calls();
+  if (obstacle && catalog.settings.has_timing()) throw Error("{}", *obstacle);
   if (program.is_go() && !catalog.settings.patterns.empty()) {
     throw Error("cannot probe {}: {}", program.path(), obstacle_to_stubs(program));
   }

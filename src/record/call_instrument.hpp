@@ -19,6 +19,7 @@ class CallInstrument : public Instrument {
   void resume() override { engine_->set_recording(true); }
   void pause() override { engine_->set_recording(false); }
   void clear() override { engine_->clear(); }
+  void hold_results(bool is_held) override { engine_->hold_results(is_held); }
   bool translate(pid_t pid, Snapshot& snapshot) override {
     return engine_->translate(pid, snapshot);
   }

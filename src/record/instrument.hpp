@@ -14,7 +14,7 @@
 namespace sprof {
 
 // A feature that changes the target in order to measure it: call probes, coverage. With one, every
-// thread is traced. An Error from a callback ends the recording, through the usual detach.
+// thread is traced. An exception from a callback ends the recording, through the usual detach.
 class Instrument : public TraceObserver {
  public:
   // Before anything is touched, for each program named on the command line: refuse with an Error.
@@ -25,6 +25,9 @@ class Instrument : public TraceObserver {
   virtual void resume() = 0;
   virtual void pause() = 0;
   virtual void clear() = 0;
+
+  // While results are held, contribute() and flush() give exactly what clear() takes away.
+  virtual void hold_results(bool /*is_held*/) {}
 
   // If the thread was inside our code, makes the snapshot show the target's own. Samples from perf
   // come milliseconds late, so that code, and the process, may be gone by then. Gives whether
@@ -42,6 +45,7 @@ class Instrument : public TraceObserver {
 struct InstrumentContext {
   EventLoop& loop;
   Tracer& tracer;
+  Notes& notes;
   ModuleTable& modules;
 };
 

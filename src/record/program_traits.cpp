@@ -10,6 +10,11 @@
 namespace sprof {
 namespace {
 
+bool uses_function(Binary& program, const char* name) {
+  return program.needed_libraries().empty() ? program.find_symbol(name).has_value()
+                                            : program.imports_symbol(name);
+}
+
 bool has_leak_checker(Binary& program) {
   const std::vector<std::string> libraries = program.needed_libraries();
   const auto is_runtime = [](const std::string& name) {
@@ -28,21 +33,23 @@ std::shared_ptr<Binary> open_program(const std::string& path) {
 }
 
 bool profiles_itself(Binary& program) {
-  return program.imports_symbol("__monstartup") || program.imports_symbol("monstartup") ||
-         (program.needed_libraries().empty() && program.find_symbol("__monstartup"));
+  return uses_function(program, "__monstartup") || program.imports_symbol("monstartup");
+}
+
+TracingHazards::Traits TracingHazards::traits_of(const std::string& program) {
+  struct stat file {};
+  if (stat(program.c_str(), &file) != 0) return {};
+  const auto [entry, is_new] = traits_.try_emplace({file.st_dev, file.st_ino, version_of(file)});
+  if (const auto binary = is_new ? open_program(program) : nullptr) {
+    entry->second = {has_leak_checker(*binary), uses_function(*binary, "ptrace")};
+  }
+  return entry->second;
 }
 
 std::optional<std::string> TracingHazards::find(const std::string& program, pid_t pid) {
-  struct stat file {};
-  if (stat(program.c_str(), &file) != 0) return std::nullopt;
-  const auto [entry, is_new] =
-      checks_leaks_.try_emplace({file.st_dev, file.st_ino, version_of(file)});
-  if (is_new) {
-    const auto binary = open_program(program);
-    entry->second = binary && has_leak_checker(*binary);
-  }
-  if (!entry->second || read_file(proc_path(pid, "environ")).value_or("").find("detect_leaks=0") !=
-                            std::string::npos) {
+  if (!traits_of(program).checks_leaks ||
+      read_file(proc_path(pid, "environ")).value_or("").find("detect_leaks=0") !=
+          std::string::npos) {
     return std::nullopt;
   }
   return "its LeakSanitizer fails under ptrace, unless run with LSAN_OPTIONS=detect_leaks=0";

@@ -22,8 +22,18 @@ class TracingHazards {
   // `pid` supplies the environment in which the program runs, or will.
   std::optional<std::string> find(const std::string& program, pid_t pid);
 
+  // Whether it might trace other processes, or ask to be traced.
+  bool can_call_ptrace(const std::string& program) { return traits_of(program).calls_ptrace; }
+
  private:
-  std::map<std::tuple<dev_t, ino_t, int64_t>, bool> checks_leaks_;
+  struct Traits {
+    bool checks_leaks = false;
+    bool calls_ptrace = false;
+  };
+
+  Traits traits_of(const std::string& program);
+
+  std::map<std::tuple<dev_t, ino_t, int64_t>, Traits> traits_;
 };
 
 }  // namespace sprof

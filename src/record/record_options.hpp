@@ -17,6 +17,7 @@ struct RecordOptions {
   unsigned frequency = 997;  // Zero: no sampling.
   bool wall_time = false;
   bool follow_children = true;
+  bool waits_for_children = false;
   bool starts_paused = false;
   bool use_debuginfod = false;
   UnwindMethod unwind = UnwindMethod::Cfi;
@@ -25,6 +26,7 @@ struct RecordOptions {
   unsigned counter_bits = 32;
   Labels labels;
   InstrumentFactory instruments;
+  int undo_log = -1;  // A file for the changes that must be undone if the worker is killed.
 
   nanoseconds period() const { return nanoseconds(std::nano::den / std::max(frequency, 1U)); }
 };

@@ -1,11 +1,13 @@
 #include "record/recorder.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "record/naming.hpp"
+#include "record/real_program.hpp"
 #include "tracer/clocks/itimer_clock.hpp"
 #include "tracer/privileged_exec.hpp"
 
@@ -47,13 +49,16 @@ Recorder::Recorder(EventLoop& loop, RecordOptions options)
       tracer_(loop, activity_, notes_, options_.follow_children),
       collector_(options_, modules_, store_, ledger_, instruments_),
       traced_tasks_(collector_),
+      other_tracers_(tracer_,
+                     [this](pid_t tid) { return hazards_.can_call_ptrace(proc_path(tid, "exe")); }),
       context_{loop, activity_, tracer_, collector_, notes_, options_.period()},
       root_timer_(loop, [this] { check_roots(); }),
       naming_timer_(loop, [this] { read_names_ahead(); }),
       start_(std::chrono::system_clock::now()) {
+  tracer_.add_observer(other_tracers_);
   tracer_.on_exit = [this](pid_t pid, const siginfo_t& exit) { on_exit(pid, exit); };
   tracer_.reason_to_release = [this](pid_t tid) {
-    return hazards_.find(proc_path(tid, "exe"), tid);
+    return hazards_.find(program_of_process(tid), tid);
   };
 }
 
@@ -84,17 +89,18 @@ void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) 
       notes_.add(fmt::format("the ptrace clock took the place of perf: {}", error.what()));
     }
   }
-  if (perf_ == nullptr) tracer_.add_observer(traced_tasks_);
-  if (options_.frequency == 0) return;
-  // First among the observers, since those that sample let the thread go on.
-  if (options_.wall_time) {
+  // The sleep sampler hears first: those that sample let the thread go on, and the collector
+  // forgets one that has ended.
+  if (options_.wall_time && options_.frequency != 0) {
     sleep_sampler_ = std::make_unique<SleepSampler>(context_, perf_ == nullptr);
   }
+  if (perf_ == nullptr) tracer_.add_observer(traced_tasks_);
+  if (options_.frequency == 0) return;
   if (perf_ != nullptr) {
     perf_->deep_stacks().start_observing();
     if (options_.wall_time) collector_.report_threads_to(&activity_);
   } else if (kind == ClockKind::Itimer) {
-    clock_ = std::make_unique<ItimerClock>(context_);
+    clock_ = std::make_unique<ItimerClock>(context_, options_.undo_log);
     clock_name_ = "itimer";
   } else {
     auto sampler = std::make_unique<StopSampler>(context_, [](const Thread&) { return true; });
@@ -107,7 +113,8 @@ void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) 
 }
 
 void Recorder::add_instruments() {
-  if (options_.instruments) instruments_ = options_.instruments({context_.loop, tracer_, modules_});
+  if (options_.instruments)
+    instruments_ = options_.instruments({context_.loop, tracer_, notes_, modules_});
   for (const auto& instrument : instruments_) tracer_.add_observer(*instrument);
 }
 
@@ -124,15 +131,16 @@ void Recorder::refuse_tracing(const std::string& target, const std::string& reas
               perf_would_do ? "; --clock perf needs no tracing" : "");
 }
 
-void Recorder::prepare(const Launch& launch, const std::string& command) {
-  command_ = command;
+void Recorder::prepare(const Launch& launch, const std::vector<std::string>& words) {
+  command_ = fmt::format("{}", fmt::join(words, " "));
   add_root(launched_ = launch.pid());
   choose_clock([&](PerfClock& perf) { perf.add_launched(launched_, !options_.starts_paused); });
   add_instruments();
 
   const std::string& path = launch.program();
   if (traces_everything()) {
-    if (const auto program = open_program(path)) {
+    const std::string real_program = program_of_command(path, words);
+    if (const auto program = open_program(real_program)) {
       if (options_.clock == ClockKind::Itimer && profiles_itself(*program)) {
         throw Error(
             "cannot use the itimer clock on {}: it was built with -pg, and uses ITIMER_PROF "
@@ -148,7 +156,7 @@ void Recorder::prepare(const Launch& launch, const std::string& command) {
           "sprof as root",
           path);
     }
-    auto refusal = hazards_.find(path, launched_);
+    auto refusal = hazards_.find(real_program, launched_);
     if (!refusal) refusal = tracer_.seize_process(launched_, Tracer::Role::Launched);
     if (refusal) refuse_tracing(path, *refusal);
   } else if (exec_grants_privilege(path, launched_)) {
@@ -168,17 +176,15 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
   const std::vector<pid_t> descendants =
       options_.follow_children ? descendants_of(pids) : std::vector<pid_t>();
   const auto leave_out = [&](pid_t pid, std::string_view reason) {
-    if (!reason.empty()) notes_.add(fmt::format("child process {} was left out: {}", pid, reason));
+    if (!reason.empty()) notes_.add(pid, fmt::format("this child was left out: {}", reason));
   };
   choose_clock([&](PerfClock& perf) {
-    for (const pid_t pid : pids) perf.add_running(pid);
+    std::vector<pid_t> accessible = pids;
     for (const pid_t pid : descendants) {
-      if (const auto obstacle = perf_access_obstacle(pid)) {
-        leave_out(pid, *obstacle);
-      } else {
-        perf.add_running(pid);
-      }
+      const Obstacle obstacle = perf_access_obstacle(pid);
+      obstacle ? leave_out(pid, *obstacle) : accessible.push_back(pid);
     }
+    perf.add_running(accessible);
   });
   add_instruments();
 
@@ -187,7 +193,7 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
     if (clock_name_ == "itimer") ItimerClock::check(pid);
     const pid_t tid = live_thread_of(pid).value_or(pid);
     const CodeMap code = modules_.read_code_map(pid, tid);
-    const auto program = instruments_.empty() ? nullptr : open_program(proc_path(tid, "exe"));
+    const auto program = program_among(code);
     for (const auto& instrument : instruments_) {
       if (program) instrument->check(*program, &code);
     }
@@ -214,6 +220,18 @@ void Recorder::on_exit(pid_t pid, const siginfo_t& exit) {
   if (live_roots_.erase(pid) == 0) return;
   if (const auto usage = final_usage(pid)) ledger_.settle_root(pid, *usage);
   if (pid == launched_) launch_status_ = wait_status_of(exit);
+  root_timer_.call_in({});
+}
+
+// One may fork and end while we look, so it takes a second look that finds nothing new.
+bool Recorder::has_live_descendant() {
+  const auto finds_one = [this] {
+    if (clock_) clock_->flush();
+    // Orphans come to us, and to the thread that started the command.
+    const std::string orphans = read_file(task_path(getpid(), "children")).value_or("");
+    return collector_.has_live_process() || !tracer_.processes().empty() || !orphans.empty();
+  };
+  return finds_one() || finds_one();
 }
 
 // Only a parent or a tracer is told of an exit.
@@ -222,7 +240,8 @@ void Recorder::check_roots() {
   std::erase_if(live_roots_, [&](pid_t pid) {
     return pid != launched_ && !live_thread_of(pid) && !Thread{pid}.is_ours();
   });
-  root_timer_.call_in(launched_ != 0 ? 20 * kRootCheckPeriod : kRootCheckPeriod);
+  if (live_roots_.empty() && awaits_descendants_) awaits_descendants_ = has_live_descendant();
+  root_timer_.call_in(live_roots_.contains(launched_) ? 20 * kRootCheckPeriod : kRootCheckPeriod);
 }
 
 // Or the writer of every checkpoint would read the same symbol tables again.
@@ -237,8 +256,8 @@ void Recorder::resume() {
   if (resumed_at_) return;
   if (earlier_intervals_.count() == 0) start_ = std::chrono::system_clock::now();
   resumed_at_ = now();
-  ledger_.resume();
   if (clock_) clock_->resume();
+  ledger_.resume();  // Only now does it know of the children that were born during the pause.
   if (sleep_sampler_) sleep_sampler_->resume();
   for (const auto& instrument : instruments_) instrument->resume();
 }
@@ -253,9 +272,28 @@ void Recorder::pause() {
   ledger_.pause();
 }
 
-void Recorder::clear() {
+void Recorder::flush_clocks() {
   if (clock_) clock_->flush();
   if (sleep_sampler_) sleep_sampler_->flush();
+}
+
+void Recorder::clear() {
+  flush_clocks();
+  start_over();
+}
+
+Profile Recorder::take_interval(const std::function<void()>& before_clear) {
+  for (const auto& instrument : instruments_) instrument->hold_results(true);
+  const std::shared_ptr<void> release(nullptr, [this](void*) {
+    for (const auto& instrument : instruments_) instrument->hold_results(false);
+  });
+  before_clear();
+  Profile profile = snapshot();
+  start_over();
+  return profile;
+}
+
+void Recorder::start_over() {
   collector_.clear();
   ledger_.clear();
   if (sleep_sampler_) sleep_sampler_->forget_waits();
@@ -269,12 +307,17 @@ void Recorder::detach() {
   try {
     pause();
   } catch (const std::exception& error) {
-    notes_.add(error.what());  // Letting go matters more.
+    report_failure(error.what());  // Letting go matters more.
   }
-  if (launch_status_ && collector_.has_live_process()) {
-    notes_.add("child processes outlived the command, and were recorded only until it ended");
-  }
+  const bool leaves_children =
+      live_roots_.empty() && !options_.waits_for_children && collector_.has_live_process();
   tracer_.detach();
+  if (leaves_children) {
+    notes_.add(fmt::format(
+        "child processes outlived the {}, and were recorded only until it ended; --wait-children "
+        "records them to their end",
+        is_launch() ? "command" : "target"));
+  }
   if (perf_ != nullptr) perf_->close();
 }
 
@@ -283,8 +326,7 @@ nanoseconds Recorder::recorded_time() const {
 }
 
 Profile Recorder::snapshot() {
-  if (clock_) clock_->flush();
-  if (sleep_sampler_) sleep_sampler_->flush();
+  flush_clocks();
   ProfileBuilder builder =
       store_.reconciled(ledger_.used(), perf_ == nullptr || perf_->sees_system_time());
   Recording& recording = builder.profile().recording;
@@ -298,6 +340,9 @@ Profile Recorder::snapshot() {
   recording.labels = options_.labels;
   for (const auto& instrument : instruments_) {
     instrument->contribute(builder, tracer_.is_detaching());
+  }
+  if (const auto failure = reported_failure()) {
+    notes_.add_loss(0, "the recording ended early: " + *failure);
   }
   const std::vector<std::string> notes = notes_.lines();
   recording.notes.insert(recording.notes.begin(), notes.begin(), notes.end());

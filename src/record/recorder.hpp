@@ -9,6 +9,7 @@
 #include "tracer/clocks/sleep_sampler.hpp"
 #include "tracer/clocks/traced_tasks.hpp"
 #include "tracer/launch.hpp"
+#include "tracer/other_tracers.hpp"
 
 namespace sprof {
 
@@ -19,7 +20,7 @@ class Recorder {
   Recorder(EventLoop& loop, RecordOptions options);
 
   // These throw an Error, having changed nothing that detach() does not undo.
-  void prepare(const Launch& launch, const std::string& command);
+  void prepare(const Launch& launch, const std::vector<std::string>& words);
   void attach(const std::vector<pid_t>& pids);
 
   void resume();
@@ -29,7 +30,7 @@ class Recorder {
 
   bool is_paused() const { return !resumed_at_; }
   bool records(pid_t pid) const { return roots_.contains(pid) || collector_.records(pid); }
-  bool targets_have_ended() const { return live_roots_.empty(); }
+  bool targets_have_ended() const { return live_roots_.empty() && !awaits_descendants_; }
   bool is_launch() const { return launched_ != 0; }
   bool abandon_launch();  // Kills the command if it has not yet run an instruction.
   std::optional<int> launch_status() const { return launch_status_; }
@@ -39,6 +40,8 @@ class Recorder {
 
   // Quick, and without names: those can be added in another process.
   Profile snapshot();
+  // The same and a clear, with nothing lost between them. `before_clear` may flush instruments.
+  Profile take_interval(const std::function<void()>& before_clear);
   void name(Profile& profile, NameDetail detail) const;
   void flush_instruments(bool is_checkpoint);
 
@@ -49,7 +52,10 @@ class Recorder {
   bool traces_everything() const { return perf_ == nullptr || !instruments_.empty(); }
   [[noreturn]] void refuse_tracing(const std::string& target, const std::string& reason) const;
   void on_exit(pid_t pid, const siginfo_t& exit);
+  bool has_live_descendant();
   void check_roots();
+  void flush_clocks();
+  void start_over();
   void read_names_ahead();
 
   RecordOptions options_;
@@ -63,6 +69,7 @@ class Recorder {
   SampleCollector::Instruments instruments_;
   SampleCollector collector_;
   TracedTasks traced_tasks_;
+  OtherTracers other_tracers_;
   ClockContext context_;
   std::unique_ptr<Clock> clock_;
   PerfClock* perf_ = nullptr;
@@ -73,6 +80,7 @@ class Recorder {
 
   std::set<pid_t> roots_;
   std::set<pid_t> live_roots_;
+  bool awaits_descendants_ = options_.waits_for_children;
   pid_t launched_ = 0;
   std::optional<int> launch_status_;
   std::string command_;

@@ -1,11 +1,14 @@
 #include "tracer/blocking_call.hpp"
 
+#include <linux/futex.h>
 #include <linux/io_uring.h>
 
 #include <algorithm>
 
+#include "arch/x86/argument_liveness.hpp"
 #include "arch/x86/syscalls.hpp"
 #include "base/text.hpp"
+#include "tracer/access.hpp"
 #include "tracer/procfs.hpp"
 #include "tracer/target_file.hpp"
 #include "tracer/transfer.hpp"
@@ -52,10 +55,34 @@ constexpr std::array kFragileWaits = std::to_array<FragileWait>({
     {"sendfile64", Timeout::Sending, 0, -EAGAIN},
 });
 
-const FragileWait* find_fragile_wait(std::string_view name) {
-  const auto* found = std::find_if(kFragileWaits.begin(), kFragileWaits.end(),
-                                   [&](const FragileWait& wait) { return wait.name == name; });
-  return found == kFragileWaits.end() ? nullptr : found;
+// The kernel resumes these through restart_syscall.
+constexpr std::array kResumedWaits = std::to_array<FragileWait>({
+    {"poll", Timeout::Milliseconds, 2, 0},
+    {"nanosleep", Timeout::Timespec, 0, 0},
+    {"clock_nanosleep", Timeout::Timespec, 2, 0},
+    {"clock_nanosleep_time64", Timeout::Timespec64, 2, 0},
+    {"futex", Timeout::Timespec, 3, -ETIMEDOUT},
+    {"futex_time64", Timeout::Timespec64, 3, -ETIMEDOUT},
+});
+
+const FragileWait* find_wait(std::span<const FragileWait> waits, std::string_view name) {
+  const auto found = std::find_if(waits.begin(), waits.end(),
+                                  [&](const FragileWait& wait) { return wait.name == name; });
+  return found == waits.end() ? nullptr : &*found;
+}
+
+// Whether making the call again, as it is, ends it at the right time.
+bool keeps_its_deadline(const FragileWait& wait, const DecodedCall& call) {
+  const auto& arguments = call.arguments;
+  if (call.name.starts_with("futex")) {
+    return (static_cast<int>(arguments[1]) & FUTEX_CMD_MASK) != FUTEX_WAIT;
+  }
+  if (call.name.find("nanosleep") == std::string_view::npos) return false;
+  // The kernel has written the remainder over the request. Or the clock is one of CPU time, by
+  // which we cannot set a timer.
+  const auto clock = static_cast<int>(arguments[0]);
+  return arguments[wait.argument] == arguments[wait.argument + 1] ||
+         (call.name != "nanosleep" && (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID));
 }
 
 bool uses_socket_timeout(const FragileWait& wait) {
@@ -78,7 +105,7 @@ std::optional<nanoseconds> read_timespec(const TargetMemory& memory, uint64_t po
 std::optional<nanoseconds> timeout_in_arguments(const FragileWait& wait, const DecodedCall& call,
                                                 const Thread& thread) {
   uint64_t argument = call.arguments[wait.argument];
-  if (wait.timeout == Timeout::None) return std::nullopt;
+  if (wait.timeout == Timeout::None || keeps_its_deadline(wait, call)) return std::nullopt;
   if (wait.timeout == Timeout::Milliseconds) {
     const std::chrono::milliseconds timeout(static_cast<int32_t>(argument));
     return timeout.count() < 0 ? std::nullopt : std::optional<nanoseconds>(timeout);
@@ -96,22 +123,40 @@ std::optional<nanoseconds> timeout_in_arguments(const FragileWait& wait, const D
 // A signal frame just set up, for one, leaves the call's number behind with a new result.
 bool follows_system_call(const Thread& thread, const Registers& registers) {
   std::array<char, kSyscallInstructionSize> code{};
+  if (thread.memory().is_refused()) return true;
   return thread.memory().read(registers.pc() - code.size(), bytes_of(code)) &&
          std::string_view(code.data(), code.size()) == syscall_instruction(registers.abi());
 }
 
-bool is_in_c_library(const Thread& thread, RuntimeAddress pc) {
+// Older glibc keeps the cancellable wrappers in libpthread, and musl is its own loader.
+bool is_c_library(std::string_view name) {
+  const auto prefixes = {"libc.", "libc-2.", "libpthread.", "libpthread-2.", "ld-musl-"};
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+bool argument_may_change(const Thread& thread, const Registers& registers,
+                         const FragileWait& wait) {
+  const auto read_code = [&](RuntimeAddress address, std::span<uint8_t> bytes) {
+    return thread.memory().read_some(address, bytes);
+  };
+  if (registers.abi() == Abi::X86_64 &&
+      call_argument_is_dead(read_code, registers.pc(), wait.argument)) {
+    return true;
+  }
+  // The C library calls futex from loops of its own, and all the others from wrappers.
+  const bool is_wrapped = !wait.name.starts_with("futex");
   const std::vector<Mapping> mappings = read_mappings(thread.tid);
   return std::any_of(mappings.begin(), mappings.end(), [&](const Mapping& mapping) {
-    return mapping.range.contains(pc) &&
-           (mapping.path == "[vdso]" || file_name(mapping.path).starts_with("libc.so"));
+    return mapping.range.contains(registers.pc()) && is_wrapped &&
+           (mapping.path == "[vdso]" || is_c_library(file_name(mapping.path)));
   });
 }
 
 }  // namespace
 
 bool stop_would_disturb(const DecodedCall& call) {
-  const FragileWait* wait = find_fragile_wait(call.name);
+  const FragileWait* wait = find_wait(kFragileWaits, call.name);
   if (wait == nullptr || wait->timeout == Timeout::None) return false;
   if (wait->timeout == Timeout::Milliseconds) {
     return static_cast<int32_t>(call.arguments[wait->argument]) >= 0;
@@ -119,21 +164,36 @@ bool stop_would_disturb(const DecodedCall& call) {
   return uses_socket_timeout(*wait) || call.arguments[wait->argument] != 0;
 }
 
-std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Registers& registers) {
+std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Registers& registers,
+                                               FileInquiry& inquiry) {
   const int64_t result = registers.call_result();
-  if (registers.call_number() < 0 || (result != -EINTR && result <= 0)) return std::nullopt;
+  const bool is_resumed = result == kRestartFromBlock;
+  if (registers.call_number() < 0 || (result != -EINTR && !is_resumed && result <= 0)) {
+    return std::nullopt;
+  }
   const DecodedCall call = decode_call(registers, thread.memory());
   if (result > 0) {
-    auto transfer = find_unfinished_transfer(thread, registers, call);
-    return transfer && follows_system_call(thread, registers) ? transfer : std::nullopt;
+    auto transfer = find_unfinished_transfer(thread, registers, call, inquiry);
+    if ((!transfer && !inquiry.unanswered) || follows_system_call(thread, registers)) {
+      return transfer;
+    }
+    inquiry.unanswered.reset();
+    return std::nullopt;
   }
-  const FragileWait* wait = find_fragile_wait(call.name);
-  if (wait == nullptr || !follows_system_call(thread, registers)) return std::nullopt;
+
+  const FragileWait* wait =
+      is_resumed ? find_wait(kResumedWaits, call.name) : find_wait(kFragileWaits, call.name);
+  if (wait == nullptr || (is_resumed && Access::of(thread).filters_allow("restart_syscall")) ||
+      !follows_system_call(thread, registers)) {
+    return std::nullopt;
+  }
   BlockingCall blocked{.restart = registers, .result_at_timeout = wait->result_at_timeout};
   if (!uses_socket_timeout(*wait)) {
     blocked.timeout = timeout_in_arguments(*wait, call, thread);
-  } else if (const TargetFile file(thread, call.arguments[0]); file.is_socket()) {
-    blocked.timeout = file.socket_timeout(wait->timeout == Timeout::Sending);
+  } else if (const TargetFile file(thread, call.arguments[0], inquiry); file.is_socket()) {
+    const SocketFacts socket = file.socket();
+    blocked.timeout =
+        wait->timeout == Timeout::Sending ? socket.send_timeout : socket.receive_timeout;
   } else {
     return std::nullopt;
   }
@@ -144,9 +204,10 @@ bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
   constexpr unsigned kIpcTimeoutArgument = 5;
   constexpr uint64_t kBelowRedZone = kRedZone + 16;
   const DecodedCall call = decode_call(restart, thread.memory());
-  const FragileWait* wait = find_fragile_wait(call.name);
+  const FragileWait* wait = find_wait(kFragileWaits, call.name);
+  if (wait == nullptr) wait = find_wait(kResumedWaits, call.name);
   if (wait == nullptr || uses_socket_timeout(*wait) || wait->timeout == Timeout::RingArgument ||
-      !is_in_c_library(thread, restart.pc())) {
+      !argument_may_change(thread, restart, *wait)) {
     return false;
   }
   if (wait->timeout == Timeout::Milliseconds) {
@@ -156,12 +217,9 @@ bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
   }
   const unsigned field_size = timespec_field_size(*wait, restart.abi());
   const RuntimeAddress copy = restart.sp() - kBelowRedZone;
-  int64_t seconds = remaining.count() / std::nano::den;
-  int64_t fraction = remaining.count() % std::nano::den;
-  if (!thread.memory().write(copy, bytes_of(seconds).first(field_size)) ||
-      !thread.memory().write(copy + field_size, bytes_of(fraction).first(field_size))) {
-    return false;
-  }
+  const auto count = static_cast<uint64_t>(remaining.count());
+  const std::array<uint64_t, 2> fields{count / std::nano::den, count % std::nano::den};
+  if (!thread.memory().write_words(copy, fields, field_size)) return false;
   restart.set_call_argument(call.is_wrapped ? kIpcTimeoutArgument : wait->argument, copy.value);
   return true;
 }

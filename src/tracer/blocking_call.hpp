@@ -4,11 +4,13 @@
 
 #include "tracer/decoded_call.hpp"
 #include "tracer/event_loop.hpp"
+#include "tracer/target_file.hpp"
 #include "tracer/thread.hpp"
 
 namespace sprof {
 
-// A call that returned early and that the kernel will not take up again by itself.
+// A call that returned early and that the kernel will not take up again by itself, or only
+// through a restart_syscall that the thread's seccomp filter may not know.
 struct BlockingCall {
   Registers restart;  // Makes the call again, or the remainder of a transfer.
   bool is_transfer = false;
@@ -17,10 +19,11 @@ struct BlockingCall {
   int64_t result_at_timeout = 0;
 
   // `registers` are those of a thread that is leaving a call.
-  static std::optional<BlockingCall> find(const Thread& thread, const Registers& registers);
+  static std::optional<BlockingCall> find(const Thread& thread, const Registers& registers,
+                                          FileInquiry& inquiry);
 
   // Makes `restart` wait only this long. That changes an argument register for good, so it is done
-  // only in the C library's wrappers, which never read it again.
+  // only where the code never reads it again.
   bool shorten(const Thread& thread, nanoseconds remaining);
 };
 

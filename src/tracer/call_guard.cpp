@@ -25,25 +25,35 @@ bool has_signal(const Thread& thread) {
          thread.has_unblocked_signal(true);
 }
 
-bool will_run_handler(const Thread& thread) {
+// Empty if there is no telling.
+std::optional<bool> will_run_handler(const Thread& thread) {
   if (thread.signal_to_deliver == 0) return false;
   const auto status = read_status(thread.tid);
-  return !status || (status->caught_signals & signal_bit(thread.signal_to_deliver)) != 0;
+  if (!status) return std::nullopt;
+  return (status->caught_signals & signal_bit(thread.signal_to_deliver)) != 0;
 }
 
 }  // namespace
 
-CallGuard::CallGuard(EventLoop& loop, Activity& activity, Notes& notes,
-                     std::function<void(pid_t)> interrupt)
+CallGuard::CallGuard(EventLoop& loop, Activity& activity, Notes& notes, Services services)
     : activity_(activity),
       notes_(notes),
-      interrupt_(std::move(interrupt)),
+      services_(std::move(services)),
       timer_(loop, [this] { end_expired_waits(); }) {}
 
 // A signal for the process wakes one thread, but any that we resume may take it first. The woken
 // one then returns EINTR without ever stopping, unless its calls are being watched.
-void CallGuard::watch(const Thread& thread) {
-  if (!give_up_at_) calls_[thread.tid].is_watched = true;
+void CallGuard::watch(const Thread& thread, unsigned at_least) {
+  if (give_up_at_ || thread.is_to_be_released) return;
+  Call& call = calls_[thread.tid];
+  call.is_watched = true;
+  call.calls_to_watch = std::max(call.calls_to_watch, at_least);
+}
+
+void CallGuard::let_go(const Thread& thread) {
+  Call& call = calls_[thread.tid];
+  call.is_let_go = true;
+  call.is_watched = false;
 }
 
 bool CallGuard::depends_on_us(const Call& call) {
@@ -75,7 +85,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
   const auto registers = thread.registers();
   if (!registers) return std::nullopt;
   Call& call = calls_[thread.tid];
-  if (!thread.is_entering_call()) {
+  if (!thread.is_at_call_entry) {
     on_call_exit(thread, call, *registers, was_interrupted);
     return std::nullopt;
   }
@@ -83,7 +93,9 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
     call.phase = Phase::Restarted;
     return std::nullopt;
   }
-  call.is_watched = !give_up_at_ && spend_budget(thread.process->pid);
+  call.is_watched = !give_up_at_ && !call.is_let_go &&
+                    (call.calls_to_watch > 0 || spend_budget(thread.process->pid));
+  if (call.calls_to_watch > 0) --call.calls_to_watch;
   // This stop has used up the interrupt, which will still cut the call short, with no other stop.
   call.phase = call.is_watched || was_interrupted ? Phase::Inside : Phase::Outside;
   call.started = now();
@@ -95,6 +107,7 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
   remember_restarted_call(thread, registers);
   const bool is_known = call.phase == Phase::Inside || call.phase == Phase::Restarted;
   const bool is_continuation = call.phase == Phase::Restarted && call.is_transfer;
+  const bool is_same_wait = call.phase == Phase::Restarted && !call.is_transfer;
   if (is_continuation) {
     const int64_t more = registers.call_result();
     call.original.set_call_result(call.original.call_result() + std::max<int64_t>(more, 0));
@@ -106,16 +119,20 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
     }
   }
   call.phase = Phase::Outside;
-  const auto blocked = is_known ? BlockingCall::find(thread, registers) : std::nullopt;
-  if (!blocked) return;
+  FileInquiry inquiry;
+  const auto blocked = is_known ? BlockingCall::find(thread, registers, inquiry) : std::nullopt;
+  if (!blocked && !inquiry.unanswered) return;
   // A socket has reasons of its own for a short count. A piece of a vector is no such count.
-  if (blocked->is_on_socket && !is_continuation && !was_interrupted &&
+  const bool may_be_on_socket =
+      (blocked && blocked->is_on_socket) || (inquiry.unanswered && registers.call_result() > 0);
+  if (may_be_on_socket && !is_continuation && !was_interrupted &&
       thread.queued_signals(false).empty() && thread.queued_signals(true).empty()) {
     return;
   }
+  call.has_asked &= is_same_wait && call.file.has_value();
   // The kernel restarts a call only on its way through signal delivery, so make sure of that.
   call.phase = Phase::Disturbed;
-  interrupt_(thread.tid);
+  services_.interrupt(thread.tid);
 }
 
 void CallGuard::remember_restarted_call(const Thread& thread, const Registers& registers) {
@@ -141,13 +158,33 @@ void CallGuard::on_settled_stop(Thread& thread) {
       std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
     return;
   }
-  if (BlockingCall::find(thread, *registers)) {
+  if (FileInquiry inquiry; BlockingCall::find(thread, *registers, inquiry) || inquiry.unanswered) {
     Call& call = calls_[thread.tid];
+    call.has_asked = false;
     call.phase = Phase::Disturbed;
     call.started = activity_.sleep_start(thread.tid, has_signal(thread));
   } else if (phase != Phase::Outside) {
     found->second.phase = Phase::Outside;
   }
+}
+
+// Asking puts a signal back in the queue, and its stop brings us here again: so ask only once.
+std::optional<BlockingCall> CallGuard::examine(Thread& thread, Call& call,
+                                               const Registers& registers) {
+  constexpr std::chrono::milliseconds kNegligibleWait(20);
+  FileInquiry inquiry{.answer = call.has_asked ? call.file : std::nullopt};
+  auto blocked = BlockingCall::find(thread, registers, inquiry);
+  if (!inquiry.unanswered || std::exchange(call.has_asked, true)) return blocked;
+
+  inquiry.answer = call.file = services_.ask_about_file(thread, *inquiry.unanswered);
+  if (inquiry.answer) return BlockingCall::find(thread, registers, inquiry);
+  // Each further signal would put the timeout off again; untraced, it disturbs nothing.
+  if (!give_up_at_ && (!blocked || now() - call.started > kNegligibleWait)) {
+    services_.withdraw(*thread.process,
+                       "tracing disturbs its reads and writes, and sprof may neither look at its "
+                       "descriptors (pidfd_getfd) nor have it do so; grant CAP_SYS_PTRACE");
+  }
+  return blocked;
 }
 
 void CallGuard::restart_if_disturbed(Thread& thread) {
@@ -156,10 +193,15 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
   Call& call = found->second;
   call.phase = Phase::Outside;
   const auto registers = thread.registers();
-  auto blocked = registers ? BlockingCall::find(thread, *registers) : std::nullopt;
-  if (!blocked || will_run_handler(thread)) return;
+  // If a handler runs after all, a wait ends as it should; a transfer would lose its count.
+  if (!registers || will_run_handler(thread).value_or(registers->call_result() > 0)) return;
+  auto blocked = examine(thread, call, *registers);
 
   call.original = *registers;
+  if (!blocked) {
+    if (call.has_asked) call.phase = Phase::Finished;
+    return;
+  }
   call.is_transfer = blocked->is_transfer;
   call.deadline.reset();
   if (blocked->timeout) call.deadline = call.started + *blocked->timeout;
@@ -170,7 +212,8 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
     return;
   }
   if (call.is_transfer && give_up_at_ && *give_up_at_ <= now()) {
-    notes_.add("a transfer that was still blocked at detach returned a short count");
+    notes_.add(thread.process->pid,
+               "a transfer that was still blocked at detach returned a short count");
     call.phase = Phase::Finished;
     return;
   }
@@ -185,14 +228,13 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
 
 // Returns whether the wait goes on without us.
 bool CallGuard::hand_over(Thread& thread, const Call& call, BlockingCall& blocked) {
-  if (!give_up_at_ || call.is_transfer) return false;
+  if ((!give_up_at_ && !call.is_let_go) || call.is_transfer) return false;
   if (!call.deadline) return true;
-  if (*call.deadline <= now() + std::chrono::milliseconds(50)) {
-    return false;
-  }
+  if (give_up_at_ && *call.deadline <= now() + std::chrono::milliseconds(50)) return false;
   if (blocked.shorten(thread, std::max(nanoseconds(0), *call.deadline - now()))) return true;
-  if (*call.deadline <= *give_up_at_) return false;
-  notes_.add("a wait that was still going on at detach began its timeout again");
+  if (!give_up_at_ || *call.deadline <= *give_up_at_) return false;
+  notes_.add(thread.process->pid,
+             "a wait that was still going on at detach began its timeout again");
   return true;
 }
 
@@ -205,7 +247,7 @@ void CallGuard::end_expired_waits() {
         std::min(call.deadline.value_or(Instant::max()), give_up_at_.value_or(Instant::max()));
     end <= time ? expired.push_back(tid) : timer_.call_by(end);
   }
-  for (const pid_t tid : expired) interrupt_(tid);
+  for (const pid_t tid : expired) services_.interrupt(tid);
 }
 
 void CallGuard::wind_down() {
@@ -217,7 +259,7 @@ void CallGuard::wind_down() {
                                    call.phase != Phase::Inside && call.phase != Phase::Restarted;
     if (may_stop_at_entry || (depends_on_us(call) && !call.is_transfer)) waiting.push_back(tid);
   }
-  for (const pid_t tid : waiting) interrupt_(tid);
+  for (const pid_t tid : waiting) services_.interrupt(tid);
 }
 
 bool CallGuard::is_idle() const {

@@ -18,11 +18,17 @@ namespace sprof {
 // deadline, so nothing is left to restore if we die. A transfer is continued for the remainder.
 class CallGuard {
  public:
-  CallGuard(EventLoop& loop, Activity& activity, Notes& notes,
-            std::function<void(pid_t)> interrupt);
+  // What the guard needs of the tracer.
+  struct Services {
+    std::function<void(pid_t)> interrupt;
+    std::function<std::optional<FileFacts>(Thread&, int descriptor)> ask_about_file;
+    std::function<void(Process&, const std::string& reason)> withdraw;
+  };
 
-  // Has the thread's next calls reported, as long as its process makes few.
-  void watch(const Thread& thread);
+  CallGuard(EventLoop& loop, Activity& activity, Notes& notes, Services services);
+
+  // Has the thread's next calls reported: `at_least` that many, then while its process makes few.
+  void watch(const Thread& thread, unsigned at_least = 0);
   bool needs_system_call_stops(const Thread& thread) const;
 
   // Returns the registers when the thread is entering a call.
@@ -37,6 +43,9 @@ class CallGuard {
   }
   void forget_thread(pid_t tid) { calls_.erase(tid); }
   void forget_process(pid_t pid) { budgets_.erase(pid); }
+
+  // Hands over a wait at the thread's next stop, and watches it no more. A transfer is finished.
+  void let_go(const Thread& thread);
 
   // Hands over the calls that still depend on us. Detaching is harmless once is_idle().
   void wind_down();
@@ -57,6 +66,10 @@ class CallGuard {
     Phase phase = Phase::Outside;
     bool is_watched = false;
     bool is_transfer = false;
+    bool is_let_go = false;
+    bool has_asked = false;  // About `file`, in this disturbance.
+    unsigned calls_to_watch = 0;
+    std::optional<FileFacts> file;
     Instant started;
     std::optional<Instant> deadline;
     Registers original;  // As the program would see them if the call returned now.
@@ -70,12 +83,13 @@ class CallGuard {
   bool spend_budget(pid_t pid);
   void remember_restarted_call(const Thread& thread, const Registers& registers);
   void on_call_exit(Thread& thread, Call& call, Registers registers, bool was_interrupted);
+  std::optional<BlockingCall> examine(Thread& thread, Call& call, const Registers& registers);
   bool hand_over(Thread& thread, const Call& call, BlockingCall& blocked);
   static bool depends_on_us(const Call& call);
 
   Activity& activity_;
   Notes& notes_;
-  std::function<void(pid_t)> interrupt_;
+  Services services_;
   EventLoop::Source timer_;
   std::unordered_map<pid_t, Call> calls_;
   std::unordered_map<pid_t, Budget> budgets_;

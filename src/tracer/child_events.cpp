@@ -39,6 +39,11 @@ std::optional<ChildEvent> ChildEvents::peek(pid_t only) {
   return event;
 }
 
+bool ChildEvents::can_wait_for(pid_t tid) {
+  siginfo_t info{};
+  return waitid(P_PID, static_cast<id_t>(tid), &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
 void ChildEvents::collect(pid_t tid, bool is_stop) {
   siginfo_t info{};
   waitid(P_PID, static_cast<id_t>(tid), &info, (is_stop ? WSTOPPED : WEXITED) | WNOHANG | __WALL);

@@ -33,6 +33,7 @@ class ChildEvents {
   void sleep(nanoseconds limit);  // Until the next SIGCHLD, which it acknowledges.
 
   static std::optional<ChildEvent> peek(pid_t only = 0);
+  static bool can_wait_for(pid_t tid);
   static void collect(pid_t tid, bool is_stop);
 
  private:

@@ -43,7 +43,8 @@ std::optional<std::string> explain_access(pid_t pid) {
   if (pid == 0) return std::nullopt;
   const auto live = live_thread_of(pid);
   const auto target = live ? read_status(*live) : std::nullopt;
-  if (!target) return "the process has ended";
+  if (!live) return "the process has ended";
+  if (!target) return "/proc does not show it (hidepid); run sprof as its user, or as root";
   const TaskStatus own = status_of(getpid());
   if (own.has_capability(CAP_SYS_PTRACE)) return std::nullopt;
   const char* remedy = geteuid() == 0 ? "grant CAP_SYS_PTRACE (docker run --cap-add SYS_PTRACE)"
@@ -56,6 +57,7 @@ std::optional<std::string> explain_access(pid_t pid) {
     return fmt::format("it has capabilities that sprof lacks; {}", remedy);
   }
   if (read_link(proc_path(*live, "exe")).empty()) {
+    if (!live_thread_of(pid)) return "the process has ended";
     return fmt::format("it is not dumpable (it changed its identity, or asked not to be); {}",
                        remedy);
   }
@@ -69,7 +71,7 @@ std::string unexplained(int error_number) {
       errno_text(error_number));
 }
 
-rlim_t soft_limit(__rlimit_resource resource) {
+rlim_t soft_limit(decltype(RLIMIT_NOFILE) resource) {
   rlimit limit{};
   getrlimit(resource, &limit);
   return limit.rlim_cur;
@@ -110,8 +112,9 @@ std::string explain_perf_failure(pid_t pid, int error_number) {
   if (error_number == ENOSYS || error_number == ENOENT) return "this kernel has no perf events";
   const int paranoid = kernel_setting("perf_event_paranoid");
   const TaskStatus own = status_of(getpid());
-  if (paranoid > 2 && !own.has_capability(CAP_PERFMON) && !own.has_capability(CAP_SYS_ADMIN)) {
-    return fmt::format("kernel.perf_event_paranoid is {}; set it to 2, or grant CAP_PERFMON",
+  // Levels above 2 come from Debian's and Ubuntu's patch, which CAP_PERFMON does not satisfy.
+  if (paranoid > 2 && !own.has_capability(CAP_SYS_ADMIN)) {
+    return fmt::format("kernel.perf_event_paranoid is {}; set it to 2, or grant CAP_SYS_ADMIN",
                        paranoid);
   }
   return explain_access(pid).value_or(unexplained(error_number));

@@ -2,7 +2,10 @@
 
 #include <poll.h>
 
+#include <cerrno>
 #include <vector>
+
+#include "base/error.hpp"
 
 namespace sprof {
 
@@ -26,7 +29,10 @@ void EventLoop::run_once() {
   }
   const int64_t wait = std::max(nanoseconds(0), due - now()).count();
   const timespec timeout{.tv_sec = wait / std::nano::den, .tv_nsec = wait % std::nano::den};
-  ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr);
+  // This fails when the limit on descriptors has been lowered under us.
+  if (ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr) < 0 && errno != EINTR) {
+    throw Error("cannot wait for events: {}", errno_text(errno));
+  }
 
   auto polled = descriptors.begin();
   for (Source* source : sources_) source->is_readable_ = (polled++)->revents != 0;

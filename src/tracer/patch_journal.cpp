@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <map>
 
 #include "arch/x86/instruction.hpp"
 
@@ -49,6 +50,20 @@ bool PatchJournal::is_pristine(const TargetMemory& memory, LoadBias bias,
   return edit_by_page(memory, bias, patches, compare) && matches;
 }
 
+bool PatchJournal::has_lost_a_page(const TargetMemory& memory, LoadBias bias,
+                                   std::span<const BytePatch> patches) {
+  std::map<uint64_t, bool> is_original;  // By page.
+  edit_by_page(memory, bias, patches, [&](const BytePatch& patch, uint8_t byte) {
+    if (patch.planted == patch.original) return byte;
+    const auto page =
+        is_original.try_emplace(is_original.end(), page_start(patch.address.value), true);
+    page->second &= byte == patch.original;
+    return byte;
+  });
+  return std::any_of(is_original.begin(), is_original.end(),
+                     [](const auto& page) { return page.second; });
+}
+
 void PatchJournal::enter(LoadBias bias, BytePatches patches) {
   entries_.push_back({bias, std::move(patches)});
 }
@@ -66,7 +81,7 @@ void PatchJournal::forget(LoadBias bias, const BytePatches& patches) {
 }
 
 bool PatchJournal::undo_all(const TargetMemory& memory) {
-  bool is_clean = true;
+  bool is_clean = !memory.is_refused() || entries_.empty();
   for (const Entry& entry : entries_) {
     bool has_ours = false;
     const auto restore = [&](const BytePatch& patch, uint8_t byte) {

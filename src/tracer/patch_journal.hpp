@@ -27,6 +27,10 @@ class PatchJournal {
   static bool is_pristine(const TargetMemory& memory, LoadBias bias,
                           std::span<const BytePatch> patches);
 
+  // Whether some page holds none of these patches any more, but only the original bytes.
+  static bool has_lost_a_page(const TargetMemory& memory, LoadBias bias,
+                              std::span<const BytePatch> patches);
+
   // Makes later writes to these bytes legitimate, and their undoing certain.
   void enter(LoadBias bias, BytePatches patches);
 
@@ -36,7 +40,7 @@ class PatchJournal {
   void forget(LoadBias bias, const BytePatches& patches);
 
   // Leaves a byte alone if it is neither what we planted nor an int3. Gives false if a byte that
-  // is ours could not be restored.
+  // may be ours could not be restored.
   bool undo_all(const TargetMemory& memory);
 
  private:

@@ -9,12 +9,15 @@
 #include <array>
 #include <cinttypes>
 #include <climits>
+#include <csignal>
 #include <cstdio>
 #include <memory>
 #include <sstream>
 
 #include "base/bytes.hpp"
+#include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/shortage.hpp"
 
 namespace sprof {
 namespace {
@@ -57,10 +60,21 @@ std::string read_link(const std::string& path) {
   return {target.data(), size < 0 ? 0 : static_cast<size_t>(size)};
 }
 
+void check_procfs() {
+  if (read_link("/proc/self") != std::to_string(getpid())) {
+    throw Error("/proc is missing, or belongs to another namespace of process ids; mount it anew");
+  }
+}
+
+bool has_vanished(pid_t tid) {
+  return tid <= 0 || (kill(tid, 0) != 0 && errno == ESRCH);
+}
+
 std::vector<pid_t> list_threads(pid_t pid) {
   std::vector<pid_t> threads;
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(proc_path(pid, "task").c_str()),
-                                                      closedir);
+  const std::string path = proc_path(pid, "task");
+  std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  if (!directory && draw_on_reserve(errno)) directory.reset(opendir(path.c_str()));
   if (!directory) return threads;
   while (const dirent* entry = readdir(directory.get())) {
     if (entry->d_name[0] != '.') threads.push_back(std::atoi(entry->d_name));
@@ -80,7 +94,7 @@ std::vector<pid_t> list_children(pid_t pid) {
 std::optional<pid_t> live_thread_of(pid_t pid) {
   const auto is_alive = [](pid_t tid) {
     const auto status = read_status(tid);
-    return status && !status->is_dead();
+    return status ? !status->is_dead() : !has_vanished(tid);
   };
   if (is_alive(pid)) return pid;
   for (const pid_t tid : list_threads(pid)) {
@@ -93,6 +107,7 @@ std::optional<TaskStatus> read_status(pid_t tid) {
   const auto text = read_file(task_path(tid, "status"));
   if (!text || text->empty()) return std::nullopt;
   const auto field = [&](std::string_view label) { return status_field(*text, label); };
+  const auto has = [&](std::string_view label) { return text->find(label) != std::string::npos; };
   const std::string_view users = field("\nUid:\t");
   const std::string_view nested_pids = field("\nNStgid:\t");
   return TaskStatus{
@@ -109,14 +124,26 @@ std::optional<TaskStatus> read_status(pid_t tid) {
       .caught_signals = status_number<uint64_t>(field("\nSigCgt:\t"), 16),
       .capabilities = status_number<uint64_t>(field("\nCapEff:\t"), 16),
       .seccomp_mode = status_number<unsigned>(field("\nSeccomp:\t")),
-      .seccomp_filters = status_number<unsigned>(field("\nSeccomp_filters:\t")),
+      .seccomp_filters = has("\nSeccomp_filters:")
+                             ? std::optional(status_number<unsigned>(field("\nSeccomp_filters:\t")))
+                             : std::nullopt,
       .no_new_privileges = field("\nNoNewPrivs:\t") == "1",
+      .has_shadow_stack = field("\nx86_Thread_features:").find("shstk") != std::string_view::npos,
+      .may_have_shadow_stack = has("\nx86_Thread_features:"),
+      .mapped_bytes = status_number<uint64_t>(field("\nVmSize:")) * 1024,
+      .locked_bytes = status_number<uint64_t>(field("\nVmLck:")) * 1024,
       .sleeps = status_number<uint64_t>(field("\nvoluntary_ctxt_switches:\t")),
   };
 }
 
 TaskStatus status_of(pid_t tid) {
   return read_status(tid).value_or(TaskStatus{});
+}
+
+bool is_in_first_user_namespace(pid_t tid) {
+  // That one maps every id. A kernel without user namespaces has no such file.
+  const auto map = read_file(proc_path(tid, "uid_map"));
+  return map ? map->find("4294967295") != std::string::npos : errno == ENOENT;
 }
 
 bool is_in_background(pid_t pid) {

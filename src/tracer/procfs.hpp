@@ -11,12 +11,18 @@
 #include "arch/x86/abi.hpp"
 #include "base/address.hpp"
 
-// What /proc says. A task that has vanished gives an empty answer, never an error.
+// What /proc says. The answer is empty if the task has vanished, but also if the kernel refuses or
+// we have run short: where that matters, ask has_vanished() or Access.
 namespace sprof {
 
 std::string proc_path(pid_t tid, std::string_view entry);
 std::string task_path(pid_t tid, std::string_view entry);  // For the figures of one thread.
 std::string read_link(const std::string& path);
+
+// Throws unless /proc is there, and shows our own namespace of process ids.
+void check_procfs();
+
+bool has_vanished(pid_t tid);  // Needs no /proc. A zombie is still there.
 
 std::vector<pid_t> list_threads(pid_t pid);
 std::vector<pid_t> list_children(pid_t pid);
@@ -38,8 +44,12 @@ struct TaskStatus {
   uint64_t caught_signals = 0;
   uint64_t capabilities = 0;
   unsigned seccomp_mode = 0;
-  unsigned seccomp_filters = 0;
+  std::optional<unsigned> seccomp_filters;  // Shown since Linux 5.9.
   bool no_new_privileges = false;
+  bool has_shadow_stack = false;
+  bool may_have_shadow_stack = false;  // The kernel supports them.
+  uint64_t mapped_bytes = 0;
+  uint64_t locked_bytes = 0;
   uint64_t sleeps = 0;  // Voluntary context switches.
 
   bool is_dead() const { return state == 'Z' || state == 'X'; }
@@ -53,6 +63,7 @@ constexpr uint64_t signal_bit(int signal) {
 std::optional<TaskStatus> read_status(pid_t tid);
 TaskStatus status_of(pid_t tid);  // Blank for a task that has gone.
 
+bool is_in_first_user_namespace(pid_t tid);
 bool is_in_background(pid_t pid);  // Of its terminal, if it has one.
 
 struct CpuTimes {

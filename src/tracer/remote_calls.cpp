@@ -1,10 +1,12 @@
 #include "tracer/remote_calls.hpp"
 
 #include <linux/capability.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 
 #include "arch/x86/syscalls.hpp"
@@ -13,18 +15,6 @@
 
 namespace sprof {
 namespace {
-
-constexpr const char* kSeccompObstacle =
-    "its seccomp filter might kill it for a system call made on our behalf, and only CAP_SYS_ADMIN "
-    "can suspend that";
-
-// A filter that we run under too, such as a container's, is taken to allow ordinary calls.
-bool has_own_seccomp_filter(pid_t tid) {
-  constexpr unsigned kStrictMode = 1;
-  static const unsigned our_filters = status_of(getpid()).seccomp_filters;
-  const TaskStatus status = status_of(tid);
-  return status.seccomp_mode == kStrictMode || status.seccomp_filters > our_filters;
-}
 
 RuntimeAddress find_syscall_instruction(const Thread& thread) {
   constexpr uint64_t kLargestSearch = 4 << 20;
@@ -53,18 +43,15 @@ bool is_system_call_stop(StopKind kind) {
 
 }  // namespace
 
-RemoteCalls::RemoteCalls(Tracer& tracer, Thread& thread) : tracer_(tracer), thread_(thread) {
-  AddressSpace& space = *thread.process->space;
+RemoteCalls::RemoteCalls(Tracer& tracer, Thread& thread)
+    : own_work_(tracer.activity_, thread.tid),
+      tracer_(tracer),
+      thread_(thread),
+      access_(Access::of(thread)) {
   const auto mask = thread.state == RunState::Stopped ? thread.signal_mask() : std::nullopt;
-  if (!mask || thread.stop == StopKind::Spawn) {
-    obstacle_ = "the thread is not in a stop from which it can make a system call";
-    return;
-  }
-  if (space.syscall_instruction == RuntimeAddress()) {
-    space.syscall_instruction = find_syscall_instruction(thread);
-  }
-  if (space.syscall_instruction == RuntimeAddress()) obstacle_ = "its memory cannot be read";
-  if (!obstacle_) check_seccomp();
+  obstacle_ = !mask || thread.stop == StopKind::Spawn
+                  ? "the thread is not in a stop from which it can make a system call"
+                  : find_obstacle();
   if (obstacle_) return;
 
   saved_mask_ = *mask;
@@ -76,6 +63,7 @@ RemoteCalls::RemoteCalls(Tracer& tracer, Thread& thread) : tracer_(tracer), thre
 }
 
 RemoteCalls::~RemoteCalls() {
+  if (zeros_) call("munmap", {zeros_->value, kPageSize});
   if (saved_registers_) {
     // Back in a settled stop, the kernel will restart the thread's own call as it was going to.
     if (thread_.state == RunState::Stopped && !is_settled(thread_.stop)) {
@@ -91,28 +79,33 @@ RemoteCalls::~RemoteCalls() {
     }
   }
   if (seccomp_is_suspended_) {
-    ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, tracer_.trace_options());
+    ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, Tracer::trace_options(*thread_.process));
   }
 }
 
-void RemoteCalls::check_seccomp() {
-  if (!has_own_seccomp_filter(thread_.tid)) return;
-  seccomp_is_suspended_ = ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr,
-                                 tracer_.trace_options() | PTRACE_O_SUSPEND_SECCOMP) == 0;
-  if (!seccomp_is_suspended_) obstacle_ = kSeccompObstacle;
-}
-
-std::optional<std::string> foresee_remote_call_obstacle(pid_t tid) {
-  const TaskStatus own = status_of(getpid());
-  const bool can_suspend = own.has_capability(CAP_SYS_ADMIN) && own.seccomp_mode == 0;
-  if (can_suspend || !has_own_seccomp_filter(tid)) return std::nullopt;
-  return kSeccompObstacle;
+Obstacle RemoteCalls::find_obstacle() {
+  AddressSpace& space = *thread_.process->space;
+  if (space.syscall_instruction == RuntimeAddress()) {
+    space.syscall_instruction = find_syscall_instruction(thread_);
+  }
+  if (space.syscall_instruction == RuntimeAddress()) return "its memory cannot be read";
+  if (thread_.diverts_system_calls()) return "it diverts system calls to a handler of its own";
+  const std::array<std::string_view, 1> skipped{};
+  if (Obstacle obstacle = access_.to_inject(std::span(skipped).first(thread_.is_at_call_entry))) {
+    return obstacle;
+  }
+  if (!access_.must_suspend_filters()) return std::nullopt;
+  seccomp_is_suspended_ =
+      ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr,
+             Tracer::trace_options(*thread_.process) | PTRACE_O_SUSPEND_SECCOMP) == 0;
+  if (seccomp_is_suspended_) return std::nullopt;
+  return "this kernel cannot suspend its seccomp filter, which might kill it for our system calls";
 }
 
 bool RemoteCalls::settle() {
   if (is_settled(thread_.stop)) return true;
   auto registers = thread_.registers();
-  if (registers && thread_.is_entering_call()) {
+  if (registers && thread_.is_at_call_entry) {
     // Skip the call, and leave the thread about to make it again.
     registers->set_call_result(registers->call_number());
     registers->set_call_number(-1);
@@ -123,7 +116,7 @@ bool RemoteCalls::settle() {
   return run_until(PTRACE_CONT, is_interrupt_stop);
 }
 
-bool RemoteCalls::run_until(__ptrace_request request, bool (*is_wanted)(StopKind)) {
+bool RemoteCalls::run_until(PtraceRequest request, bool (*is_wanted)(StopKind)) {
   do {
     // A signal passed on here is blocked, so it goes back into the queue; or it is SIGSTOP, whose
     // stop is reported again at the end.
@@ -154,7 +147,7 @@ Registers RemoteCalls::staged(std::string_view name,
 }
 
 int64_t RemoteCalls::call(std::string_view name, std::initializer_list<uint64_t> arguments) {
-  if (obstacle_) return -EPERM;
+  if (obstacle_ || access_.to_inject({&name, 1})) return -EPERM;
   if (!saved_registers_ || thread_.state != RunState::Stopped ||
       !thread_.set_registers(staged(name, arguments)) ||
       !run_until(PTRACE_SYSCALL, is_system_call_stop) ||
@@ -166,11 +159,25 @@ int64_t RemoteCalls::call(std::string_view name, std::initializer_list<uint64_t>
 }
 
 void RemoteCalls::leave_through(std::string_view name, std::initializer_list<uint64_t> arguments) {
-  if (saved_registers_) saved_registers_ = staged(name, arguments);
+  // By then its filters are in force again.
+  if (saved_registers_ && access_.filters_allow(name)) saved_registers_ = staged(name, arguments);
+}
+
+std::optional<RuntimeAddress> RemoteCalls::map_zeros() {
+  if (zeros_) return zeros_;
+  const int64_t page =
+      call(mmap_call(thread_.process->abi),
+           {0, kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, ~0UL, 0});
+  if (page >= 0) zeros_ = RuntimeAddress(static_cast<uint64_t>(page));
+  return zeros_;
 }
 
 std::optional<RuntimeAddress> RemoteCalls::push(std::span<const uint8_t> bytes) {
   if (!saved_registers_) return std::nullopt;
+  if (thread_.memory().is_refused()) {
+    const bool is_blank = std::count(bytes.begin(), bytes.end(), 0) == std::ssize(bytes);
+    return is_blank ? map_zeros() : std::nullopt;
+  }
   const RuntimeAddress place((scratch_.value - bytes.size()) & ~uint64_t{15});
   std::vector<uint8_t> covered(scratch_ - place);
   if (!thread_.memory().read(place, covered) || !thread_.memory().write(place, bytes)) {

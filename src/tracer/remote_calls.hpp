@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "tracer/access.hpp"
+#include "tracer/activity.hpp"
 #include "tracer/thread.hpp"
 
 namespace sprof {
@@ -24,8 +26,10 @@ class RemoteCalls {
   RemoteCalls& operator=(const RemoteCalls&) = delete;
   ~RemoteCalls();
 
+  const Access& access() const { return access_; }
+
   // Why no call can be made, such as a seccomp filter that might kill the target for it.
-  const std::optional<std::string>& obstacle() const { return obstacle_; }
+  const Obstacle& obstacle() const { return obstacle_; }
 
   // `name` is the kernel's for this ABI ("mmap2" on i386). Gives the result or -errno; -ESRCH if
   // the thread has died and -EPERM if there is an obstacle.
@@ -34,26 +38,28 @@ class RemoteCalls {
   // Has the thread make this call in place of going on. Only for one that does not return.
   void leave_through(std::string_view name, std::initializer_list<uint64_t> arguments);
 
-  // Copies bytes to the thread's stack, below the red zone.
+  // Copies bytes to the thread's stack, below the red zone. Zeros can be had even in memory that is
+  // closed to us.
   std::optional<RuntimeAddress> push(std::span<const uint8_t> bytes);
 
  private:
   bool settle();
-  void check_seccomp();
+  Obstacle find_obstacle();
+  std::optional<RuntimeAddress> map_zeros();
   Registers staged(std::string_view name, std::initializer_list<uint64_t> arguments) const;
-  bool run_until(__ptrace_request request, bool (*is_wanted)(StopKind));
+  bool run_until(PtraceRequest request, bool (*is_wanted)(StopKind));
 
+  OwnWork own_work_;
   Tracer& tracer_;
   Thread& thread_;
-  std::optional<std::string> obstacle_;
+  Access access_;
+  Obstacle obstacle_;
   std::optional<Registers> saved_registers_;
   uint64_t saved_mask_ = 0;
   bool seccomp_is_suspended_ = false;
+  std::optional<RuntimeAddress> zeros_;
   RuntimeAddress scratch_;
   std::vector<uint8_t> saved_stack_;  // From scratch_ upwards.
 };
-
-// The obstacle that RemoteCalls would meet, told without stopping the thread.
-std::optional<std::string> foresee_remote_call_obstacle(pid_t tid);
 
 }  // namespace sprof

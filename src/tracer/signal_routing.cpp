@@ -39,7 +39,7 @@ bool SignalRouting::pass_to_main_thread(const Thread& thread, const siginfo_t& i
   const auto main = read_status(pid);
   const uint64_t bit = signal_bit(info.si_signo);
   if (!main || main->is_dead() || (main->caught_signals & bit) == 0 ||
-      (main->blocked_signals & bit) != 0 || tgkill(pid, pid, info.si_signo) != 0) {
+      (main->blocked_signals & bit) != 0 || !send_signal(pid, pid, info.si_signo)) {
     return false;
   }
   passed_on_[{pid, info.si_signo}] = info;

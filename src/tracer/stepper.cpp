@@ -15,7 +15,8 @@ constexpr uint64_t kFaultSignals = signal_bit(SIGTRAP) | signal_bit(SIGSEGV) | s
 }  // namespace
 
 Stepper::Stepper(Tracer& tracer, Thread& thread)
-    : tracer_(tracer),
+    : own_work_(tracer.activity_, thread.tid),
+      tracer_(tracer),
       thread_(thread),
       saved_mask_(thread.signal_mask()),
       must_end_interrupted_(thread.stop != StopKind::Signal) {
@@ -32,7 +33,7 @@ Stepper::~Stepper() {
   }
   if (thread_.state != RunState::Stopped) return;
   thread_.set_signal_mask(*saved_mask_);
-  for (const int signal : put_aside_) tgkill(thread_.process->pid, thread_.tid, signal);
+  for (const int signal : put_aside_) send_signal(thread_.process->pid, thread_.tid, signal);
   if (thread_.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
 }
 
@@ -51,7 +52,7 @@ std::optional<RuntimeAddress> Stepper::enter_handler(Tracer& tracer, Thread& thr
   return thread.registers().value_or(Registers{}).pc();
 }
 
-bool Stepper::resume(__ptrace_request request) {
+bool Stepper::resume(PtraceRequest request) {
   thread_.state = RunState::Running;
   ptrace(request, thread_.tid, nullptr, long{std::exchange(thread_.signal_to_deliver, 0)});
   const auto code = tracer_.await_stop(thread_.tid);
@@ -59,7 +60,7 @@ bool Stepper::resume(__ptrace_request request) {
   return code.has_value();
 }
 
-std::optional<siginfo_t> Stepper::run_to_fault(__ptrace_request request) {
+std::optional<siginfo_t> Stepper::run_to_fault(PtraceRequest request) {
   while (saved_mask_ && thread_.state == RunState::Stopped && resume(request)) {
     must_end_interrupted_ |= thread_.stop == StopKind::JobControl;
     if (thread_.stop != StopKind::Signal || thread_.signal_to_deliver == SIGSTOP) continue;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "tracer/activity.hpp"
 #include "tracer/thread.hpp"
 
 namespace sprof {
@@ -27,9 +28,10 @@ class Stepper {
                                                      const siginfo_t& info);
 
  private:
-  bool resume(__ptrace_request request);
-  std::optional<siginfo_t> run_to_fault(__ptrace_request request);
+  bool resume(PtraceRequest request);
+  std::optional<siginfo_t> run_to_fault(PtraceRequest request);
 
+  OwnWork own_work_;
   Tracer& tracer_;
   Thread& thread_;
   std::optional<uint64_t> saved_mask_;

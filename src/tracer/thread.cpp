@@ -2,29 +2,42 @@
 
 #include <linux/rseq.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <utility>
 
+#include "tracer/child_events.hpp"
 #include "tracer/procfs.hpp"
 
 namespace sprof {
+
+bool send_signal(pid_t pid, pid_t tid, int signal) {
+  return syscall(SYS_tgkill, pid, tid, signal) == 0;
+}
 
 void Thread::enter_stop(int stop_code) {
   state = RunState::Stopped;
   fetched_registers.reset();
   stop = classify_stop(stop_code);
   signal_to_deliver = stop == StopKind::Signal ? stop_code : 0;
+  // Only a call's entry has this result, or the exit of one that does not exist, which comes next.
+  const bool follows_entry = std::exchange(is_at_call_entry, false);
+  is_at_call_entry = stop == StopKind::SystemCall && !follows_entry &&
+                     registers().value_or(Registers{}).call_result() == -ENOSYS;
 }
 
 bool Thread::has_exited() const {
   const auto status = read_status(tid);
-  return !status || status->is_dead();
+  return status ? status->is_dead() : has_vanished(tid);
 }
 
 bool Thread::is_ours() const {
-  return status_of(tid).tracer == gettid();
+  const auto status = read_status(tid);
+  return status ? status->tracer == gettid() : ChildEvents::can_wait_for(tid);
 }
 
 std::optional<Registers> Thread::registers() const {
@@ -39,10 +52,12 @@ bool Thread::set_registers(const Registers& registers) const {
   return ptrace(PTRACE_SETREGS, tid, nullptr, &registers.raw) == 0;
 }
 
-bool Thread::is_entering_call() const {
-  __ptrace_syscall_info info{};
-  ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
-  return info.op == PTRACE_SYSCALL_INFO_ENTRY;
+bool Thread::diverts_system_calls() const {
+  constexpr long kGetDispatchConfiguration = 0x4211;  // Since Linux 6.4.
+  std::array<uint64_t, 4> mode_and_more{};
+  return syscall(SYS_ptrace, kGetDispatchConfiguration, tid, sizeof mode_and_more,
+                 mode_and_more.data()) == 0 &&
+         mode_and_more[0] != 0;
 }
 
 std::optional<siginfo_t> Thread::signal_info() const {
@@ -64,9 +79,11 @@ bool Thread::set_signal_mask(uint64_t mask) const {
 std::vector<siginfo_t> Thread::queued_signals(bool of_process) const {
   std::vector<siginfo_t> queued;
   std::array<siginfo_t, 16> batch;
-  __ptrace_peeksiginfo_args request{.off = 0,
-                                    .flags = of_process ? uint32_t{PTRACE_PEEKSIGINFO_SHARED} : 0U,
-                                    .nr = static_cast<int32_t>(batch.size())};
+  struct {
+    uint64_t off;
+    uint32_t flags;
+    int32_t nr;
+  } request{0, of_process ? uint32_t{PTRACE_PEEKSIGINFO_SHARED} : 0U, int32_t{batch.size()}};
   for (long count = request.nr; count == request.nr; request.off = queued.size()) {
     count = ptrace(PTRACE_PEEKSIGINFO, tid, &request, batch.data());
     if (count > 0) queued.insert(queued.end(), batch.begin(), batch.begin() + count);
@@ -86,8 +103,12 @@ bool Thread::set_signal_info(const siginfo_t& info) const {
 }
 
 void Thread::leave_restartable_sequence(Registers& registers) const {
-  __ptrace_rseq_configuration area{};
-  if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area) <= 0 ||
+  constexpr long kGetRseqConfiguration = 0x420f;  // Since Linux 5.13.
+  struct {
+    uint64_t rseq_abi_pointer;
+    std::array<uint32_t, 4> rest;
+  } area{};
+  if (syscall(SYS_ptrace, kGetRseqConfiguration, tid, sizeof area, &area) <= 0 ||
       area.rseq_abi_pointer == 0) {
     return;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/ptrace.h>
 #include <sys/types.h>
 
 #include <csignal>
@@ -35,6 +36,7 @@ struct Process {
   bool is_followed = true;       // False for a child that is traced only until it can be released.
   bool is_named_target = false;  // On the command line, as opposed to a descendant of one.
   bool is_being_launched = false;  // Until observers have accepted its first exec.
+  bool began_with_our_filters = false;
 
   bool is_measured() const { return is_followed && !is_being_launched; }
 };
@@ -47,6 +49,11 @@ enum class RunState {
   Gone,
 };
 
+// glibc makes this an enumeration, and musl an int.
+using PtraceRequest = decltype(PTRACE_CONT);
+
+bool send_signal(pid_t pid, pid_t tid, int signal);
+
 struct Thread {
   pid_t tid = 0;
   Process* process = nullptr;
@@ -57,6 +64,8 @@ struct Thread {
   bool is_to_be_released = false;
   bool awaits_vfork_child = false;
   bool has_made_child = false;
+  bool is_held = false;  // It stays stopped until a job at the top of our stack is done.
+  bool is_at_call_entry = false;
   bool is_in_callback = false;  // Its stop is being handled further up our stack.
 
   // Each request costs the stopped thread time, so its registers are fetched once a stop.
@@ -71,9 +80,9 @@ struct Thread {
   // These need a stopped thread, and fail if it has been killed since.
   std::optional<Registers> registers() const;
   bool set_registers(const Registers& registers) const;
-  bool is_entering_call() const;
   std::optional<siginfo_t> signal_info() const;
   bool set_signal_info(const siginfo_t& info) const;
+  bool diverts_system_calls() const;  // Into SIGSYS, as Wine does.
   std::optional<uint64_t> signal_mask() const;
   bool set_signal_mask(uint64_t mask) const;
   std::vector<siginfo_t> queued_signals(bool of_process) const;

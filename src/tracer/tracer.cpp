@@ -7,6 +7,8 @@
 
 #include "tracer/diagnosis.hpp"
 #include "tracer/procfs.hpp"
+#include "tracer/remote_calls.hpp"
+#include "tracer/seccomp.hpp"
 #include "tracer/seize.hpp"
 
 namespace sprof {
@@ -14,7 +16,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kTidyDelay(20);
 constexpr std::chrono::seconds kLongestBorrow(5);
-constexpr std::chrono::milliseconds kLongestDetach(1500);
+
+constexpr const char* kDescriptorObstacle =
+    "sprof needs a descriptor for each process (RLIMIT_NOFILE); raise 'ulimit -n'";
 
 // Without TRACESYSGOOD, our death would turn a system-call stop into a fatal SIGTRAP.
 constexpr long kLoneThreadOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
@@ -28,16 +32,48 @@ Tracer::Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_ch
       event_source_(
           loop, [this] { handle_ready_events(); }, events_.descriptor()),
       tidy_timer_(loop, [this] { tidy_up(); }),
-      guard_(loop, activity, notes, [this](pid_t tid) {
-        if (Thread* thread = find_thread(tid)) interrupt(*thread);
-      }) {}
+      guard_(loop, activity, notes,
+             {[this](pid_t tid) {
+                if (Thread* thread = find_thread(tid)) interrupt(*thread);
+              },
+              [this](Thread& thread, int descriptor) {
+                RemoteCalls calls(*this, thread);
+                return ask_thread_about_file(calls, thread, descriptor);
+              },
+              [this](Process& process, const std::string& reason) { withdraw(process, reason); }}) {
+  Access::can_suspend_filters();  // Reads our own standing while descriptors are plentiful.
+}
 
 Tracer::~Tracer() = default;
 
 // Even unfollowed children are caught at birth, since they inherit our changes.
-long Tracer::trace_options() const {
+long Tracer::trace_options(const Process& process) {
+  if (!process.is_whole) return kLoneThreadOptions;
   return kLoneThreadOptions | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
          PTRACE_O_TRACEVFORKDONE;
+}
+
+std::shared_ptr<AddressSpace> Tracer::open_space(pid_t tid) {
+  auto space = std::make_shared<AddressSpace>(tid);
+  space->memory.fall_back_on([this, wanted = space.get()](bool must_be_stopped) {
+    pid_t found = 0;
+    for (const auto& [other, thread] : threads_) {
+      if (thread->process->space.get() != wanted) continue;
+      if (thread->state == RunState::Stopped) return other;
+      // A leader may have exited without a word.
+      if (!must_be_stopped && (found == 0 || other != thread->process->pid)) found = other;
+    }
+    return found;
+  });
+  return space;
+}
+
+// Without its memory we could neither unwind a process nor hide our stops from it.
+Obstacle Tracer::obstacle_to_following(const Thread& thread) const {
+  const TargetMemory& memory = thread.memory();
+  if (memory.uses_scarce_descriptor()) return kDescriptorObstacle;
+  if (memory.is_open() || thread.has_exited()) return std::nullopt;
+  return Access::of(thread).to_inspect().value_or("its memory could not be opened");
 }
 
 std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
@@ -46,8 +82,12 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   if (!live || status_of(*live).tracer == gettid()) return "";
   const bool is_launched = role == Role::Launched;
   if (auto reason = is_launched ? std::nullopt : reason_to_release(*live)) return reason;
+  if (role == Role::Descendant && TargetMemory(*live).uses_scarce_descriptor()) {
+    return kDescriptorObstacle;
+  }
   Process& process = add_process(pid, nullptr, Abi::X86_64);
   process.is_being_launched = is_launched;
+  process.began_with_our_filters = is_launched || began_with_our_filters(*live);
   process.is_named_target = role != Role::Descendant;
   std::vector<Thread*> seized;
   const int error = seize_new_threads(process, seized);
@@ -55,16 +95,22 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   // An exec by a thread that we had not yet reached replaces the leader without a report.
   if (seized.empty() || (threads_.contains(pid) && !threads_.at(pid)->is_ours())) {
     discard(process);
-    return error == 0 ? seize_process(pid, role) : refusal();
+    if (error != 0) return refusal();
+    // Its threads may be out of sight, rather than on the move.
+    if (const auto failure = reported_failure()) return failure;
+    if (!read_status(*live) && !has_vanished(*live)) return "/proc does not show it";
+    return seize_process(pid, role);
   }
   // Only now can no exec slip by unseen.
-  process.space = std::make_shared<AddressSpace>(seized.front()->tid);
+  process.space = open_space(seized.front()->tid);
   process.abi = read_abi(seized.front()->tid).value_or(Abi::X86_64);
   if (error != 0) {
     process.is_whole = false;
     return refusal();
   }
-  if (!is_launched) notify(&TraceObserver::on_attach, process);
+  for (TraceObserver* observer : observers_) {
+    if (!is_launched) observer->on_attach(process);  // It may refuse, by an Error.
+  }
   for (Thread* thread : seized) {
     if (thread->state != RunState::Gone) notify(&TraceObserver::on_thread_start, *thread);
   }
@@ -100,7 +146,7 @@ int Tracer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
     before = seized.size();
     for (const pid_t tid : list_threads(process.pid)) {
       if (threads_.contains(tid)) continue;
-      const int error = seize(tid, trace_options());
+      const int error = seize(tid, trace_options(process));
       if (error == 0) {
         seized.push_back(&add_thread(process, tid));
         continue;
@@ -135,6 +181,7 @@ void Tracer::tidy_up() {
 }
 
 std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
+  if (withdrawn_.contains(pid)) return "";
   if (Thread* thread = find_thread(tid)) {
     if (thread->process->is_whole) return std::nullopt;
     thread->is_to_be_released = false;
@@ -144,12 +191,15 @@ std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
   // A thread of a process that is traced whole will be reported by its creator.
   if (processes_.contains(pid) && processes_.at(pid)->is_whole) return "";
   if (auto reason = reason_to_release(tid)) return reason;
+  if (TargetMemory(tid).uses_scarce_descriptor()) return kDescriptorObstacle;
   if (const int error = seize(tid, kLoneThreadOptions)) {
     return Thread{tid}.has_exited() ? "" : explain_ptrace_failure(pid, error);
   }
   if (!processes_.contains(pid)) {
-    add_process(pid, std::make_shared<AddressSpace>(tid), read_abi(tid).value_or(Abi::X86_64))
-        .is_whole = false;
+    // Only now can no exec slip by unseen.
+    Process& process = add_process(pid, open_space(tid), read_abi(tid).value_or(Abi::X86_64));
+    process.is_whole = false;
+    process.began_with_our_filters = began_with_our_filters(tid);
   }
   notify(&TraceObserver::on_thread_start, add_thread(*processes_.at(pid), tid));
   return std::nullopt;
@@ -196,6 +246,7 @@ void Tracer::remove_thread(Thread& thread) {
   guard_.forget_process(process.pid);
   ended_.emplace_back(std::move(processes_.extract(process.pid).mapped()));
   notify(&TraceObserver::on_process_end, process);
+  if (process.space.use_count() == 1) process.space->memory.close();  // Hundreds may end in a turn.
 }
 
 void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>& job) {
@@ -230,49 +281,6 @@ void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>&
     run_until([&] { return !jobs_.contains(tid) || thread.state == RunState::Gone; }, kTidyDelay);
     jobs_.erase(tid);
   }
-}
-
-// Not while one of its calls depends on us.
-bool Tracer::release(Thread& thread) {
-  if (!is_settled(thread.stop) && thread.stop != StopKind::Exec) return false;
-  guard_.restart_if_disturbed(thread);
-  if (guard_.is_guarding(thread.tid)) return false;
-  // A thread that has been killed refuses, and stays ours until we have reaped it.
-  ptrace(PTRACE_DETACH, thread.tid, nullptr, long{thread.signal_to_deliver});
-  remove_thread(thread);
-  return true;
-}
-
-void Tracer::undo_changes(Process& process) {
-  for (TraceObserver* observer : observers_) {
-    if (!process.is_whole || process.threads.empty()) return;
-    try {
-      observer->before_release(process);
-    } catch (const std::exception& error) {
-      notes_.add(error.what());  // One failure must not leave the other changes in place.
-    }
-  }
-}
-
-void Tracer::detach() {
-  if (std::exchange(is_detaching_, true)) return;
-  std::vector<Thread*> abandoned;  // By a callback that threw.
-  for (const auto& [tid, thread] : threads_) abandoned.push_back(thread.get());
-  std::erase_if(abandoned, [](Thread* thread) { return thread->state != RunState::Stopped; });
-  for (Process* process : processes()) undo_changes(*process);
-  for (Thread* thread : abandoned) finish_stop(*thread);
-  guard_.wind_down();
-  const auto is_on_its_way_to_a_stop = [](const auto& entry) {
-    const Thread& thread = *entry.second;
-    return thread.interrupt_pending && thread.state == RunState::Running && !thread.has_exited();
-  };
-  run_until(
-      [&] {
-        guard_.end_expired_waits();
-        return guard_.is_idle() &&
-               std::none_of(threads_.begin(), threads_.end(), is_on_its_way_to_a_stop);
-      },
-      kLongestDetach);
 }
 
 }  // namespace sprof

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
+#include "base/shortage.hpp"
+#include "tracer/access.hpp"
 #include "tracer/activity.hpp"
 #include "tracer/call_guard.hpp"
 #include "tracer/child_events.hpp"
@@ -44,7 +48,14 @@ class Tracer {
   void interrupt(Thread& thread);  // Observers hear on_interrupted when it stops.
   void await_interrupts(std::vector<pid_t> tids, nanoseconds limit);  // Quicker than being woken.
   void resume_early(Thread& thread);  // From on_interrupted, once the thread is no longer needed.
-  void watch_system_calls(Thread& thread) { guard_.watch(thread); }
+  void watch_system_calls(Thread& thread, unsigned at_least = 0) { guard_.watch(thread, at_least); }
+
+  // Runs `job` from the event loop, outside every callback and Freeze. `held`, a stopped thread or
+  // null, stays as it is until then.
+  void defer(Thread* held, std::function<void()> job);
+
+  // Soon has observers undo their changes to a process, lets it run untraced, and notes why.
+  void withdraw(Process& process, std::string reason, Thread* held = nullptr);
 
   // Runs `job` on one stopped thread of the process, chosen so as to disturb the least.
   void borrow_thread(Process& process, const std::function<void(Thread&)>& job);
@@ -70,9 +81,15 @@ class Tracer {
   void catch_up(Process& process);
   void tidy_up();
   void remove_thread(Thread& thread);
+  std::shared_ptr<AddressSpace> open_space(pid_t tid);
+  Obstacle obstacle_to_following(const Thread& thread) const;
+  static long trace_options(const Process& process);
+
+  // tracer_release.cpp: letting go.
   bool release(Thread& thread);
   void undo_changes(Process& process);
-  long trace_options() const;
+  void let_go(Process& process);
+  void run_deferred_jobs();
 
   // tracer_waits.cpp: the ways of waiting for events.
   void handle_ready_events();
@@ -96,9 +113,21 @@ class Tracer {
   void finish_stop(Thread& thread);
   void resume(Thread& thread);
 
+  // A failure must not leave a stop half handled. It is reported, and ends the recording later.
+  template <typename Work>
+  static void contain(Work work) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      report_failure(error.what());
+    }
+  }
+
   template <typename... Parameters, typename... Arguments>
   void notify(void (TraceObserver::*callback)(Parameters...), Arguments&&... arguments) {
-    for (TraceObserver* observer : observers_) (observer->*callback)(arguments...);
+    for (TraceObserver* observer : observers_) {
+      contain([&] { (observer->*callback)(arguments...); });
+    }
   }
 
   // A new thread whose first stop came before its creator's report of it.
@@ -124,6 +153,8 @@ class Tracer {
   std::vector<std::shared_ptr<void>> ended_;
   std::vector<ChildEvent> reaped_early_;
   std::unordered_map<pid_t, Stray> strays_;
+  std::deque<std::pair<pid_t, std::function<void()>>> deferred_;  // With the thread that is held.
+  std::unordered_set<pid_t> withdrawn_;
   Instant next_full_scan_;
   pid_t last_polled_ = 0;
   std::unordered_map<pid_t, std::function<void(Thread&)>> jobs_;  // Each for a thread's next stop.

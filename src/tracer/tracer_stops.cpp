@@ -55,7 +55,7 @@ class CallbackScope {
 void Tracer::handle_exit(const ChildEvent& event) {
   Thread* thread = find_thread(event.tid());
   if (thread == nullptr || thread->tid == thread->process->pid) {
-    on_exit(event.tid(), event.info);
+    contain([&] { on_exit(event.tid(), event.info); });
   }
   if (thread != nullptr) remove_thread(*thread);
   strays_.erase(event.tid());
@@ -80,6 +80,7 @@ void Tracer::handle_stop(const ChildEvent& event) {
 
   Thread& thread = *found;
   thread.enter_stop(event.stop_code());
+  contain([&] { activity_.on_stop(thread.tid); });
   const bool was_interrupted = std::exchange(thread.interrupt_pending, false);
   {
     const CallbackScope scope(thread);
@@ -93,12 +94,14 @@ void Tracer::handle_stop(const ChildEvent& event) {
       }
     }
     if (jobs_.contains(thread.tid)) {
-      is_settled(thread.stop) ? jobs_.extract(thread.tid).mapped()(thread) : interrupt(thread);
+      contain([&] {
+        is_settled(thread.stop) ? jobs_.extract(thread.tid).mapped()(thread) : interrupt(thread);
+      });
     }
     const bool was_claimed = kind == StopKind::Signal && thread.signal_to_deliver == 0;
     for (TraceObserver* observer : observers_) {
       if ((!was_interrupted && !was_claimed) || thread.state != RunState::Stopped) break;
-      observer->on_interrupted(thread);
+      contain([&] { observer->on_interrupted(thread); });
     }
   }
   finish_stop(thread);
@@ -111,7 +114,9 @@ void Tracer::handle_signal(Thread& thread) {
   // Withheld while observers decide, so that a remote call of theirs does not deliver it.
   const int signal = std::exchange(thread.signal_to_deliver, 0);
   for (TraceObserver* observer : observers_) {
-    if (observer->on_signal(thread, *info) == SignalFate::Suppress) return;
+    SignalFate fate = SignalFate::Deliver;
+    contain([&] { fate = observer->on_signal(thread, *info); });
+    if (fate == SignalFate::Suppress) return;
   }
   if (!is_detaching_ && routing_.pass_to_main_thread(thread, *info)) return;
   if (enter_signal_stop(thread) && thread.set_signal_info(*info)) thread.signal_to_deliver = signal;
@@ -124,7 +129,7 @@ bool Tracer::enter_signal_stop(Thread& thread) {
   if (thread.stop == StopKind::Signal) return true;
   const auto mask = thread.signal_mask();
   if (!mask || !thread.set_signal_mask(~signal_bit(kCarrier)) ||
-      tgkill(thread.process->pid, thread.tid, kCarrier) != 0) {
+      !send_signal(thread.process->pid, thread.tid, kCarrier)) {
     return false;
   }
   while (thread.signal_to_deliver != kCarrier) {
@@ -157,18 +162,24 @@ void Tracer::handle_first_stop(pid_t tid, int stop_code, Process& parent, uint64
   const bool is_thread = (clone_flags & CLONE_THREAD) != 0;
   const bool shares_memory = (clone_flags & CLONE_VM) != 0;
   Process& process =
-      is_thread
-          ? parent
-          : add_process(tid, shares_memory ? parent.space : std::make_shared<AddressSpace>(tid),
-                        parent.abi);
+      is_thread ? parent
+                : add_process(tid, shares_memory ? parent.space : open_space(tid), parent.abi);
   Thread& thread = add_thread(process, tid);
   thread.enter_stop(stop_code);
   {
     const CallbackScope scope(thread);
     if (is_thread) {
+      thread.is_to_be_released = !process.is_whole;
       guard_.watch(thread);
     } else {
-      process.is_followed = follow_children_ && !is_detaching_;
+      process.space->syscall_instruction = parent.space->syscall_instruction;
+      process.began_with_our_filters = parent.began_with_our_filters;
+      process.is_followed = follow_children_ && parent.is_followed && !is_detaching_;
+      const bool needs_checking = process.is_followed && !shares_memory;
+      if (const Obstacle obstacle = needs_checking ? obstacle_to_following(thread) : std::nullopt) {
+        notes_.add_loss(tid, "it was not traced, since " + *obstacle);
+        process.is_followed = false;
+      }
       notify(&TraceObserver::on_fork, thread, parent);
     }
     notify(&TraceObserver::on_thread_start, thread);
@@ -216,19 +227,27 @@ Thread* Tracer::rename_after_exec(pid_t pid, pid_t former_tid) {
 void Tracer::handle_exec(Thread& thread, pid_t former_tid) {
   Process& process = *thread.process;
   adopt_strays_of(process);
-  process.space = std::make_shared<AddressSpace>(thread.tid);
+  process.space = open_space(thread.tid);
   process.abi = thread.registers().value_or(Registers{}).abi();
   const bool lost_privilege = tracing_withholds_privilege(proc_path(thread.tid, "exe"), thread.tid);
   if (process.is_whole && process.is_followed) {
-    auto reason = reason_to_release(thread.tid);
+    Obstacle reason;
+    contain([&] { reason = reason_to_release(thread.tid); });
     if (lost_privilege) reason = "it is set-uid or has capabilities, which tracing would withhold";
     if (reason) {
       const std::string program = read_link(proc_path(thread.tid, "exe"));
       notes_.add(fmt::format("{} was not traced: {}", program, *reason));
+    } else if ((reason = obstacle_to_following(thread))) {
+      notes_.add_loss(process.pid, "it was not traced, since " + *reason);
     }
     process.is_followed = !reason && !is_detaching_;
   }
-  notify(&TraceObserver::on_exec, thread, former_tid);
+  if (process.is_being_launched) {
+    // An Error here is a refusal, and ends the command before its first instruction.
+    for (TraceObserver* observer : observers_) observer->on_exec(thread, former_tid);
+  } else {
+    notify(&TraceObserver::on_exec, thread, former_tid);
+  }
   process.is_being_launched = false;
   if (process.is_whole && process.is_followed) return;
   undo_changes(process);
@@ -237,7 +256,7 @@ void Tracer::handle_exec(Thread& thread, pid_t former_tid) {
 }
 
 void Tracer::finish_stop(Thread& thread) {
-  if (thread.state != RunState::Stopped || thread.is_in_callback) return;
+  if (thread.state != RunState::Stopped || thread.is_in_callback || thread.is_held) return;
   if (thread.is_to_be_released && release(thread)) return;
   if (thread.process->space->freezes == 0) return resume(thread);
   if (thread.stop != StopKind::Paused && thread.stop != StopKind::JobControl) {
@@ -250,8 +269,10 @@ void Tracer::finish_stop(Thread& thread) {
 }
 
 void Tracer::resume(Thread& thread) {
+  contain([&] { activity_.on_resume(thread.tid); });
   if (is_settled(thread.stop)) {
     guard_.restart_if_disturbed(thread);
+    if (thread.state != RunState::Stopped) return;  // It was killed while the guard had it run.
     const bool is_bystander = thread.signal_to_deliver == 0 && thread.tid != thread.process->pid;
     if (is_bystander && thread.stop != StopKind::JobControl && !is_detaching_) {
       SignalRouting::let_others_take_signals(thread);

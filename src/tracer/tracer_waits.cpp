@@ -22,6 +22,7 @@ constexpr nanoseconds kScanRestPerThread = 4us;
 void Tracer::handle_ready_events() {
   ended_.clear();
   handle_announced_events();
+  run_deferred_jobs();
 }
 
 void Tracer::handle_announced_events() {

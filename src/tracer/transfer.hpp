@@ -8,6 +8,6 @@ namespace sprof {
 // Of a vector that is one element at a time, since the program's own array must stay as it is.
 std::optional<BlockingCall> find_unfinished_transfer(const Thread& thread,
                                                      const Registers& registers,
-                                                     const DecodedCall& call);
+                                                     const DecodedCall& call, FileInquiry& inquiry);
 
 }  // namespace sprof

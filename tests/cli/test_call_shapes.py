@@ -98,3 +98,9 @@ def test_the_arc_table_grows(box, bits):
     assert "overflow" not in result.stderr
     [arc] = [arc for arc in box.report().json["arcs"] if arc["callee"] == "popular"]
     assert (arc["caller"], arc["calls"]) == ("calls_from_everywhere", 140000)
+
+
+def test_popping_arguments_is_not_taken_for_a_jump_table(box):
+    result = box.sprof("run", "-F0", "--calls", "*", box.build("probes/popped_arguments.c", "-m32"))
+    assert "as data" not in result.stderr
+    assert box.report().function("bystander")["calls"] == expected_calls(result.stdout)["bystander"]

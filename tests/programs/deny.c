@@ -27,6 +27,8 @@ int main(int argc, char** argv) {
   CHECK(argc > 2);
   if (strstr(argv[1], "perf_event_open")) refuse(SYS_perf_event_open, SECCOMP_RET_ERRNO | EPERM);
   if (strstr(argv[1], "process_vm_readv")) refuse(SYS_process_vm_readv, SECCOMP_RET_ERRNO | EPERM);
+  if (strstr(argv[1], "pidfd_getfd")) refuse(SYS_pidfd_getfd, SECCOMP_RET_ERRNO | EPERM);
+  if (strstr(argv[1], "memfd_create")) refuse(SYS_memfd_create, SECCOMP_RET_KILL_PROCESS);
   if (strstr(argv[1], "ptrace")) refuse(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM);
   if (strstr(argv[1], "getitimer")) refuse(SYS_getitimer, SECCOMP_RET_KILL_PROCESS);
   execvp(argv[2], argv + 2);

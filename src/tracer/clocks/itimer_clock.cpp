@@ -1,11 +1,14 @@
 #include "tracer/clocks/itimer_clock.hpp"
 
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #include <thread>
 
-#include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "tracer/clocks/prof_timer.hpp"
 #include "tracer/remote_calls.hpp"
 
 namespace sprof {
@@ -23,42 +26,6 @@ constexpr const char* kBlocksSignal = "it blocks SIGPROF";
 constexpr nanoseconds kSuspiciousSilence = 20ms;
 constexpr nanoseconds kHopelessSilence = 200ms;
 
-std::optional<RuntimeAddress> push_words(RemoteCalls& calls, Abi abi,
-                                         std::initializer_list<uint64_t> words) {
-  ByteWriter writer;
-  for (const uint64_t word : words) writer.write_word(word, word_size(abi));
-  const std::string bytes = writer.take();
-  return calls.push({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
-}
-
-bool set_timer(RemoteCalls& calls, Abi abi, microseconds interval) {
-  const auto seconds = static_cast<uint64_t>(interval / 1s);
-  const auto fraction = static_cast<uint64_t>((interval % 1s).count());
-  const auto value = push_words(calls, abi, {seconds, fraction, seconds, fraction});
-  return value && calls.call("setitimer", {ITIMER_PROF, value->value, 0}) == 0;
-}
-
-struct TimerValue {
-  microseconds interval;
-  bool is_running;
-};
-
-std::optional<TimerValue> get_timer(RemoteCalls& calls, const Thread& thread) {
-  const unsigned word = word_size(thread.process->abi);
-  const auto value = push_words(calls, thread.process->abi, {0, 0, 0, 0});
-  if (!value || calls.call("getitimer", {ITIMER_PROF, value->value}) != 0) return std::nullopt;
-  const auto field = [&](unsigned index) {
-    return thread.memory().read_word(*value + index * word, word).value_or(0);
-  };
-  return TimerValue{std::chrono::seconds(field(0)) + microseconds(field(1)),
-                    (field(2) | field(3)) != 0};
-}
-
-bool set_ignored(RemoteCalls& calls, Abi abi, bool is_ignored) {
-  const auto action = push_words(calls, abi, {is_ignored ? 1U : 0U, 0, 0, 0, 0});
-  return action && calls.call("rt_sigaction", {SIGPROF, action->value, 0, sizeof(uint64_t)}) == 0;
-}
-
 // sigwait and signalfd would hand our signal to the program, with no stop for us to see.
 bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
   const bool is_descriptor = call.name.starts_with("signalfd");
@@ -67,8 +34,15 @@ bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
   return (memory.read_word(set, 4).value_or(0) & kProfBit) != 0;
 }
 
+bool installs_filter(const DecodedCall& call) {
+  const auto operation = static_cast<unsigned>(call.arguments[0]);
+  return (call.name == "prctl" && operation == PR_SET_SECCOMP) ||
+         (call.name == "seccomp" && operation <= SECCOMP_SET_MODE_FILTER);
+}
+
 bool ignores_signal(pid_t tid) {
-  return (status_of(tid).ignored_signals & kProfBit) != 0;
+  const auto status = read_status(tid);
+  return !status || (status->ignored_signals & kProfBit) != 0;
 }
 
 bool blocks_signal(pid_t tid) {
@@ -91,11 +65,12 @@ bool keeps_signal_blocked(pid_t tid) {
 
 }  // namespace
 
-ItimerClock::ItimerClock(const ClockContext& context)
+ItimerClock::ItimerClock(const ClockContext& context, int undo_log)
     : context_(context),
       sampler_(context, [this](const Thread& thread) { return !is_armed(thread.process->pid); }),
       // No program is likely to choose this interval, so it tells our timer from the target's.
-      interval_(std::chrono::duration_cast<microseconds>(context.period) / 10 * 10 + 7us) {
+      interval_(std::chrono::duration_cast<microseconds>(context.period) / 10 * 10 + 7us),
+      undo_log_(undo_log) {
   context.tracer.add_observer(*this);
   context.tracer.add_observer(sampler_);
   context.activity.add_listener(*this);
@@ -128,41 +103,38 @@ bool ItimerClock::is_armed(pid_t pid) const {
 
 std::optional<std::string> ItimerClock::arm(Thread& thread) {
   const Abi abi = thread.process->abi;
-  const TaskStatus status = status_of(thread.tid);
-  if ((status.caught_signals & kProfBit) != 0) return kUsesSignal;
+  const auto status = read_status(thread.tid);
+  if (!status) return "its signal handlers cannot be told";
+  if ((status->caught_signals & kProfBit) != 0) return kUsesSignal;
   RemoteCalls calls(context_.tracer, thread);
   if (calls.obstacle()) return calls.obstacle();
-  const auto before = get_timer(calls, thread);
+  if (Obstacle obstacle = calls.access().to_arm_timer()) return obstacle;
+  const auto before = get_prof_timer(calls, thread);
   if (before && before->is_running) return kUsesTimer;
   Timer& timer = timers_[thread.process->pid];
-  const bool was_ignored = (status.ignored_signals & kProfBit) != 0;
-  if (before && !was_ignored) timer.we_ignore_signal = set_ignored(calls, abi, true);
+  const bool was_ignored = (status->ignored_signals & kProfBit) != 0;
+  ProfTimerChange change{interval_, thread.process->pid, !was_ignored || timer.we_ignore_signal};
+  if (undo_log_ >= 0 && write(undo_log_, &change, sizeof change) != sizeof change) {
+    return "the change to it could not be logged";
+  }
+  if (before && !was_ignored) timer.we_ignore_signal = set_sigprof_ignored(calls, abi, true);
   timer.is_armed =
-      before && (was_ignored || timer.we_ignore_signal) && set_timer(calls, abi, interval_);
+      before && (was_ignored || timer.we_ignore_signal) && set_prof_timer(calls, abi, interval_);
   if (!timer.is_armed && thread.state == RunState::Stopped) return "it may not set the timer";
   return std::nullopt;
 }
 
 // Returns whether the timer was still ours.
 bool ItimerClock::disarm(Thread& thread) {
-  const Abi abi = thread.process->abi;
   Timer& state = timers_[thread.process->pid];
   const Timer before = std::exchange(state, {.we_once_ignored_signal = state.we_ignore_signal});
   RemoteCalls calls(context_.tracer, thread);
   if (calls.obstacle()) {
-    context_.notes.add(fmt::format("the timer of process {} stays armed, with SIGPROF ignored: {}",
-                                   thread.process->pid, *calls.obstacle()));
+    context_.notes.add(thread.process->pid, kTimerStaysArmed + *calls.obstacle());
     return true;
   }
-  const auto timer = get_timer(calls, thread);
-  const bool is_ours = timer && timer->interval == interval_;
-  if (is_ours) set_timer(calls, abi, 0us);
-  const TaskStatus status = status_of(thread.tid);
-  const bool is_ignored = (status.ignored_signals & kProfBit) != 0;
-  if ((status.caught_signals & kProfBit) == 0 && (is_ours || is_ignored)) {
-    set_ignored(calls, abi, true);  // Discards a signal of ours that is still pending.
-    if (before.we_ignore_signal || !is_ignored) set_ignored(calls, abi, false);
-  }
+  const bool is_ours =
+      undo_prof_timer(calls, thread, {interval_, thread.process->pid, before.we_ignore_signal});
   for (const Thread* other : thread.process->threads) {
     const auto event = is_ours && other != &thread ? ChildEvents::peek(other->tid) : std::nullopt;
     if (event && event->is_stop() && event->stop_code() == SIGPROF) stragglers_.insert(other->tid);
@@ -177,8 +149,7 @@ bool ItimerClock::withdraw(Thread& thread, std::string_view reason) {
 
 void ItimerClock::fall_back(pid_t pid, std::string_view reason) {
   context_.activity.set_sampling_period(context_.period);
-  context_.notes.add(
-      fmt::format("{} went on with the ptrace clock, since {}", status_of(pid).name, reason));
+  context_.notes.add(pid, fmt::format("it went on with the ptrace clock, since {}", reason));
 }
 
 void ItimerClock::on_attach(Process& process) {
@@ -236,6 +207,8 @@ void ItimerClock::on_system_call(Thread& thread, const Registers& registers) {
   } else if ((call.name.ends_with("sigaction") && subject == SIGPROF && call.arguments[1] != 0) ||
              waits_for_signal(call, thread.memory())) {
     withdraw(thread, kUsesSignal);
+  } else if (installs_filter(call) && !Access::can_suspend_filters()) {
+    withdraw(thread, "under its seccomp filter the timer could not be taken back");
   }
 }
 

@@ -12,7 +12,8 @@ namespace sprof {
 // want the timer or the signal gets them back, and is sampled by interrupts instead.
 class ItimerClock : public Clock, public TraceObserver, public Activity::Listener {
  public:
-  explicit ItimerClock(const ClockContext& context);
+  // Each process is entered in `undo_log`, if that is a descriptor, before it is changed.
+  ItimerClock(const ClockContext& context, int undo_log);
 
   // Why this clock cannot be used on a running process, as far as /proc tells.
   static std::optional<std::string> obstacle(pid_t pid);
@@ -48,6 +49,7 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
   ClockContext context_;
   StopSampler sampler_;
   std::chrono::microseconds interval_;
+  int undo_log_;
   std::unordered_map<pid_t, Timer> timers_;
   std::set<pid_t> stragglers_;  // Threads that were taking our last signal when we disarmed.
   std::vector<std::pair<pid_t, const char*>> to_withdraw_;

@@ -1,0 +1,49 @@
+#include "tracer/other_tracers.hpp"
+
+#include <sys/ptrace.h>
+
+#include "arch/x86/syscalls.hpp"
+
+namespace sprof {
+namespace {
+
+// Each watched call costs two stops, so these come to about 0.2 s and 20 ms.
+constexpr unsigned kCallsAfterExec = 10'000;
+constexpr unsigned kCallsAfterFork = 1'000;
+
+}  // namespace
+
+void OtherTracers::on_attach(Process& process) {
+  if (can_call_ptrace_(process.threads.front()->tid)) suspects_.insert(process.pid);
+}
+
+void OtherTracers::on_exec(Thread& thread, pid_t /*former_tid*/) {
+  const Process& process = *thread.process;
+  suspects_.erase(process.pid);
+  if (!process.is_whole || !process.is_followed || !can_call_ptrace_(thread.tid)) return;
+  suspects_.insert(process.pid);
+  tracer_.watch_system_calls(thread, kCallsAfterExec);
+}
+
+void OtherTracers::on_fork(Thread& child, Process& parent) {
+  if (!suspects_.contains(parent.pid)) return;
+  suspects_.insert(child.tid);
+  tracer_.watch_system_calls(child, kCallsAfterFork);
+  for (Thread* thread : parent.threads) {
+    if (thread->stop == StopKind::Spawn) tracer_.watch_system_calls(*thread, kCallsAfterFork);
+  }
+}
+
+void OtherTracers::on_system_call(Thread& thread, const Registers& registers) {
+  if (syscall_name(registers.abi(), registers.call_number()) != "ptrace") return;
+  const uint64_t request = registers.call_argument(0);
+  if (request == PTRACE_TRACEME) {
+    tracer_.withdraw(*thread.process, "it asked its parent to trace it", &thread);
+  } else if (request == PTRACE_ATTACH || request == PTRACE_SEIZE) {
+    const Thread* wanted = tracer_.find_thread(static_cast<pid_t>(registers.call_argument(1)));
+    if (wanted == nullptr || wanted->process == thread.process) return;
+    tracer_.withdraw(*wanted->process, "another process of the recording wanted to", &thread);
+  }
+}
+
+}  // namespace sprof

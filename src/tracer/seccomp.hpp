@@ -1,0 +1,21 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string_view>
+
+#include "arch/x86/abi.hpp"
+
+// Without CAP_SYS_ADMIN a filter cannot be read, and one wrong call can be fatal under it. The only
+// filters that we can know anything about are those that we run under ourselves.
+namespace sprof {
+
+// Whether the process got its first filters where we got all of ours: from an ancestor that we have
+// in common, or from the runtime of the container that we are both in.
+bool began_with_our_filters(pid_t pid);
+
+// What our own filters do about a call. It is tried once, in a child.
+enum class FilterVerdict { Allows, Refuses, Kills };
+FilterVerdict verdict_of_our_filters(Abi abi, std::string_view call);
+
+}  // namespace sprof
