@@ -25,19 +25,6 @@ std::string command_line_of(pid_t pid) {
   return words;
 }
 
-// Parents come first. sprof itself is left out, in case it was started by one of them.
-std::vector<pid_t> descendants_of(const std::vector<pid_t>& roots) {
-  std::set<pid_t> seen(roots.begin(), roots.end());
-  seen.insert({getpid(), getppid()});
-  std::vector<pid_t> family = roots;
-  for (size_t index = 0; index < family.size(); ++index) {
-    for (const pid_t child : list_children(family[index])) {
-      if (seen.insert(child).second) family.push_back(child);
-    }
-  }
-  return {family.begin() + static_cast<ptrdiff_t>(roots.size()), family.end()};
-}
-
 }  // namespace
 
 Recorder::Recorder(EventLoop& loop, RecordOptions options)

@@ -82,6 +82,9 @@ Obstacle Access::to_inspect() const {
   if (errno != EACCES && errno != EPERM && (errno != ENOENT || has_vanished(tid_))) {
     return "its memory cannot be opened: " + errno_text(errno);
   }
+  if (const auto latest = read_status(tid_); latest && latest->has_no_memory()) {
+    return "the process has ended";
+  }
   return "it is not dumpable (it changed its identity, or asked not to be); run sprof as root or "
          "with CAP_SYS_PTRACE";
 }

@@ -29,6 +29,10 @@ class Access {
   // Opening its memory, mappings and descriptors in /proc, or those of a child that it makes.
   Obstacle to_inspect() const;
 
+  bool handles(int signal) const {
+    return status_ && (status_->caught_signals & signal_bit(signal)) != 0;
+  }
+
   // Whether its seccomp filters are sure to pass a call that the program itself did not make.
   bool filters_allow(std::string_view call) const;
 

@@ -14,6 +14,8 @@ constexpr double kWatchedCallsPerSecond = 300;
 constexpr double kWatchedCallsAtOnce = 200;
 
 constexpr std::chrono::seconds kLongestLinger(1);
+constexpr std::chrono::milliseconds kShortWait(50);
+constexpr std::chrono::milliseconds kNegligibleWait(20);
 
 bool is_interruption(int64_t result) {
   return result == -EINTR || asks_for_restart(result);
@@ -171,7 +173,6 @@ void CallGuard::on_settled_stop(Thread& thread) {
 // Asking puts a signal back in the queue, and its stop brings us here again: so ask only once.
 std::optional<BlockingCall> CallGuard::examine(Thread& thread, Call& call,
                                                const Registers& registers) {
-  constexpr std::chrono::milliseconds kNegligibleWait(20);
   FileInquiry inquiry{.answer = call.has_asked ? call.file : std::nullopt};
   auto blocked = BlockingCall::find(thread, registers, inquiry);
   if (!inquiry.unanswered || std::exchange(call.has_asked, true)) return blocked;
@@ -230,11 +231,13 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
 bool CallGuard::hand_over(Thread& thread, const Call& call, BlockingCall& blocked) {
   if ((!give_up_at_ && !call.is_let_go) || call.is_transfer) return false;
   if (!call.deadline) return true;
-  if (give_up_at_ && *call.deadline <= now() + std::chrono::milliseconds(50)) return false;
+  if (give_up_at_ && *call.deadline <= std::min(*give_up_at_, now() + kShortWait)) return false;
   if (blocked.shorten(thread, std::max(nanoseconds(0), *call.deadline - now()))) return true;
   if (!give_up_at_ || *call.deadline <= *give_up_at_) return false;
-  notes_.add(thread.process->pid,
-             "a wait that was still going on at detach began its timeout again");
+  if (now() - call.started > kNegligibleWait) {
+    notes_.add(thread.process->pid,
+               "a wait that was still going on at detach began its timeout again");
+  }
   return true;
 }
 
@@ -260,6 +263,11 @@ void CallGuard::wind_down() {
     if (may_stop_at_entry || (depends_on_us(call) && !call.is_transfer)) waiting.push_back(tid);
   }
   for (const pid_t tid : waiting) services_.interrupt(tid);
+}
+
+void CallGuard::hand_over_for_good(Thread& thread) {
+  give_up_at_ = now();
+  restart_if_disturbed(thread);
 }
 
 bool CallGuard::is_idle() const {

@@ -50,6 +50,7 @@ class CallGuard {
   // Hands over the calls that still depend on us. Detaching is harmless once is_idle().
   void wind_down();
   bool is_idle() const;
+  void hand_over_for_good(Thread& thread);  // After that, for a thread that we leave stopped.
   void end_expired_waits();
 
  private:

@@ -57,7 +57,7 @@ std::optional<std::string> explain_access(pid_t pid) {
     return fmt::format("it has capabilities that sprof lacks; {}", remedy);
   }
   if (read_link(proc_path(*live, "exe")).empty()) {
-    if (!live_thread_of(pid)) return "the process has ended";
+    if (status_of(*live).has_no_memory()) return "the process has ended, or is a kernel thread";
     return fmt::format("it is not dumpable (it changed its identity, or asked not to be); {}",
                        remedy);
   }

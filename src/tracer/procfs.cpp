@@ -12,7 +12,9 @@
 #include <csignal>
 #include <cstdio>
 #include <memory>
+#include <set>
 #include <sstream>
+#include <unordered_map>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
@@ -36,6 +38,15 @@ Number status_number(std::string_view text, int base = 10) {
 
 std::string_view after_tab(std::string_view text, size_t tab) {
   return text.substr(tab + 1);  // With no tab, npos + 1 keeps the whole text.
+}
+
+std::unordered_map<pid_t, int> kept_mappings;
+
+std::string read_maps_text(pid_t tid) {
+  if (auto text = read_file(proc_path(tid, "maps"))) return std::move(*text);
+  const auto kept = kept_mappings.find(kept_mappings.contains(tid) ? tid : status_of(tid).pid);
+  if (kept == kept_mappings.end() || lseek(kept->second, 0, SEEK_SET) != 0) return "";
+  return read_all(kept->second).value_or("");
 }
 
 // The name before the numbers may itself hold spaces and parentheses.
@@ -89,6 +100,18 @@ std::vector<pid_t> list_children(pid_t pid) {
     for (pid_t child = 0; words >> child;) children.push_back(child);
   }
   return children;
+}
+
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& roots) {
+  std::set<pid_t> seen(roots.begin(), roots.end());
+  seen.insert({getpid(), getppid()});
+  std::vector<pid_t> family = roots;
+  for (size_t index = 0; index < family.size(); ++index) {
+    for (const pid_t child : list_children(family[index])) {
+      if (seen.insert(child).second) family.push_back(child);
+    }
+  }
+  return {family.begin() + static_cast<ptrdiff_t>(roots.size()), family.end()};
 }
 
 std::optional<pid_t> live_thread_of(pid_t pid) {
@@ -179,9 +202,22 @@ std::optional<ProcessTimes> read_process_times(pid_t pid) {
                       {(children_user + children_system) * tick, children_system * tick}};
 }
 
+KeptMappings::KeptMappings(pid_t tid)
+    : tid_(tid), file_(FileDescriptor::open(proc_path(tid, "maps"), O_RDONLY)) {
+  if (file_ && descriptors_are_scarce(2 * file_.get())) file_.close();
+  if (file_) kept_mappings[tid] = file_.get();
+}
+
+void KeptMappings::close() {
+  const auto kept = kept_mappings.find(tid_);
+  // After an exec the entry is the new program's.
+  if (kept != kept_mappings.end() && kept->second == file_.get()) kept_mappings.erase(kept);
+  file_.close();
+}
+
 std::vector<Mapping> read_mappings(pid_t tid) {
   std::vector<Mapping> mappings;
-  std::istringstream lines(read_file(proc_path(tid, "maps")).value_or(""));
+  std::istringstream lines(read_maps_text(tid));
   for (std::string line; std::getline(lines, line);) {
     Mapping mapping;
     std::array<char, 5> permissions{};

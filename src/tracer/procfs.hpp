@@ -10,6 +10,7 @@
 
 #include "arch/x86/abi.hpp"
 #include "base/address.hpp"
+#include "base/file_descriptor.hpp"
 
 // What /proc says. The answer is empty if the task has vanished, but also if the kernel refuses or
 // we have run short: where that matters, ask has_vanished() or Access.
@@ -26,6 +27,9 @@ bool has_vanished(pid_t tid);  // Needs no /proc. A zombie is still there.
 
 std::vector<pid_t> list_threads(pid_t pid);
 std::vector<pid_t> list_children(pid_t pid);
+
+// Parents come first. sprof itself is left out, in case it was started by one of them.
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& roots);
 
 // A leader that exits before its threads keeps its id but loses its memory and mappings.
 std::optional<pid_t> live_thread_of(pid_t pid);
@@ -53,6 +57,8 @@ struct TaskStatus {
   uint64_t sleeps = 0;  // Voluntary context switches.
 
   bool is_dead() const { return state == 'Z' || state == 'X'; }
+  // From early in an exit. /proc then refuses its files, as if the process were not dumpable.
+  bool has_no_memory() const { return mapped_bytes == 0; }
   bool has_capability(int capability) const { return ((capabilities >> capability) & 1U) != 0; }
 };
 
@@ -89,6 +95,23 @@ struct Mapping {
 };
 
 std::vector<Mapping> read_mappings(pid_t tid);
+
+// While this lives, read_mappings() works even after the process has closed itself to us: the
+// kernel checks access only when the file is opened. For one thread of ours only.
+class KeptMappings {
+ public:
+  explicit KeptMappings(pid_t tid);
+  KeptMappings(const KeptMappings&) = delete;
+  KeptMappings& operator=(const KeptMappings&) = delete;
+  ~KeptMappings() { close(); }
+
+  void close();
+
+ private:
+  pid_t tid_;
+  FileDescriptor file_;
+};
+
 std::string mapped_file_link(pid_t tid, RuntimeRange mapping);  // Only root may follow it.
 std::optional<Abi> read_abi(pid_t tid);
 std::optional<uint64_t> read_auxiliary_value(pid_t tid, Abi abi, uint64_t type);

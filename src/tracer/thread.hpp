@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "arch/x86/registers.hpp"
+#include "tracer/procfs.hpp"
 #include "tracer/stop.hpp"
 #include "tracer/target_memory.hpp"
 
@@ -18,9 +19,10 @@ struct Thread;
 
 // Shared by the processes of a vfork; replaced at exec.
 struct AddressSpace {
-  explicit AddressSpace(pid_t tid) : memory(tid) {}
+  explicit AddressSpace(pid_t tid) : memory(tid), mappings(tid) {}
 
   TargetMemory memory;
+  KeptMappings mappings;
   RuntimeAddress syscall_instruction;  // Found on first use by RemoteCalls.
   int freezes = 0;
 };

@@ -72,7 +72,7 @@ std::shared_ptr<AddressSpace> Tracer::open_space(pid_t tid) {
 Obstacle Tracer::obstacle_to_following(const Thread& thread) const {
   const TargetMemory& memory = thread.memory();
   if (memory.uses_scarce_descriptor()) return kDescriptorObstacle;
-  if (memory.is_open() || thread.has_exited()) return std::nullopt;
+  if (memory.is_open() || !thread.signal_mask()) return std::nullopt;  // It may have been killed.
   return Access::of(thread).to_inspect().value_or("its memory could not be opened");
 }
 
@@ -104,9 +104,11 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   // Only now can no exec slip by unseen.
   process.space = open_space(seized.front()->tid);
   process.abi = read_abi(seized.front()->tid).value_or(Abi::X86_64);
-  if (error != 0) {
-    process.is_whole = false;
-    return refusal();
+  // It may have closed itself to us since.
+  if (error != 0 || process.space->memory.is_refused()) {
+    process.is_whole = process.is_followed = false;
+    for (Thread* thread : seized) thread->is_to_be_released = true;
+    return error != 0 ? refusal() : Access::of(*seized.front()).to_inspect().value_or(refusal());
   }
   for (TraceObserver* observer : observers_) {
     if (!is_launched) observer->on_attach(process);  // It may refuse, by an Error.
@@ -192,6 +194,11 @@ std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
   if (processes_.contains(pid) && processes_.at(pid)->is_whole) return "";
   if (auto reason = reason_to_release(tid)) return reason;
   if (TargetMemory(tid).uses_scarce_descriptor()) return kDescriptorObstacle;
+  // Ignored signals would then wake its other threads too, out of our sight.
+  if (!Access::of_untraced(tid).filters_allow("restart_syscall") && list_threads(pid).size() > 1) {
+    return "its seccomp filter might kill its other threads for resuming a sleep; --clock ptrace "
+           "guards them all";
+  }
   if (const int error = seize(tid, kLoneThreadOptions)) {
     return Thread{tid}.has_exited() ? "" : explain_ptrace_failure(pid, error);
   }
@@ -246,7 +253,10 @@ void Tracer::remove_thread(Thread& thread) {
   guard_.forget_process(process.pid);
   ended_.emplace_back(std::move(processes_.extract(process.pid).mapped()));
   notify(&TraceObserver::on_process_end, process);
-  if (process.space.use_count() == 1) process.space->memory.close();  // Hundreds may end in a turn.
+  if (process.space.use_count() > 1) return;
+  // Hundreds may end in one turn of the event loop.
+  process.space->memory.close();
+  process.space->mappings.close();
 }
 
 void Tracer::borrow_thread(Process& process, const std::function<void(Thread&)>& job) {

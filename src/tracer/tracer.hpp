@@ -63,7 +63,7 @@ class Tracer {
   // Lets a thread that was seized alone go at its next stop; leaves any other as it is.
   void release_if_alone(Thread& thread);
 
-  // Has observers undo their changes, and leaves no thread stopped by us.
+  // Has observers undo their changes, and leaves no thread that depends on us.
   void detach();
   bool is_detaching() const { return is_detaching_; }
 
@@ -90,6 +90,7 @@ class Tracer {
   void undo_changes(Process& process);
   void let_go(Process& process);
   void run_deferred_jobs();
+  void park_filtered_processes();
 
   // tracer_waits.cpp: the ways of waiting for events.
   void handle_ready_events();
@@ -103,6 +104,7 @@ class Tracer {
   void handle_exit(const ChildEvent& event);
   void handle_stop(const ChildEvent& event);
   void handle_signal(Thread& thread);
+  void guard_sleepers(const Thread& thread, int signal);
   bool enter_signal_stop(Thread& thread);
   void handle_spawn(Thread& parent);
   void handle_first_stop(pid_t tid, int stop_code, Process& parent, uint64_t clone_flags);

@@ -81,6 +81,25 @@ void Tracer::let_go(Process& process) {
   }
 }
 
+// An ignored signal in our last moment would have a sleeper call restart_syscall. Where that might
+// be fatal, the threads wait in a stop, with their calls handed over, and our exit resumes them.
+void Tracer::park_filtered_processes() {
+  std::vector<Process*> filtered = processes();
+  std::erase_if(filtered, [](const Process* process) {
+    return std::all_of(process->threads.begin(), process->threads.end(), [](const Thread* thread) {
+      // Filters are nearly always the same for all threads, and there may be thousands.
+      const bool is_telling =
+          thread == thread->process->threads.front() || thread == thread->process->threads.back();
+      return !is_telling || Access::of(*thread).filters_allow("restart_syscall");
+    });
+  });
+  for (Process* process : filtered) {
+    const Freeze freeze(*this, *process);
+    ++process->space->freezes;
+    for (Thread* thread : freeze.threads()) guard_.hand_over_for_good(*thread);
+  }
+}
+
 void Tracer::detach() {
   constexpr std::chrono::milliseconds kLongestDetach(1500);
   if (std::exchange(is_detaching_, true)) return;
@@ -105,6 +124,7 @@ void Tracer::detach() {
                std::none_of(threads_.begin(), threads_.end(), is_on_its_way_to_a_stop);
       },
       kLongestDetach);
+  park_filtered_processes();
 }
 
 }  // namespace sprof

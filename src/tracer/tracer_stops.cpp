@@ -118,8 +118,23 @@ void Tracer::handle_signal(Thread& thread) {
     contain([&] { fate = observer->on_signal(thread, *info); });
     if (fate == SignalFate::Suppress) return;
   }
+  contain([&] { guard_sleepers(thread, signal); });
   if (!is_detaching_ && routing_.pass_to_main_thread(thread, *info)) return;
   if (enter_signal_stop(thread) && thread.set_signal_info(*info)) thread.signal_to_deliver = signal;
+}
+
+// When one thread takes the signal that another was woken for, that one resumes its sleep through
+// restart_syscall, and stops only if its calls are being watched. So once ignored signals are
+// about, all threads are watched where a filter might be fatal.
+void Tracer::guard_sleepers(const Thread& thread, int signal) {
+  constexpr unsigned kCallsAfterSignal = 500;
+  if (thread.process->threads.size() == 1 || is_detaching_) return;
+  const Access access = Access::of(thread);
+  if (access.handles(signal) || access.filters_allow("restart_syscall")) return;
+  for (Thread* each : thread.process->threads) {
+    if (each != &thread && !guard_.needs_system_call_stops(*each)) interrupt(*each);
+    guard_.watch(*each, kCallsAfterSignal);
+  }
 }
 
 // A signal can be delivered only from a signal stop, and remote calls end in another kind.

@@ -36,7 +36,7 @@ class Sweep:
         self.counts = box.path / "counts"
 
     def record(self, kind, call, how):
-        """Gives sprof's result, and whether the recording saw all of the target's work."""
+        """Checks the target, and gives sprof's exit status and messages."""
         box = self.box
         shutil.rmtree(box.path / "out", ignore_errors=True)
         (box.path / "out").mkdir()
@@ -46,11 +46,13 @@ class Sweep:
         every = ["--every", 0.02] if kind in ("pipe", "fork") else []
         options = ["-q", "-o", "out/profile", *every, *MODES[self.mode]]
         if self.command == "run":
-            script = '"$0" varies; echo "status $?"'
-            words = [self.program, "varies"] if self.has_probes() else ["sh", "-c", script, self.program]
+            # sprof's own failure hides the command's status. Probes need the real program.
+            shell = ["sh", "-c", '"$0" varies && echo ended', self.program]
+            words = [self.program, "varies"] if self.has_probes() else shell
             result = box.sprof("run", *options, *words, env=env, status=None, timeout=60)
+            expected = "done\n" if self.has_probes() else "done\nended\n"
             never_began = result.returncode == 125 and not result.stdout and not self.profiles()
-            assert never_began or result.stdout in ("done\n", "done\nstatus 0\n"), result
+            assert never_began or result.stdout == expected, result
             assert result.returncode in (0, 125) and "failed: " not in result.stderr, result
             return result.returncode, result.stderr
         target = box.start_ready(self.program, "varies_on_demand")

@@ -1,6 +1,10 @@
-"""soak.py [ROUNDS [SEED]]: attaches to a self-checking server over and over, under a storm of
-signals, and ends each recording in another way. The server must lose nothing and never stall."""
+"""soak.py [ROUNDS [SEED]]: attaches to a self-checking server over and over, as an ordinary user,
+under a storm of signals, and ends each recording in another way. The server must lose nothing and
+never stall, also when it is sandboxed, is not always dumpable, or forks all the time."""
 
+import contextlib
+import itertools
+import multiprocessing
 import os
 import random
 import select
@@ -11,8 +15,10 @@ import threading
 import time
 from pathlib import Path
 
-from harness import CLOCKS, WORD_SIZES, Box, has_ended, is_left_alone, wait_until, worker_of
+from harness import CLOCKS, WORD_SIZES, Box, children_of, has_ended, is_left_alone, wait_until
 
+# For each kind of server, the causes for which sprof may refuse it.
+REFUSALS = {"plain": [], "sandboxed": ["seccomp"], "closing": ["not dumpable"], "forking": []}
 ENDINGS = ["duration", signal.SIGINT, signal.SIGTERM, signal.SIGKILL, "worker"]
 EXTRAS = [[], [], ["--wall"], ["--calls", "*"], ["--time", "digest", "--probe", "breakpoint"]]
 
@@ -20,18 +26,22 @@ EXTRAS = [[], [], ["--wall"], ["--calls", "*"], ["--time", "digest", "--probe", 
 class Storm(threading.Thread):
     """Real-time signals are queued, so the server must count exactly as many as were sent."""
 
-    def __init__(self, pid, seed):
+    def __init__(self, pid, seed, is_gentle):
         super().__init__(daemon=True)
         self.pid, self.random = pid, random.Random(seed)
         self.calm = threading.Lock()
         self.is_over = False
         self.queued = 0
+        self.is_gentle = is_gentle
 
     def run(self):
-        kinds = [signal.SIGUSR1, signal.SIGWINCH, signal.SIGCHLD, signal.SIGRTMIN] * 4
+        kinds = [signal.SIGWINCH, signal.SIGCHLD] * 4
+        # Even untraced, these can make a thread call restart_syscall.
+        if not self.is_gentle:
+            kinds += [signal.SIGUSR1, signal.SIGRTMIN] * 4 + [signal.SIGSTOP, signal.SIGCONT]
         while not self.is_over:
             with self.calm:
-                kind = self.random.choice([*kinds, signal.SIGSTOP, signal.SIGCONT])
+                kind = self.random.choice(kinds)
                 os.kill(self.pid, kind)
                 self.queued += kind == signal.SIGRTMIN
                 if kind == signal.SIGSTOP:
@@ -49,47 +59,73 @@ def heartbeat(server):
     return int(answer)
 
 
-def record_once(box, server, chance):
+def record_once(box, server, chance, refusals):
+    """Gives whether sprof took the server on."""
     ending = chance.choice(ENDINGS)
     options = ["--clock", chance.choice(CLOCKS), *chance.choice(EXTRAS)]
     seconds = 0.001 + chance.random() / 25
     if ending == "duration":
-        box.sprof("attach", "-q", *options, "-d", seconds, server.pid, timeout=30)
-        return
+        options += ["-d", seconds]
     sprof = box.start_sprof("attach", "-q", *options, server.pid)
-    worker = worker_of(sprof)
-    time.sleep(seconds)
-    if ending == "worker":
-        os.kill(worker, signal.SIGTERM)
-    else:
-        sprof.send_signal(ending)
+    worker = None if ending == "duration" else worker_unless_ended(sprof)
+    if worker:
+        time.sleep(seconds)
+        if ending != "worker":
+            sprof.send_signal(ending)
+        elif worker in children_of(sprof.pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGTERM)
     errors = sprof.communicate(timeout=30)[1]
-    assert not errors and sprof.returncode in (0, -signal.SIGKILL), (options, ending, errors)
-    wait_until(lambda: has_ended(worker), "the worker has ended")
+    is_refused = any(cause in errors for cause in refusals)
+    has_recorded = not errors and sprof.returncode in (0, -signal.SIGKILL)
+    assert is_refused or has_recorded, (options, ending, sprof.returncode, errors)
+    wait_until(lambda: not worker or has_ended(worker), "the worker has ended")
+    return has_recorded
 
 
-def soak(box, bits, rounds, seed):
-    server = box.start_ready(box.build("server.c", bits))
-    chance, storm = random.Random(seed), Storm(server.pid, seed)
+def worker_unless_ended(sprof):
+    while sprof.poll() is None:
+        with contextlib.suppress(OSError):
+            for child in children_of(sprof.pid):
+                if Path(f"/proc/{child}/comm").read_text() == "sprof-worker\n":
+                    return child
+        time.sleep(0.001)
+    return None
+
+
+def soak(box, bits, kind, rounds, seed):
+    """Gives the number of recordings; the other attempts were refused."""
+    box.drop_privileges()
+    server = box.start_ready(box.build("server.c", bits), kind)
+    chance, storm = random.Random(seed), Storm(server.pid, seed, kind == "sandboxed")
+    recordings = 0
     storm.start()
     try:
         for _ in range(rounds):
-            record_once(box, server, chance)
+            recordings += record_once(box, server, chance, REFUSALS[kind])
             with storm.calm:
                 wait_until(lambda: heartbeat(server) == storm.queued, "every signal has arrived")
                 assert is_left_alone(server.pid)
     finally:
         storm.is_over = True
         storm.join()
+    return recordings
+
+
+def soak_in_new_box(bits, kind, rounds, seed):
+    with tempfile.TemporaryDirectory(prefix="sprof-soak-") as directory:
+        box = Box(Path(directory))
+        try:
+            recordings = soak(box, bits, kind, rounds, seed)
+        finally:
+            box.close()
+    print(f"{kind} {bits}: {recordings} recordings, {rounds - recordings} refusals", flush=True)
 
 
 if __name__ == "__main__":
-    rounds, seed = [int(word) for word in sys.argv[1:]] + [1000, 1][len(sys.argv) - 1:]
-    for bits in WORD_SIZES:
-        with tempfile.TemporaryDirectory(prefix="sprof-soak-") as directory:
-            box = Box(Path(directory))
-            try:
-                soak(box, bits, rounds // len(WORD_SIZES), seed)
-            finally:
-                box.close()
-    print(f"{rounds} recordings: no death, no hang, no lost signal, nothing left stopped")
+    rounds, seed = [int(word) for word in sys.argv[1:]] + [10000, 1][len(sys.argv) - 1:]
+    cases = list(itertools.product(WORD_SIZES, REFUSALS))
+    each = -(-rounds // len(cases))
+    with multiprocessing.Pool(2) as pool:
+        pool.starmap(soak_in_new_box, [(*case, each, seed) for case in cases], chunksize=1)
+    print(f"{each * len(cases)} attaches: no death, no hang, no lost signal, nothing left stopped")

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from harness import is_left_alone
 
+TRACING = [["--clock", "ptrace"], ["--clock", "itimer"]]
 PROBES = {
     "time": ["--time", "leaf"],
     "breakpoint": ["--calls", "leaf", "--probe", "breakpoint"],
@@ -27,7 +28,7 @@ def leaf_calls(box):
     return box.report().function("leaf")["calls"]
 
 
-@pytest.mark.parametrize("options", [["--clock", "ptrace"], ["--clock", "itimer"], PROBES["time"]])
+@pytest.mark.parametrize("options", [*TRACING, PROBES["time"]])
 def test_sleeps_are_resumed_without_restart_syscall(user, bits, options):
     """One that began its time again would take over 1.2 of it."""
     output = user.sprof("run", *options, user.build("hazards/sandboxed.c", bits), "sleeps").stdout
@@ -46,7 +47,8 @@ def test_a_filter_is_not_taken_for_ours_by_its_count(user, bits, options):
     target = user.start_ready(user.build("hazards/sandboxed.c", bits), "serves")
     user.refuse_calls("perf_event_open")
     assert "seccomp" in user.sprof("attach", *options, target.pid, status=1).stderr
-    rows = {line[:19].strip(): line[19:] for line in user.sprof("doctor", target.pid).stdout.split("\n")}
+    findings = user.sprof("doctor", target.pid).stdout.splitlines()
+    rows = {line[:19].strip(): line[19:] for line in findings}
     assert rows["probes"].startswith("no: its seccomp") and rows["ptrace clock"] == "yes"
     assert rows["itimer clock"] == rows["probes"]
     user.sprof("attach", "-d", 0.2, target.pid)
@@ -55,12 +57,13 @@ def test_a_filter_is_not_taken_for_ours_by_its_count(user, bits, options):
 
 @pytest.mark.parametrize(
     "call, options, row",
-    [("memfd_create", ["--calls", "leaf"], "probes"), ("getitimer", ["--clock", "itimer"], "itimer")],
+    [("memfd_create", PROBES["time"], "probes"), ("getitimer", TRACING[1], "itimer")],
 )
 def test_a_filter_that_we_share_is_tried_first(user, call, options, row):
     program = user.build("hazards/closed.c")
     user.refuse_calls(call)
-    assert f"forbids {call}" in user.sprof("run", *options, program, "stays_alone", status=125).stderr
+    refusal = user.sprof("run", *options, program, "stays_alone", status=125).stderr
+    assert f"forbids {call}" in refusal
     [line] = [line for line in user.sprof("doctor").stdout.splitlines() if line.startswith(row)]
     assert f"no: the seccomp filter that it shares with sprof forbids {call}" in line
 
@@ -88,6 +91,11 @@ def test_children_of_a_process_that_is_not_dumpable(user, bits, mode, probes):
 def test_a_process_that_is_not_dumpable_keeps_its_probes_while_it_can(user, bits):
     user.sprof("run", "--time", "leaf", user.build("hazards/closed.c", bits), "stays_alone")
     assert leaf_calls(user) == 200 and not user.report().summary["incomplete"]
+
+
+def test_a_process_that_is_not_dumpable_keeps_its_names(user, bits):
+    user.sprof("run", "--clock", "ptrace", user.build("hazards/closed.c", bits), "computes")
+    assert user.report().hottest() == "spin" and user.report().whole_share() > 0.9
 
 
 @pytest.mark.parametrize("probes", PROBES)
@@ -169,7 +177,7 @@ def test_probes_that_were_dropped_are_reported(user, bits, mode, probes):
 
 
 @pytest.mark.parametrize("mode", ["is_asked", "attaches"])
-@pytest.mark.parametrize("options", [["--clock", "ptrace"], ["--clock", "itimer"], PROBES["breakpoint"]])
+@pytest.mark.parametrize("options", [*TRACING, PROBES["breakpoint"]])
 def test_a_target_may_trace_its_child(user, bits, mode, options):
     result = user.sprof("run", *options, user.build("hazards/tracers.c", bits), mode)
     assert "stopped tracing it" in in_one_line(result.stderr)

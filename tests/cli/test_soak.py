@@ -1,5 +1,7 @@
-from soak import soak
+import pytest
+from soak import REFUSALS, soak
 
 
-def test_short_soak(box, bits):
-    soak(box, bits, rounds=100, seed=1)
+@pytest.mark.parametrize("kind", REFUSALS)
+def test_short_soak(box, bits, kind):
+    assert soak(box, bits, kind, rounds=40, seed=1) >= 5

@@ -1,10 +1,12 @@
 // A threaded server that checks its own work, its signals and its children, and exits 99 on any
 // fault. It answers each byte on standard input once every thread has moved on.
+// server [sandboxed|closing|forking] adds a hardship for whoever traces it.
 #include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 
-#include "modes.h"
+#include "hazards/hazards.h"
 
 enum { SPINNERS = 8, PARTS = SPINNERS + 3, MESSAGE = 200000 };
 static atomic_uint progress[PARTS];
@@ -72,7 +74,37 @@ static void* breed(void* unused) {
   return unused;
 }
 
-int main(void) {
+// Is dumpable only for a part of the time, so that it changes while it is being recorded.
+static void* close_and_open(void* unused) {
+  for (int is_open = 0;; is_open = !is_open) {
+    CHECK(prctl(PR_SET_DUMPABLE, is_open) == 0);
+    usleep(is_open ? 30000 : 10000);
+  }
+  return unused;
+}
+
+// Behind the C library's back, and with shared memory.
+static void* fork_eagerly(void* unused) {
+  char* const words[] = {"true", NULL};
+  for (;; usleep(3000)) {
+    pid_t child = (pid_t)syscall(SYS_fork);
+    if (child == 0) _exit(digest(1) == digest(2));
+    expect_success(child);
+    CHECK(posix_spawnp(&child, words[0], NULL, NULL, words, environ) == 0);
+    expect_success(child);
+  }
+  return unused;
+}
+
+int main(int argc, char** argv) {
+  const char* hardship = argc > 1 ? argv[1] : "";
+  if (strcmp(hardship, "sandboxed") == 0) {
+    FORBID(SYS_restart_syscall, SYS_memfd_create, SYS_getitimer);
+  }
+  if (strcmp(hardship, "closing") == 0) start_thread(close_and_open, NULL);
+  if (strcmp(hardship, "closing") == 0 || strcmp(hardship, "forking") == 0) {
+    start_thread(fork_eagerly, NULL);
+  }
   signal(SIGUSR1, on_signal);
   signal(SIGRTMIN, on_signal);
   CHECK(pipe(ends) == 0);

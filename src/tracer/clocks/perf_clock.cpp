@@ -47,12 +47,9 @@ nanoseconds rest_after(size_t looks) {
 
 // The processes that `attach` would open events on.
 std::vector<pid_t> accessible_family_of(pid_t pid) {
-  std::vector<pid_t> family{pid};
-  for (size_t index = 0; index < family.size(); ++index) {
-    for (const pid_t child : list_children(family[index])) {
-      if (child != getpid() && !perf_access_obstacle(child)) family.push_back(child);
-    }
-  }
+  std::vector<pid_t> family = descendants_of({pid});
+  std::erase_if(family, [](pid_t child) { return perf_access_obstacle(child).has_value(); });
+  family.insert(family.begin(), pid);
   return family;
 }
 

@@ -24,7 +24,6 @@ class PerfClock : public Clock {
 
   void add_launched(pid_t pid, bool starts_at_exec);
   void add_running(std::span<const pid_t> pids);
-  void add_running(pid_t pid) { add_running({&pid, 1}); }
 
   bool sees_system_time() const { return events_.sees_system_time(); }
   DeepStacks& deep_stacks() { return deep_stacks_; }

@@ -47,6 +47,11 @@ static void stays_alone(void) {
   call_leaf(100);
 }
 
+static void computes(void) {
+  close_up();
+  spin(0.2);
+}
+
 // Prints the wait's length as a share of its timeout.
 static void wait_on_socket(void) {
   int ends[2];
@@ -82,6 +87,7 @@ int main(int argc, char** argv) {
   MODE(forks_in_sandbox);
   MODE(changes_user);
   MODE(stays_alone);
+  MODE(computes);
   MODE(waits_open);
   MODE(waits_closed);
   MODE(waits_sandboxed);
