@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import is_left_alone
@@ -76,6 +77,18 @@ def test_a_program_without_the_time_stamp_counter(user, bits, mode):
     assert leaf_calls(user) == 101
     user.sprof("run", "--calls", "leaf", program, mode)
     assert leaf_calls(user) == 200
+
+
+def test_a_shadow_stack_rules_out_probes(box):
+    """Few machines have them, so sprof is shown a status that says that the target has one."""
+    if box.run("unshare", "-m", "true", status=None).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    target = box.start_ready(box.build("hazards/family.c"), "varies_on_demand")
+    status = Path(f"/proc/{target.pid}/task/{target.pid}/status")
+    (box.path / "status").write_text(status.read_text().replace(
+        "\nSeccomp:", "\nx86_Thread_features:\tshstk \nSeccomp:"))
+    box.prefix = ["unshare", "-m", "sh", "-c", 'mount --bind status "$0" && exec "$@"', status]
+    assert "no: it uses a hardware shadow stack" in box.sprof("doctor", target.pid).stdout
 
 
 @pytest.mark.parametrize("mode", ["forks", "forks_by_itself", "forks_in_sandbox"])

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arch/x86/argument_liveness.hpp"
 #include "arch/x86/prologue.hpp"
 #include "arch/x86/registers.hpp"
 #include "arch/x86/syscalls.hpp"
@@ -63,14 +64,15 @@ TEST_CASE("a short write is continued only where it would have waited") {
   Registers registers;
   registers.set_call_result(130);
 
-  const auto rest = find_unfinished_transfer(thread, registers, call);
+  FileInquiry inquiry;
+  const auto rest = find_unfinished_transfer(thread, registers, call, inquiry);
   REQUIRE(rest);
   CHECK(rest->restart.call_number() == SYS_write);
   CHECK(rest->restart.call_argument(1) == 0x5000 + 30);
   CHECK(rest->restart.call_argument(2) == 270);
 
   fcntl(pipe.write_end.get(), F_SETFL, O_NONBLOCK);
-  CHECK_FALSE(find_unfinished_transfer(thread, registers, call));
+  CHECK_FALSE(find_unfinished_transfer(thread, registers, call, inquiry));
 }
 
 TEST_CASE("our own process reads back from /proc") {
@@ -99,6 +101,28 @@ TEST_CASE("an event source may end itself and another from its callback") {
   }
   loop.run_once();
   CHECK(calls == 1);
+}
+
+TEST_CASE("a call's argument is dead only if no path reads it") {
+  constexpr unsigned kInRdx = 2;
+  constexpr unsigned kInR10 = 3;
+  const auto is_dead = [](std::vector<uint8_t> code, unsigned argument) {
+    const auto read_code = [&](RuntimeAddress address, std::span<uint8_t> bytes) {
+      const size_t start = std::min<size_t>(address.value, code.size());
+      const size_t size = std::min(bytes.size(), code.size() - start);
+      std::copy_n(code.data() + start, size, bytes.data());
+      return size;
+    };
+    return call_argument_is_dead(read_code, RuntimeAddress(), argument);
+  };
+  CHECK(is_dead({0xc3}, kInRdx));                                      // ret
+  CHECK(is_dead({0x31, 0xd2, 0x89, 0xd0, 0xc3}, kInRdx));              // xor edx, edx; mov eax, edx
+  CHECK_FALSE(is_dead({0xb2, 0x01, 0x89, 0xd0, 0xc3}, kInRdx));        // mov dl, 1; mov eax, edx
+  CHECK_FALSE(is_dead({0x74, 0x01, 0xc3, 0x8b, 0x02, 0xc3}, kInRdx));  // jz; ret; mov eax, [rdx]
+  CHECK_FALSE(is_dead({0x75, 0x02, 0x0f, 0x05, 0xc3}, kInR10));        // jnz; syscall
+  CHECK(is_dead({0xff, 0xd0, 0xc3}, kInR10));                          // call rax
+  CHECK_FALSE(is_dead({0xff, 0xd0, 0xc3}, kInRdx));
+  CHECK_FALSE(is_dead({0x90}, kInRdx));  // The rest cannot be read.
 }
 
 }  // namespace sprof
