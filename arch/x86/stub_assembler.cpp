@@ -13,6 +13,16 @@ unsigned saved_bytes(Abi abi) {
   return STUB_SKIPPED_STACK + STUB_SAVED_REGISTERS * word_size(abi);
 }
 
+Piece piece_for(StubRequest request) {
+  switch (request) {
+    case StubRequest::SigtrapAction: return Piece::NotifyOfSigtrapAction;
+    case StubRequest::Forking: return Piece::NotifyOfFork;
+    case StubRequest::Restricting: return Piece::NotifyOfRestriction;
+    case StubRequest::DiscardingPages: return Piece::NotifyOfDiscard;
+    default: return Piece::Notify;
+  }
+}
+
 }  // namespace
 
 void StubAssembler::mark(ElfAddress address, Origin::Stage stage) {
@@ -79,10 +89,7 @@ void StubAssembler::log(EventKind kind, ProbeId function) {
 void StubAssembler::notify(StubRequest request) {
   piece(Piece::Save);
   piece(Piece::KeepFlags);
-  piece(request == StubRequest::SigtrapAction     ? Piece::NotifyOfSigtrapAction
-        : request == StubRequest::DiscardingPages ? Piece::NotifyOfDiscard
-                                                  : Piece::Notify,
-        0, request);
+  piece(piece_for(request), 0, request);
   piece(Piece::Restore);
 }
 

@@ -30,6 +30,8 @@ enum class StubRequest : uint8_t {
   LoaderChanged,
   SigtrapAction,
   Forking,
+  Restricting,
+  ChangingIdentity,
   LockingMemory,
   DiscardingPages,
   Exiting,

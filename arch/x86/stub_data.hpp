@@ -17,6 +17,7 @@ struct StubControl {
   uint64_t arc_table = 0;
   uint64_t lifeline = 0;  // A robust futex: it holds a thread id for as long as we live.
   uint32_t salt = 0;      // Keeps forked processes, whose stacks are alike, off each other's slots.
+  uint32_t reports_forks = 0;
   alignas(STUB_HEADER_SIZE) std::array<uint64_t, 1U << CONTROL_THREAD_BITS> threads{};
 
   // The starts and ends of the pages that we have changed, up to a pair of zeros.
@@ -76,6 +77,7 @@ struct LogEvent {
 static_assert(offsetof(StubControl, arc_table) == CONTROL_ARC_TABLE &&
               offsetof(StubControl, lifeline) == CONTROL_LIFELINE &&
               offsetof(StubControl, salt) == CONTROL_SALT &&
+              offsetof(StubControl, reports_forks) == CONTROL_REPORTS_FORKS &&
               offsetof(StubControl, threads) == CONTROL_THREADS &&
               offsetof(StubControl, patched) == CONTROL_PATCHED);
 static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&

@@ -25,6 +25,8 @@ enum class Piece : uint8_t {
   LogEvent,
   Notify,
   NotifyOfSigtrapAction,
+  NotifyOfFork,
+  NotifyOfRestriction,
   NotifyOfDiscard,
 };
 

@@ -294,6 +294,39 @@ PIECE  // notify_of_sigtrap_action, at the entry of sigaction, with the new acti
 1:
 END_PIECE
 
+PIECE  // notify_of_fork, only on request: a trap unblocks SIGTRAP, and programs block it to fork.
+  LOAD_CONTROL SI
+  cmp dword ptr [SI + CONTROL_REPORTS_FORKS], 0
+  je 1f
+  TEST_LIFELINE SI
+  jz 1f
+  int3
+  nop  // So that only the trap leads here.
+1:
+END_PIECE
+
+PIECE  // notify_of_restriction, at the entry of prctl, with the option in DX and its value in CX
+#if WORD_SIZE == 8
+  mov edx, edi
+  mov rcx, rsi
+#else
+  mov edx, [esp + SAVED + 4]
+  mov ecx, [esp + SAVED + 8]
+#endif
+  cmp edx, 4  // PR_SET_DUMPABLE
+  je 1f
+  cmp edx, 22  // PR_SET_SECCOMP
+  je 1f
+  cmp edx, 38  // PR_SET_NO_NEW_PRIVS, which comes before a filter that is installed otherwise
+  jne 2f
+1:
+  TEST_LIFELINE SI
+  jz 2f
+  int3
+  nop  // So that only the trap leads here.
+2:
+END_PIECE
+
 // notify_of_discard, at the entry of madvise: traps if it is about to drop pages that we have
 // changed, with their range in DX and CX. We answer with zero in AX to have it drop none.
 PIECE

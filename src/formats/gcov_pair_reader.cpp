@@ -82,8 +82,8 @@ FlowGraph flow_graph(const GcovNotes::Function& function, const std::vector<uint
     const GcovNotes::Arc& arc = function.arcs[index];
     graph.blocks[arc.to].count += counts[index];
     if (arc.from == 0) graph.blocks[0].count += counts[index];
-    if (!arc.is_fake)
-      graph.blocks[arc.from].exits.push_back({arc.to, at_least_zero(counts[index])});
+    if (arc.is_fake) continue;
+    graph.blocks[arc.from].exits.push_back({arc.to, at_least_zero(counts[index])});
   }
   for (FlowGraph::Block& block : graph.blocks) block.count = at_least_zero(block.count);
   for (const auto& [block, positions] : function.lines) {

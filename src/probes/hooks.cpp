@@ -27,7 +27,12 @@ std::map<ElfAddress, Hook> hooks_of(Binary& binary, bool has_timing) {
   add("sigaction", Hook::Sigaction);
   // A program's own function of such a name may be anything, unless it has the C library in it.
   if (!binary.is_program() || binary.needed_libraries().empty()) {
-    add("fork", Hook::Fork);
+    for (const char* name : {"fork", "_Fork"}) add(name, Hook::Fork);
+    add("prctl", Hook::Prctl);
+    for (const char* name :
+         {"setuid", "setreuid", "setresuid", "setgid", "setregid", "setresgid"}) {
+      add(name, Hook::SetIdentity);
+    }
     add("mlockall", Hook::LockMemory);
     add("madvise", Hook::Madvise);
     add("_exit", Hook::Exit);

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <utility>
+
 namespace sprof {
 
 static_assert(sizeof(pthread_mutex_t) <= Lifeline::kSize);
@@ -15,8 +17,8 @@ Lifeline::Lifeline(std::shared_ptr<SharedRegion> region) : region_(std::move(reg
   pthread_mutex_lock(region_->at<pthread_mutex_t>(0));
 }
 
-Lifeline::~Lifeline() {
-  pthread_mutex_unlock(region_->at<pthread_mutex_t>(0));
+void Lifeline::cut() {
+  if (!std::exchange(is_cut_, true)) pthread_mutex_unlock(region_->at<pthread_mutex_t>(0));
 }
 
 }  // namespace sprof

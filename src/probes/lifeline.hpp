@@ -15,7 +15,11 @@ class Lifeline {
   explicit Lifeline(std::shared_ptr<SharedRegion> region);  // It takes the region's first bytes.
   Lifeline(const Lifeline&) = delete;
   Lifeline& operator=(const Lifeline&) = delete;
-  ~Lifeline();
+  ~Lifeline() { cut(); }
+
+  // From then on no stub traps, in any process that shares it.
+  void cut();
+  bool is_cut() const { return is_cut_; }
 
   // Of the futex word, which is the mutex's first in glibc and its second in musl.
 #ifdef __GLIBC__
@@ -30,6 +34,7 @@ class Lifeline {
 
  private:
   std::shared_ptr<SharedRegion> region_;
+  bool is_cut_ = false;
 };
 
 }  // namespace sprof

@@ -14,7 +14,18 @@ namespace sprof {
 enum class ProbeStyle { Auto, Jump, Breakpoint };
 
 // Functions of the run-time libraries that the engine itself must hear of.
-enum class Hook : uint8_t { Loader, Sigaction, Catch, LongJump, Fork, LockMemory, Madvise, Exit };
+enum class Hook : uint8_t {
+  Loader,
+  Sigaction,
+  Catch,
+  LongJump,
+  Fork,
+  Prctl,
+  SetIdentity,
+  LockMemory,
+  Madvise,
+  Exit
+};
 
 struct FunctionProbe {
   ElfAddress entry;

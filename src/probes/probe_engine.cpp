@@ -18,7 +18,7 @@ constexpr int kRestPerInspection = 200;
 ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
                          ProbeSettings settings)
     : catalog_(std::move(settings)),
-      sigtrap_(tracer),
+      sigtrap_(tracer, notes),
       context_{tracer,
                notes,
                catalog_,
@@ -205,7 +205,9 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
     review(*space, &thread);
     return SignalFate::Suppress;
   }
-  if (const auto corrected = space->prepare_for_signal(thread, info); corrected && !is_trap) {
+  const auto corrected = space->prepare_for_signal(thread, info);
+  review(*space, &thread);  // Walking out of a stub may have passed a hook.
+  if (corrected && !is_trap) {
     Stepper::enter_handler(context_.tracer, thread, *corrected);
     return SignalFate::Suppress;
   }

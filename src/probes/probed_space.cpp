@@ -289,7 +289,10 @@ void ProbedSpace::remove(Process& process) {
   look_for_lost_probes();
   const bool is_restored =
       journal_.undo_all(memory()) || threads.empty() || reload_patched_pages(*threads.front());
-  if (!is_restored) context_.notes.add_loss(process.pid, "some probes could not be taken out");
+  if (!is_restored) {
+    context_.notes.add_loss(process.pid, "some probes could not be taken out");
+    if (lifeline_) lifeline_->cut();
+  }
   refresh_callers(process);
   harvest();
   if (threads.empty()) return;

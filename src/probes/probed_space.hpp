@@ -90,6 +90,9 @@ class ProbedSpace {
   void open_doors(Planting& planting, const std::vector<Thread*>& threads);
   void drop_unloaded(TargetMapper& mapper, pid_t pid, const std::vector<LoadedCode>& code);
   Obstacle obstacle_to_starting(const Thread& thread) const;
+  void expect_closing();
+  void before_fork(const Thread& thread);
+  void before_restriction(const Thread& thread, int option, bool is_on);
   bool reload_patched_pages(Thread& caller);
   void publish_patched_ranges();
   bool can_spare_pages(RuntimeRange range) const;

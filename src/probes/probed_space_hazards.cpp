@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 
@@ -17,8 +18,10 @@ RuntimeRange pages_of(RuntimeRange range) {
 }  // namespace
 
 Obstacle ProbedSpace::reason_to_withdraw() const {
-  if (reason_to_withdraw_ || !memory().has_lost_a_write()) return reason_to_withdraw_;
-  return "sprof can no longer write to its memory";
+  if (reason_to_withdraw_) return reason_to_withdraw_;
+  if (memory().has_lost_a_write()) return "sprof can no longer write to its memory";
+  if (lifeline_ && lifeline_->is_cut()) return "those of a related process had to be left in";
+  return std::nullopt;
 }
 
 Obstacle ProbedSpace::obstacle_to_starting(const Thread& thread) const {
@@ -31,6 +34,33 @@ Obstacle ProbedSpace::obstacle_to_starting(const Thread& thread) const {
 
 void ProbedSpace::give_up(Obstacle reason) {
   if (!reason_to_withdraw_) reason_to_withdraw_ = std::move(reason);
+}
+
+void ProbedSpace::expect_closing() {
+  if (!Access::reaches_closed_processes()) {
+    write_control(offsetof(StubControl, reports_forks), uint32_t{1});
+  }
+}
+
+// We could not reach into a closed process's child to take the probes out.
+void ProbedSpace::before_fork(const Thread& thread) {
+  give_up(Access::of(thread).to_keep_probes());
+  if (!reason_to_withdraw_) write_control(offsetof(StubControl, reports_forks), uint32_t{0});
+}
+
+void ProbedSpace::before_restriction(const Thread& thread, int option, bool is_on) {
+  const Access access = Access::of(thread);
+  const bool closes = option == PR_SET_DUMPABLE && !is_on && !Access::reaches_closed_processes();
+  const bool filters = option != PR_SET_DUMPABLE && is_on && !Access::can_suspend_filters();
+  if (closes) expect_closing();
+  // Together they leave no way to rescue a child that it forks behind the C library's back.
+  if ((closes && !access.filters_allow("madvise")) || (filters && access.to_inspect())) {
+    give_up("it is both sandboxed and not dumpable; run sprof as root");
+  } else if (filters && context_.sigtrap.has_own_action(thread.process->pid)) {
+    give_up(
+        "a trap can reset its SIGTRAP handler, which could not be put back under its seccomp "
+        "filter; run sprof as root");
+  }
 }
 
 // A page that is dropped or mapped anew comes back from the file, without our patches.

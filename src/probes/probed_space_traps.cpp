@@ -138,8 +138,11 @@ void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bo
     case StubRequest::SigtrapAction:
       if (may_freeze) context_.sigtrap.before_sigaction(thread, operand);
       break;
-    // We could not reach into its child to take the probes out.
-    case StubRequest::Forking: give_up(Access::of(thread).to_keep_probes()); break;
+    case StubRequest::Forking: before_fork(thread); break;
+    case StubRequest::Restricting:
+      before_restriction(thread, static_cast<int>(operand.value), registers.raw.rcx != 0);
+      break;
+    case StubRequest::ChangingIdentity: expect_closing(); break;
     case StubRequest::LockingMemory:
       if (!Access::of(thread).has_locking_limit()) break;
       give_up(

@@ -89,8 +89,17 @@ SignalFate SigtrapKeeper::deliver(Thread& thread, const siginfo_t& info) {
 
 bool SigtrapKeeper::repair(Thread& thread) {
   Handler& handler = handlers_[thread.process->pid];
-  return std::exchange(handler.may_be_lost, false) && handler.address != kDefaultHandler &&
-         has_default_action(thread.tid) && access(thread, handler.address);
+  if (!std::exchange(handler.may_be_lost, false) || handler.address == kDefaultHandler ||
+      !has_default_action(thread.tid)) {
+    return false;
+  }
+  if (access(thread, handler.address)) return true;
+  handler.may_be_lost = true;
+  if (thread.registers()) {
+    notes_.add(thread.process->pid,
+               "a probe's trap has reset its SIGTRAP handler, which could not be put back");
+  }
+  return false;
 }
 
 }  // namespace sprof

@@ -11,13 +11,15 @@ namespace sprof {
 // meant to have, and puts it back before that can matter.
 class SigtrapKeeper {
  public:
-  explicit SigtrapKeeper(Tracer& tracer) : tracer_(tracer) {}
+  SigtrapKeeper(Tracer& tracer, Notes& notes) : tracer_(tracer), notes_(notes) {}
 
   // The threads are all stopped ones.
   void learn(Thread& thread);
   void inherit(pid_t child, pid_t parent);
   void after_exec(Thread& thread);
   void forget(pid_t pid) { handlers_.erase(pid); }
+
+  bool has_own_action(pid_t pid) { return handlers_[pid].address != 0; }
 
   void after_our_trap(Thread& thread);
   void after_our_step(Thread& thread);
@@ -35,6 +37,7 @@ class SigtrapKeeper {
   std::optional<uint64_t> access(Thread& thread, std::optional<uint64_t> set);
 
   Tracer& tracer_;
+  Notes& notes_;
   std::unordered_map<pid_t, Handler> handlers_;  // By process.
 };
 

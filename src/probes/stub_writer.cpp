@@ -72,6 +72,8 @@ class StubWriter {
     if (site.hook == Hook::Loader) out_.notify(StubRequest::LoaderChanged);
     if (site.hook == Hook::Sigaction) out_.notify(StubRequest::SigtrapAction);
     if (site.hook == Hook::Fork) out_.notify(StubRequest::Forking);
+    if (site.hook == Hook::Prctl) out_.notify(StubRequest::Restricting);
+    if (site.hook == Hook::SetIdentity) out_.notify(StubRequest::ChangingIdentity);
     if (site.hook == Hook::LockMemory) out_.notify(StubRequest::LockingMemory);
     if (site.hook == Hook::Madvise) out_.notify(StubRequest::DiscardingPages);
     if (site.hook == Hook::Exit) out_.notify(StubRequest::Exiting);

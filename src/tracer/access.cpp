@@ -89,9 +89,15 @@ Obstacle Access::to_inspect() const {
          "with CAP_SYS_PTRACE";
 }
 
+bool Access::reaches_closed_processes() {
+  return own_status().has_capability(CAP_SYS_PTRACE) &&
+         own_status().has_capability(CAP_DAC_OVERRIDE);
+}
+
 bool Access::filters_allow(std::string_view call) const {
+  if (filters_ == Filters::Ours) return verdict_of_our_filters(abi_, call) == FilterVerdict::Allows;
   return filters_ == Filters::None ||
-         (filters_ == Filters::Ours && verdict_of_our_filters(abi_, call) == FilterVerdict::Allows);
+         (can_suspend_filters() && filters_of_tracee_allow(tid_, abi_, call));
 }
 
 bool Access::can_suspend_filters() {

@@ -28,6 +28,7 @@ class Access {
 
   // Opening its memory, mappings and descriptors in /proc, or those of a child that it makes.
   Obstacle to_inspect() const;
+  static bool reaches_closed_processes();  // Those that are not dumpable.
 
   bool handles(int signal) const {
     return status_ && (status_->caught_signals & signal_bit(signal)) != 0;

@@ -71,13 +71,17 @@ const FragileWait* find_wait(std::span<const FragileWait> waits, std::string_vie
   return found == waits.end() ? nullptr : &*found;
 }
 
+bool is_sleep(const DecodedCall& call) {
+  return call.name.find("nanosleep") != std::string_view::npos;
+}
+
 // Whether making the call again, as it is, ends it at the right time.
 bool keeps_its_deadline(const FragileWait& wait, const DecodedCall& call) {
   const auto& arguments = call.arguments;
   if (call.name.starts_with("futex")) {
     return (static_cast<int>(arguments[1]) & FUTEX_CMD_MASK) != FUTEX_WAIT;
   }
-  if (call.name.find("nanosleep") == std::string_view::npos) return false;
+  if (!is_sleep(call)) return false;
   // The kernel has written the remainder over the request. Or the clock is one of CPU time, by
   // which we cannot set a timer.
   const auto clock = static_cast<int>(arguments[0]);
@@ -100,6 +104,13 @@ std::optional<nanoseconds> read_timespec(const TargetMemory& memory, uint64_t po
   const auto fraction = memory.read_word(RuntimeAddress(pointer + field_size), 4);
   if (pointer == 0 || !seconds || !fraction || *seconds > kAsGoodAsForever) return std::nullopt;
   return std::chrono::seconds(*seconds) + nanoseconds(*fraction);
+}
+
+bool write_timespec(const TargetMemory& memory, RuntimeAddress pointer, nanoseconds time,
+                    unsigned field_size) {
+  const auto count = static_cast<uint64_t>(time.count());
+  const std::array<uint64_t, 2> fields{count / std::nano::den, count % std::nano::den};
+  return memory.write_words(pointer, fields, field_size);
 }
 
 std::optional<nanoseconds> timeout_in_arguments(const FragileWait& wait, const DecodedCall& call,
@@ -190,6 +201,10 @@ std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Regis
   BlockingCall blocked{.restart = registers, .result_at_timeout = wait->result_at_timeout};
   if (!uses_socket_timeout(*wait)) {
     blocked.timeout = timeout_in_arguments(*wait, call, thread);
+    if (blocked.timeout && is_sleep(call)) {
+      blocked.remainder = read_timespec(thread.memory(), call.arguments[wait->argument + 1],
+                                        timespec_field_size(*wait, registers.abi()));
+    }
   } else if (const TargetFile file(thread, call.arguments[0], inquiry); file.is_socket()) {
     const SocketFacts socket = file.socket();
     blocked.timeout =
@@ -198,6 +213,14 @@ std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Regis
     return std::nullopt;
   }
   return blocked;
+}
+
+void BlockingCall::correct_remainder(const Thread& thread, nanoseconds remaining) const {
+  if (!remainder || *remainder <= remaining) return;
+  const DecodedCall call = decode_call(restart, thread.memory());
+  const FragileWait& wait = *find_wait(kResumedWaits, call.name);
+  write_timespec(thread.memory(), RuntimeAddress(call.arguments[wait.argument + 1]),
+                 std::max(remaining, nanoseconds(0)), timespec_field_size(wait, restart.abi()));
 }
 
 bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
@@ -217,9 +240,7 @@ bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
   }
   const unsigned field_size = timespec_field_size(*wait, restart.abi());
   const RuntimeAddress copy = restart.sp() - kBelowRedZone;
-  const auto count = static_cast<uint64_t>(remaining.count());
-  const std::array<uint64_t, 2> fields{count / std::nano::den, count % std::nano::den};
-  if (!thread.memory().write_words(copy, fields, field_size)) return false;
+  if (!write_timespec(thread.memory(), copy, remaining, field_size)) return false;
   restart.set_call_argument(call.is_wrapped ? kIpcTimeoutArgument : wait->argument, copy.value);
   return true;
 }

@@ -17,6 +17,7 @@ struct BlockingCall {
   bool is_on_socket = false;  // Set for a transfer only.
   std::optional<nanoseconds> timeout;
   int64_t result_at_timeout = 0;
+  std::optional<nanoseconds> remainder;  // Of a sleep, as the kernel has told the program.
 
   // `registers` are those of a thread that is leaving a call.
   static std::optional<BlockingCall> find(const Thread& thread, const Registers& registers,
@@ -25,6 +26,8 @@ struct BlockingCall {
   // Makes `restart` wait only this long. That changes an argument register for good, so it is done
   // only where the code never reads it again.
   bool shorten(const Thread& thread, nanoseconds remaining);
+
+  void correct_remainder(const Thread& thread, nanoseconds remaining) const;
 };
 
 // Whether stopping a thread in this call leaves it depending on us for its timeout or its count.

@@ -46,8 +46,10 @@ CallGuard::CallGuard(EventLoop& loop, Activity& activity, Notes& notes, Services
 // A signal for the process wakes one thread, but any that we resume may take it first. The woken
 // one then returns EINTR without ever stopping, unless its calls are being watched.
 void CallGuard::watch(const Thread& thread, unsigned at_least) {
-  if (give_up_at_ || thread.is_to_be_released) return;
+  const bool is_endangered = thread.process->has_endangered_sleepers;
+  if ((give_up_at_ && !is_endangered) || thread.is_to_be_released) return;
   Call& call = calls_[thread.tid];
+  call.is_watched_to_the_end = is_endangered;
   call.is_watched = true;
   call.calls_to_watch = std::max(call.calls_to_watch, at_least);
 }
@@ -95,7 +97,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
     call.phase = Phase::Restarted;
     return std::nullopt;
   }
-  call.is_watched = !give_up_at_ && !call.is_let_go &&
+  call.is_watched = (!give_up_at_ || call.is_watched_to_the_end) && !call.is_let_go &&
                     (call.calls_to_watch > 0 || spend_budget(thread.process->pid));
   if (call.calls_to_watch > 0) --call.calls_to_watch;
   // This stop has used up the interrupt, which will still cut the call short, with no other stop.
@@ -194,8 +196,16 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
   Call& call = found->second;
   call.phase = Phase::Outside;
   const auto registers = thread.registers();
+  if (!registers) return;
   // If a handler runs after all, a wait ends as it should; a transfer would lose its count.
-  if (!registers || will_run_handler(thread).value_or(registers->call_result() > 0)) return;
+  if (will_run_handler(thread).value_or(registers->call_result() > 0)) {
+    // The kernel counts a sleep's remainder from our latest restart.
+    FileInquiry inquiry;
+    const auto wait = BlockingCall::find(thread, *registers, inquiry);
+    if (wait && wait->remainder)
+      wait->correct_remainder(thread, call.started + *wait->timeout - now());
+    return;
+  }
   auto blocked = examine(thread, call, *registers);
 
   call.original = *registers;
@@ -205,6 +215,9 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
   }
   call.is_transfer = blocked->is_transfer;
   call.deadline.reset();
+  if (blocked->remainder) {
+    call.started = std::min(call.started, now() - (*blocked->timeout - *blocked->remainder));
+  }
   if (blocked->timeout) call.deadline = call.started + *blocked->timeout;
   if (call.deadline && *call.deadline <= now()) {
     if (!call.is_transfer) call.original.set_call_result(blocked->result_at_timeout);
@@ -258,7 +271,8 @@ void CallGuard::wind_down() {
   std::vector<pid_t> waiting;
   for (auto& [tid, call] : calls_) {
     // A thread that our exit woke from a call's entry would find that call interrupted.
-    const bool may_stop_at_entry = std::exchange(call.is_watched, false) &&
+    const bool may_stop_at_entry = !call.is_watched_to_the_end &&
+                                   std::exchange(call.is_watched, false) &&
                                    call.phase != Phase::Inside && call.phase != Phase::Restarted;
     if (may_stop_at_entry || (depends_on_us(call) && !call.is_transfer)) waiting.push_back(tid);
   }

@@ -66,6 +66,7 @@ class CallGuard {
   struct Call {
     Phase phase = Phase::Outside;
     bool is_watched = false;
+    bool is_watched_to_the_end = false;  // The tracer will leave its thread in a stop.
     bool is_transfer = false;
     bool is_let_go = false;
     bool has_asked = false;  // About `file`, in this disturbance.

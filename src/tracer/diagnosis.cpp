@@ -64,11 +64,10 @@ std::optional<std::string> explain_access(pid_t pid) {
   return std::nullopt;
 }
 
-std::string unexplained(int error_number) {
+std::string unexplained(pid_t pid, int error_number) {
   return fmt::format(
-      "{}; a security module such as AppArmor or SELinux may forbid it, so see the "
-      "audit log",
-      errno_text(error_number));
+      "{}; {}a security module such as AppArmor or SELinux may forbid it, so see the audit log",
+      errno_text(error_number), pid != 0 ? "it was not dumpable for a moment, or " : "");
 }
 
 rlim_t soft_limit(decltype(RLIMIT_NOFILE) resource) {
@@ -103,7 +102,7 @@ std::string explain_ptrace_failure(pid_t pid, int error_number) {
     }
   }
   if (auto cause = explain_access(pid)) return *cause;
-  return explain_yama(pid == 0).value_or(unexplained(error_number));
+  return explain_yama(pid == 0).value_or(unexplained(pid, error_number));
 }
 
 std::string explain_perf_failure(pid_t pid, int error_number) {
@@ -117,7 +116,7 @@ std::string explain_perf_failure(pid_t pid, int error_number) {
     return fmt::format("kernel.perf_event_paranoid is {}; set it to 2, or grant CAP_SYS_ADMIN",
                        paranoid);
   }
-  return explain_access(pid).value_or(unexplained(error_number));
+  return explain_access(pid).value_or(unexplained(pid, error_number));
 }
 
 std::string explain_locked_memory() {

@@ -1,6 +1,7 @@
 #include "tracer/other_tracers.hpp"
 
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #include "arch/x86/syscalls.hpp"
 
@@ -34,15 +35,30 @@ void OtherTracers::on_fork(Thread& child, Process& parent) {
   }
 }
 
+Process* OtherTracers::process_known_to(const Thread& caller, pid_t id) {
+  const auto namespace_of = [](pid_t pid) { return read_link(proc_path(pid, "ns/pid")); };
+  const std::string callers = namespace_of(caller.tid);
+  if (callers.empty() || callers == namespace_of(getpid())) {
+    const Thread* thread = tracer_.find_thread(id);
+    return thread != nullptr ? thread->process : nullptr;
+  }
+  for (Process* process : tracer_.processes()) {
+    if (status_of(process->pid).pid_in_namespace == id && namespace_of(process->pid) == callers) {
+      return process;
+    }
+  }
+  return nullptr;
+}
+
 void OtherTracers::on_system_call(Thread& thread, const Registers& registers) {
   if (syscall_name(registers.abi(), registers.call_number()) != "ptrace") return;
   const uint64_t request = registers.call_argument(0);
   if (request == PTRACE_TRACEME) {
     tracer_.withdraw(*thread.process, "it asked its parent to trace it", &thread);
   } else if (request == PTRACE_ATTACH || request == PTRACE_SEIZE) {
-    const Thread* wanted = tracer_.find_thread(static_cast<pid_t>(registers.call_argument(1)));
-    if (wanted == nullptr || wanted->process == thread.process) return;
-    tracer_.withdraw(*wanted->process, "another process of the recording wanted to", &thread);
+    Process* wanted = process_known_to(thread, static_cast<pid_t>(registers.call_argument(1)));
+    if (wanted == nullptr || wanted == thread.process) return;
+    tracer_.withdraw(*wanted, "another process of the recording wanted to", &thread);
   }
 }
 

@@ -24,6 +24,8 @@ class OtherTracers : public TraceObserver {
   void on_system_call(Thread& thread, const Registers& registers) override;
 
  private:
+  Process* process_known_to(const Thread& caller, pid_t id);  // By an id of its own namespace.
+
   Tracer& tracer_;
   std::function<bool(pid_t)> can_call_ptrace_;
   std::unordered_set<pid_t> suspects_;

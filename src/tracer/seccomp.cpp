@@ -1,12 +1,19 @@
 #include "tracer/seccomp.hpp"
 
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
 #include <map>
 #include <set>
+#include <span>
+#include <vector>
 
 #include "arch/x86/syscalls.hpp"
 #include "tracer/procfs.hpp"
@@ -28,7 +35,43 @@ std::optional<FilterVerdict> try_in_child(Abi abi, long number) {
   return WEXITSTATUS(status) == 0 ? FilterVerdict::Allows : FilterVerdict::Refuses;
 }
 
+// Runs the instructions that filters use to tell calls apart, and gives up at any other.
+bool filter_allows(std::span<const sock_filter> program, Abi abi, long number) {
+  const uint32_t arch = abi == Abi::X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_I386;
+  uint32_t value = 0;
+  for (size_t index = 0; index < program.size(); ++index) {
+    const sock_filter step = program[index];
+    const auto branch = [&](bool is_true) { index += is_true ? step.jt : step.jf; };
+    switch (step.code) {
+      case BPF_LD | BPF_W | BPF_ABS:
+        if (step.k > offsetof(seccomp_data, arch)) return false;
+        value = step.k == offsetof(seccomp_data, nr) ? static_cast<uint32_t>(number) : arch;
+        break;
+      case BPF_JMP | BPF_JA: index += step.k; break;
+      case BPF_JMP | BPF_JEQ: branch(value == step.k); break;
+      case BPF_JMP | BPF_JGT: branch(value > step.k); break;
+      case BPF_JMP | BPF_JGE: branch(value >= step.k); break;
+      case BPF_JMP | BPF_JSET: branch((value & step.k) != 0); break;
+      case BPF_RET: return step.k == SECCOMP_RET_ALLOW || step.k == SECCOMP_RET_LOG;
+      default: return false;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+bool filters_of_tracee_allow(pid_t tid, Abi abi, std::string_view call) {
+  constexpr long kGetFilter = 0x420c;
+  std::vector<sock_filter> program(BPF_MAXINSNS);
+  for (long index = 0;; ++index) {
+    const long size = syscall(SYS_ptrace, kGetFilter, tid, index, program.data());
+    if (size < 0) return errno == ENOENT && index > 0;
+    if (!filter_allows(std::span(program).first(size_t(size)), abi, syscall_number(abi, call))) {
+      return false;
+    }
+  }
+}
 
 bool began_with_our_filters(pid_t pid) {
   const TaskStatus own = status_of(getpid());

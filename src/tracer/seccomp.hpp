@@ -14,6 +14,10 @@ namespace sprof {
 // in common, or from the runtime of the container that we are both in.
 bool began_with_our_filters(pid_t pid);
 
+// Reads the filters of a thread that we hold stopped, which takes CAP_SYS_ADMIN. False if that
+// fails, or if the answer would depend on the call's arguments.
+bool filters_of_tracee_allow(pid_t tid, Abi abi, std::string_view call);
+
 // What our own filters do about a call. It is tried once, in a child.
 enum class FilterVerdict { Allows, Refuses, Kills };
 FilterVerdict verdict_of_our_filters(Abi abi, std::string_view call);

@@ -39,6 +39,8 @@ struct Process {
   bool is_named_target = false;  // On the command line, as opposed to a descendant of one.
   bool is_being_launched = false;  // Until observers have accepted its first exec.
   bool began_with_our_filters = false;
+  bool had_unknown_filter = false;       // At attach.
+  bool has_endangered_sleepers = false;  // It gets ignored signals under a filter that is unknown.
 
   bool is_measured() const { return is_followed && !is_being_launched; }
 };

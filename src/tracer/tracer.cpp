@@ -88,27 +88,36 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
   Process& process = add_process(pid, nullptr, Abi::X86_64);
   process.is_being_launched = is_launched;
   process.began_with_our_filters = is_launched || began_with_our_filters(*live);
+  process.had_unknown_filter =
+      !is_launched && !Access::of_untraced(*live).filters_allow("restart_syscall");
   process.is_named_target = role != Role::Descendant;
   std::vector<Thread*> seized;
   const int error = seize_new_threads(process, seized);
-  const auto refusal = [&] { return explain_ptrace_failure(is_launched ? 0 : pid, error); };
   // An exec by a thread that we had not yet reached replaces the leader without a report.
   if (seized.empty() || (threads_.contains(pid) && !threads_.at(pid)->is_ours())) {
     discard(process);
-    if (error != 0) return refusal();
+    if (error != 0) return explain_ptrace_failure(is_launched ? 0 : pid, error);
     // Its threads may be out of sight, rather than on the move.
     if (const auto failure = reported_failure()) return failure;
     if (!read_status(*live) && !has_vanished(*live)) return "/proc does not show it";
     return seize_process(pid, role);
   }
-  // Only now can no exec slip by unseen.
-  process.space = open_space(seized.front()->tid);
-  process.abi = read_abi(seized.front()->tid).value_or(Abi::X86_64);
+  // Only now can no exec slip by unseen. Any of the threads may be on its way out.
+  std::stable_partition(seized.begin(), seized.end(),
+                        [&](Thread* each) { return each->tid == pid; });
+  const Thread* opener = nullptr;
+  for (const Thread* thread : seized) {
+    process.space = open_space((opener = thread)->tid);
+    if (!status_of(opener->tid).has_no_memory()) break;
+  }
+  process.abi = read_abi(opener->tid).value_or(Abi::X86_64);
   // It may have closed itself to us since.
-  if (error != 0 || process.space->memory.is_refused()) {
+  const bool is_closed =
+      process.space->memory.is_refused() && !status_of(opener->tid).has_no_memory();
+  if (error != 0 || is_closed) {
     process.is_whole = process.is_followed = false;
     for (Thread* thread : seized) thread->is_to_be_released = true;
-    return error != 0 ? refusal() : Access::of(*seized.front()).to_inspect().value_or(refusal());
+    return explain_ptrace_failure(is_launched ? 0 : pid, error != 0 ? error : EACCES);
   }
   for (TraceObserver* observer : observers_) {
     if (!is_launched) observer->on_attach(process);  // It may refuse, by an Error.
@@ -146,7 +155,10 @@ void Tracer::discard(Process& process) {
 int Tracer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
   for (size_t before = SIZE_MAX; before != seized.size();) {
     before = seized.size();
-    for (const pid_t tid : list_threads(process.pid)) {
+    std::vector<pid_t> tids = list_threads(process.pid);
+    // Once the leader is traced, ignored signals wake threads, and each must be ours by then.
+    if (process.had_unknown_filter) std::reverse(tids.begin(), tids.end());
+    for (const pid_t tid : tids) {
       if (threads_.contains(tid)) continue;
       const int error = seize(tid, trace_options(process));
       if (error == 0) {
@@ -195,7 +207,8 @@ std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
   if (auto reason = reason_to_release(tid)) return reason;
   if (TargetMemory(tid).uses_scarce_descriptor()) return kDescriptorObstacle;
   // Ignored signals would then wake its other threads too, out of our sight.
-  if (!Access::of_untraced(tid).filters_allow("restart_syscall") && list_threads(pid).size() > 1) {
+  if (tid == pid && !Access::can_suspend_filters() &&
+      !Access::of_untraced(tid).filters_allow("restart_syscall") && list_threads(pid).size() > 1) {
     return "its seccomp filter might kill its other threads for resuming a sleep; --clock ptrace "
            "guards them all";
   }
@@ -229,6 +242,7 @@ std::vector<Process*> Tracer::processes() {
 }
 
 Process& Tracer::add_process(pid_t pid, std::shared_ptr<AddressSpace> space, Abi abi) {
+  withdrawn_.erase(pid);  // The id is in use again.
   return *(processes_[pid] = std::make_unique<Process>(Process{pid, abi, std::move(space)}));
 }
 

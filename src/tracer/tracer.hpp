@@ -157,6 +157,7 @@ class Tracer {
   std::unordered_map<pid_t, Stray> strays_;
   std::deque<std::pair<pid_t, std::function<void()>>> deferred_;  // With the thread that is held.
   std::unordered_set<pid_t> withdrawn_;
+  Instant began_ = now();
   Instant next_full_scan_;
   pid_t last_polled_ = 0;
   std::unordered_map<pid_t, std::function<void(Thread&)>> jobs_;  // Each for a thread's next stop.

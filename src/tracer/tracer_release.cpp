@@ -84,16 +84,11 @@ void Tracer::let_go(Process& process) {
 // An ignored signal in our last moment would have a sleeper call restart_syscall. Where that might
 // be fatal, the threads wait in a stop, with their calls handed over, and our exit resumes them.
 void Tracer::park_filtered_processes() {
-  std::vector<Process*> filtered = processes();
-  std::erase_if(filtered, [](const Process* process) {
-    return std::all_of(process->threads.begin(), process->threads.end(), [](const Thread* thread) {
-      // Filters are nearly always the same for all threads, and there may be thousands.
-      const bool is_telling =
-          thread == thread->process->threads.front() || thread == thread->process->threads.back();
-      return !is_telling || Access::of(*thread).filters_allow("restart_syscall");
-    });
-  });
-  for (Process* process : filtered) {
+  // A stop can stretch a wait that began before attach, so it needs a reason: such signals have
+  // come, or there has been no time to tell.
+  const bool was_brief = now() - began_ < std::chrono::milliseconds(250);
+  for (Process* process : processes()) {
+    if (!process->has_endangered_sleepers && !(was_brief && process->had_unknown_filter)) continue;
     const Freeze freeze(*this, *process);
     ++process->space->freezes;
     for (Thread* thread : freeze.threads()) guard_.hand_over_for_good(*thread);

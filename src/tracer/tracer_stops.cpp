@@ -128,9 +128,10 @@ void Tracer::handle_signal(Thread& thread) {
 // about, all threads are watched where a filter might be fatal.
 void Tracer::guard_sleepers(const Thread& thread, int signal) {
   constexpr unsigned kCallsAfterSignal = 500;
-  if (thread.process->threads.size() == 1 || is_detaching_) return;
   const Access access = Access::of(thread);
   if (access.handles(signal) || access.filters_allow("restart_syscall")) return;
+  thread.process->has_endangered_sleepers = true;
+  if (thread.process->threads.size() == 1) return;
   for (Thread* each : thread.process->threads) {
     if (each != &thread && !guard_.needs_system_call_stops(*each)) interrupt(*each);
     guard_.watch(*each, kCallsAfterSignal);
@@ -271,7 +272,13 @@ void Tracer::handle_exec(Thread& thread, pid_t former_tid) {
 }
 
 void Tracer::finish_stop(Thread& thread) {
-  if (thread.state != RunState::Stopped || thread.is_in_callback || thread.is_held) return;
+  if (thread.state != RunState::Stopped || thread.is_in_callback) return;
+  if (thread.is_held) {
+    // In the middle of clone it can do nothing for us; it runs no code on its way to the next stop.
+    if (thread.stop != StopKind::Spawn) return;
+    interrupt(thread);
+    return resume(thread);
+  }
   if (thread.is_to_be_released && release(thread)) return;
   if (thread.process->space->freezes == 0) return resume(thread);
   if (thread.stop != StopKind::Paused && thread.stop != StopKind::JobControl) {

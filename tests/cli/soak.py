@@ -51,6 +51,7 @@ class Storm(threading.Thread):
 
 
 def heartbeat(server):
+    assert server.poll() is None, f"the server died with {server.returncode}"
     server.stdin.write("?")
     server.stdin.flush()
     assert select.select([server.stdout], [], [], 20)[0], "the server hangs"
@@ -79,6 +80,7 @@ def record_once(box, server, chance, refusals):
     is_refused = any(cause in errors for cause in refusals)
     has_recorded = not errors and sprof.returncode in (0, -signal.SIGKILL)
     assert is_refused or has_recorded, (options, ending, sprof.returncode, errors)
+    assert server.poll() is None, (options, ending, seconds, server.returncode, errors)
     wait_until(lambda: not worker or has_ended(worker), "the worker has ended")
     return has_recorded
 

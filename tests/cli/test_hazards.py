@@ -2,11 +2,13 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from harness import is_left_alone
+from harness import is_left_alone, thread_states
 
+CAP_SYS_ADMIN = 21
 TRACING = [["--clock", "ptrace"], ["--clock", "itimer"]]
 PROBES = {
     "time": ["--time", "leaf"],
@@ -35,6 +37,28 @@ def test_sleeps_are_resumed_without_restart_syscall(user, bits, options):
     output = user.sprof("run", *options, user.build("hazards/sandboxed.c", bits), "sleeps").stdout
     shares = [float(word) for word in output.split()]
     assert len(shares) == 4 and all(0.999 <= share < 1.2 for share in shares), shares
+
+
+def test_a_resumed_sleep_tells_its_true_remainder(user, bits):
+    """One that counted from the ignored signal would be 0.3 s off."""
+    program = user.build("hazards/sandboxed.c", bits)
+    assert abs(float(user.sprof("run", "--clock", "ptrace", program, "is_woken").stdout)) < 0.1
+
+
+def test_root_reads_a_filter_and_leaves_sleeps_to_the_kernel(box, bits):
+    if not int(thread_states(os.getpid())[0]["CapEff"], 16) >> CAP_SYS_ADMIN & 1:
+        pytest.skip("needs CAP_SYS_ADMIN")
+    target = box.start_ready(box.build("hazards/sandboxed.c", bits), "polls")
+    time.sleep(0.4)
+    box.sprof("attach", "--calls", "leaf", target.pid)
+    assert 0.999 <= float(target.stdout.read()) < 1.3 and leaf_calls(box) == 100
+
+
+@pytest.mark.parametrize("probes", PROBES)
+def test_a_sandboxed_program_keeps_its_sigtrap_handler(user, bits, probes):
+    program = user.build("hazards/sandboxed.c", bits)
+    result = user.sprof("run", *PROBES[probes], program, "keeps_its_sigtrap_handler")
+    assert "SIGTRAP" in result.stderr
 
 
 def test_transfers_are_continued_with_the_programs_own_call(user, bits):
@@ -91,7 +115,9 @@ def test_a_shadow_stack_rules_out_probes(box):
     assert "no: it uses a hardware shadow stack" in box.sprof("doctor", target.pid).stdout
 
 
-@pytest.mark.parametrize("mode", ["forks", "forks_by_itself", "forks_in_sandbox"])
+@pytest.mark.parametrize(
+    "mode", ["forks", "forks_by_itself", "forks_in_sandbox", "forks_by_itself_in_sandbox"]
+)
 @pytest.mark.parametrize("probes", [*PROBES, "itimer"])
 def test_children_of_a_process_that_is_not_dumpable(user, bits, mode, probes):
     program = user.build("hazards/closed.c", bits)

@@ -158,7 +158,7 @@ void ItimerClock::on_attach(Process& process) {
   if (!problem) {
     context_.tracer.borrow_thread(process, [&](Thread& thread) {
       if (!is_armed(process.pid)) problem = arm(thread);  // An exec may have come first.
-      if (!thread.registers()) problem.reset();           // Or one has just killed this thread.
+      if (!thread.signal_mask()) problem.reset();         // Or one has just killed this thread.
     });
   }
   if (problem && process.is_named_target) refuse(process.pid, *problem);

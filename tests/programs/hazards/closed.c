@@ -36,6 +36,12 @@ static void forks_in_sandbox(void) {
   forks();
 }
 
+static void forks_by_itself_in_sandbox(void) {
+  close_up();
+  FORBID(SYS_madvise, SYS_munmap);
+  finish_child((pid_t)syscall(SYS_fork));
+}
+
 static void changes_user(void) {
   call_leaf(100);
   CHECK(setuid(65534) == 0);
@@ -85,6 +91,7 @@ int main(int argc, char** argv) {
   MODE(forks);
   MODE(forks_by_itself);
   MODE(forks_in_sandbox);
+  MODE(forks_by_itself_in_sandbox);
   MODE(changes_user);
   MODE(stays_alone);
   MODE(computes);

@@ -86,7 +86,12 @@ ssize_t pwrite(int file, const void* bytes, size_t size, off_t offset) {
 }
 
 // Small blocks come from memory that the allocator has already; it is the larger ones that fail.
+// Only those of C++ do here: elfutils aborts when it gets none.
 void* malloc(size_t size) {
   extern void* __libc_malloc(size_t);
-  return size >= 4096 && worker != 0 && fails("malloc", ENOMEM) ? NULL : __libc_malloc(size);
+  Dl_info caller;
+  const int is_chosen = size >= 4096 && worker != 0 && strcmp(chosen_kind, "malloc") == 0 &&
+                        dladdr(__builtin_return_address(0), &caller) != 0 &&
+                        strstr(caller.dli_fname, "libstdc++") != NULL;
+  return is_chosen && fails("malloc", ENOMEM) ? NULL : __libc_malloc(size);
 }

@@ -67,6 +67,56 @@ static void serves(void) {
   while (poll(&input, 1, 1) == 0) call_leaf(1000);
 }
 
+static volatile sig_atomic_t handled;
+
+static void count_signal(int signal) {
+  handled += signal != 0;
+}
+
+static void keeps_its_sigtrap_handler(void) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  signal(SIGTRAP, count_signal);
+  FORBID(SYS_memfd_create);
+  sigprocmask(SIG_BLOCK, &all, &before);
+  call_leaf(100);
+  const pid_t child = fork();
+  if (child == 0) _exit(0);
+  expect_success(child);
+  sigprocmask(SIG_SETMASK, &before, NULL);
+  CHECK(raise(SIGTRAP) == 0 && handled == 1);
+}
+
+// A sleep meets an ignored signal and then a handled one. Prints what its remainder is off by.
+static void is_woken(void) {
+  signal(SIGUSR1, count_signal);
+  const pid_t parent = getpid();
+  if (fork() == 0) {
+    usleep(300000);
+    kill(parent, SIGWINCH);
+    usleep(100000);
+    _exit(kill(parent, SIGUSR1));
+  }
+  FORBID(SYS_restart_syscall);
+  const struct timespec wait = {5, 0};
+  struct timespec rest;
+  const double start = seconds_on(CLOCK_MONOTONIC);
+  CHECK(nanosleep(&wait, &rest) < 0 && errno == EINTR);
+  const double slept = seconds_on(CLOCK_MONOTONIC) - start;
+  printf("%.3f\n", slept + (double)rest.tv_sec + (double)rest.tv_nsec / 1e9 - 5);
+}
+
+// Under a filter that allows restart_syscall. Prints the wait's length.
+static void polls(void) {
+  FORBID(SYS_getitimer);
+  say_ready();
+  const double start = seconds_on(CLOCK_MONOTONIC);
+  CHECK(poll(NULL, 0, 1000) == 0);
+  printf("%.3f\n", seconds_on(CLOCK_MONOTONIC) - start);
+  call_leaf(100);
+}
+
 static void turns_strict(void) {
   call_leaf(100);
   CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
@@ -85,6 +135,9 @@ int main(int argc, char** argv) {
   MODE(sleeps);
   MODE(sends);
   MODE(serves);
+  MODE(keeps_its_sigtrap_handler);
+  MODE(is_woken);
+  MODE(polls);
   MODE(turns_strict);
   MODE(gives_up_counter);
   return 2;
