@@ -84,6 +84,8 @@ void append_functions(GcovPair& pair, SourceCoverage::FunctionRange group, Funct
     if (!lines.empty()) {
       auto& [number, first] = *lines.begin();
       first.count -= own[number].count = std::min(first.count, each->second.calls);
+      // Older layouts have no field for it, so a function ends at the last line that it lists.
+      if (!pair.notes.version.is_at_least(8)) own.try_emplace(end_line);
     }
     append_function(pair, *each, end_line, own);
   }
