@@ -27,4 +27,4 @@ foreach(file ${cli_tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT SPROF_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 # The longest start first, so that none is left running alone.
-set_tests_properties(cli.harmless cli.sampling PROPERTIES COST 100)
+set_tests_properties(cli.harmless cli.sampling cli.faults PROPERTIES COST 100)

@@ -318,6 +318,10 @@ bool Binary::imports_symbol(const std::string& name) {
   });
 }
 
+std::vector<std::string> Binary::discarded_twins(const FunctionSymbol& function) {
+  return parts_->merged(functions()).discarded_twins(function, parts_->debug_info());
+}
+
 const FunctionSymbol* Binary::merged_into(const FunctionSymbol& function) {
   MergedFunctions& merged = parts_->merged(functions());
   const FunctionSymbol* target = merged.jump_target(function);

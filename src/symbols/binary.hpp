@@ -97,6 +97,9 @@ class Binary {
   // The identical function that does this one's work, if the compiler left of it only a jump.
   const FunctionSymbol* merged_into(const FunctionSymbol& function);
 
+  // The names of functions that the linker merged into this one and then dropped.
+  std::vector<std::string> discarded_twins(const FunctionSymbol& function);
+
   // Sorted guesses at the functions that functions() lacks, from whoever can decode instructions.
   // Once they are made, describe() goes by them too.
   const std::vector<ElfRange>& inferred_functions(std::vector<ElfRange> (*infer)(Binary&));

@@ -187,6 +187,16 @@ class LineTableReader {
 
   void set_folded_code_apart() {
     std::map<ElfAddress, FoldedCode> folds = fold_finder_.find(binary_);
+    for (const LineTable::Function& function : table_.functions) {
+      const FunctionSymbol* kept =
+          function.is_inlined ? nullptr : binary_.function_at(function.entry);
+      if (kept == nullptr || folds.contains(kept->range.start)) continue;
+      std::vector<std::string> names = binary_.discarded_twins(*kept);
+      if (names.empty()) continue;
+      names.emplace_back(kept->name);
+      folds[kept->range.start].names = std::move(names);
+      linker_folds_[kept->range.start] = kept->range;
+    }
     for (const auto& [start, range] : linker_folds_) {
       FoldedCode& fold = folds[start];
       fold.is_one_line = false;

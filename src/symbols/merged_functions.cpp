@@ -166,6 +166,13 @@ void MergedFunctions::add_discarded(const FunctionSymbol& function, DebugInfo& i
   }
 }
 
+std::vector<std::string> MergedFunctions::discarded_twins(const FunctionSymbol& function,
+                                                          DebugInfo* info) {
+  std::vector<std::string> names;
+  if (is_from_mold_2_ && info != nullptr) add_discarded(function, *info, names);
+  return names;
+}
+
 const std::string& MergedFunctions::name_of(const FunctionSymbol& function, DebugInfo* info) {
   const auto [entry, is_new] = names_.try_emplace({&function, info});
   std::string& joined = entry->second;

@@ -23,6 +23,9 @@ class MergedFunctions {
   // "f | g" if the code of `function`, which is in the table, is that of several; else empty.
   const std::string& name_of(const FunctionSymbol& function, DebugInfo* info);
 
+  // The twins of `function` that left no trace except their size, as with mold 2.
+  std::vector<std::string> discarded_twins(const FunctionSymbol& function, DebugInfo* info);
+
   // Where a function leads that is nothing but a jump; null for any other.
   const FunctionSymbol* jump_target(const FunctionSymbol& function) const;
 

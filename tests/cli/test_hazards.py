@@ -147,6 +147,13 @@ def test_a_change_of_user_in_a_container(box, bits, probes):
     assert "CAP_SYS_PTRACE" in summary and box.report().summary["incomplete"]
 
 
+def test_calls_are_guarded_without_ptrace_get_syscall_info(user, bits):
+    program = user.build("hazards/sandboxed.c", bits)
+    user.refuse_calls("syscall_info")
+    user.sprof("run", "--clock", "ptrace", program, "sends")
+    assert not user.report().summary["incomplete"]
+
+
 def test_gpg_agent(user):
     options = ["--calls", "*", "--time", "malloc@libc*", "--wait-children"]
     agent = ["gpg-agent", "--homedir", user.path, "--daemon", "true"]

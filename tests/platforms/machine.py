@@ -9,7 +9,8 @@ import time
 CPUS = {"many-cpus": "32", "offline-cpus": "2,maxcpus=128"}
 # Mitigations, self-tests and watchdogs only cost time here, or mistake a slow host for a fault.
 KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests nowatchdog "
-                    "no_timer_check tsc=reliable init_on_alloc=0")
+                    "no_timer_check tsc=reliable init_on_alloc=0 "
+                    "proc_mem.force_override=ptrace")  # A hardening that 6.12 knows.
 BOOT_TIMEOUT = 900
 COMMAND_TIMEOUT = 200
 

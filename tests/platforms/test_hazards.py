@@ -14,6 +14,7 @@ HAZARDS = [
     ("closed.c", "forks", TIMED),
     ("closed.c", "forks_by_itself", TIMED),
     ("memory.c", "drops_code", TIMED),
+    ("family.c", "outlives_its_leader", ["-F0", "--coverage", "lines"]),
     ("tracers.c", "is_asked", PTRACE),
     ("tracers.c", "attaches", PTRACE),
 ]

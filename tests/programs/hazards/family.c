@@ -57,6 +57,18 @@ static void varies_on_demand(void) {
   CHECK(sigaction(SIGPROF, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
 }
 
+static void* work_after(void* leader) {
+  CHECK(pthread_join(*(pthread_t*)leader, NULL) == 0 && usleep(50000) == 0);
+  return work(NULL);
+}
+
+static void outlives_its_leader(void) {
+  static pthread_t leader;
+  leader = pthread_self();
+  start_thread(work_after, &leader);
+  syscall(SYS_exit, 0);
+}
+
 static void daemonizes(void) {
   CHECK(daemon(1, 1) == 0);
   usleep(100000);
@@ -76,6 +88,7 @@ int main(int argc, char** argv) {
   MODE(crowds);
   MODE(varies);
   MODE(varies_on_demand);
+  MODE(outlives_its_leader);
   MODE(daemonizes);
   MODE(daemonizes_for_ever);
   return 2;
