@@ -19,7 +19,10 @@ class Machine:
     def __init__(self, name, kernel, initramfs, console):
         self.name, self._console = name, console
         self._command = [
-            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-m", "1536",
+            # With a thread for each CPU, one can run into a breakpoint that another has just
+            # removed from the kernel's code, and the guest panics.
+            "qemu-system-x86_64", "-accel", "tcg,thread=single",
+            "-cpu", "max,la57=off", "-m", "1536",
             "-smp", CPUS.get(name, "2"), "-nodefaults", "-nic", "none", "-display", "none",
             "-no-reboot", "-serial", f"file:{console}", "-serial", "stdio",
             "-kernel", kernel, "-initrd", initramfs, "-append", KERNEL_ARGUMENTS,

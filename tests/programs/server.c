@@ -12,6 +12,7 @@ enum { SPINNERS = 8, PARTS = SPINNERS + 3, MESSAGE = 200000 };
 static atomic_uint progress[PARTS];
 static atomic_int queued_signals_received;
 static int ends[2];
+static int is_sandboxed;
 
 static void on_signal(int signal) {
   if (signal != SIGUSR1) ++queued_signals_received;
@@ -67,7 +68,8 @@ static void* breed(void* unused) {
   for (;; usleep(1000)) {
     pthread_join(start_thread(do_nothing, NULL), NULL);
     if (++progress[SPINNERS + 2] % 4 != 0) continue;
-    const pid_t child = fork();
+    // Newer glibc blocks signals in fork. A SIGCHLD just then wakes another thread, even untraced.
+    const pid_t child = is_sandboxed ? (pid_t)syscall(SYS_fork) : fork();
     if (child == 0) _exit(digest(1) == digest(2));
     expect_success(child);
   }
@@ -98,9 +100,8 @@ static void* fork_eagerly(void* unused) {
 
 int main(int argc, char** argv) {
   const char* hardship = argc > 1 ? argv[1] : "";
-  if (strcmp(hardship, "sandboxed") == 0) {
-    FORBID(SYS_restart_syscall, SYS_memfd_create, SYS_getitimer);
-  }
+  is_sandboxed = strcmp(hardship, "sandboxed") == 0;
+  if (is_sandboxed) FORBID(SYS_restart_syscall, SYS_memfd_create, SYS_getitimer);
   if (strcmp(hardship, "closing") == 0) start_thread(close_and_open, NULL);
   if (strcmp(hardship, "closing") == 0 || strcmp(hardship, "forking") == 0) {
     start_thread(fork_eagerly, NULL);
