@@ -218,7 +218,10 @@ bool Recorder::has_live_descendant() {
     const std::string orphans = read_file(task_path(getpid(), "children")).value_or("");
     return collector_.has_live_process() || !tracer_.processes().empty() || !orphans.empty();
   };
-  return finds_one() || finds_one();
+  for (int looks = 0; looks < 2; ++looks) {
+    if (finds_one()) return true;
+  }
+  return false;
 }
 
 // Only a parent or a tracer is told of an exit.

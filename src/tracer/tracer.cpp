@@ -98,7 +98,7 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
     discard(process);
     if (error != 0) return explain_ptrace_failure(is_launched ? 0 : pid, error);
     // Its threads may be out of sight, rather than on the move.
-    if (const auto failure = reported_failure()) return failure;
+    if (auto failure = reported_failure()) return failure;
     if (!read_status(*live) && !has_vanished(*live)) return "/proc does not show it";
     return seize_process(pid, role);
   }

@@ -56,6 +56,7 @@ static int fails(const char* kind, int error_number) {
   return 1;
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved.
 int open(const char* path, int flags, ...) {
   va_list list;
   va_start(list, flags);
@@ -84,6 +85,8 @@ pid_t fork(void) {
 ssize_t pwrite(int file, const void* bytes, size_t size, off_t offset) {
   return fails("write", EIO) ? -1 : REAL(pwrite)(file, bytes, size, offset);
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 // Small blocks come from memory that the allocator has already; it is the larger ones that fail.
 // Only those of C++ do here: elfutils aborts when it gets none.
