@@ -4,11 +4,12 @@ whole or say that it is not. With POINTS, only that many of each kind are tried,
 
 import itertools
 import json
+import multiprocessing
 import shutil
 import struct
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import traceback
 from pathlib import Path
 
 from harness import WORD_SIZES, Box, is_left_alone, wait_until
@@ -123,6 +124,9 @@ def sweep_all_kinds(bits, mode, command, points):
         try:
             sweep = Sweep(box, bits, mode, command)
             outcomes = [outcome for kind in KINDS for outcome in sweep.run(kind, points)]
+        except Exception:
+            traceback.print_exc()  # Now, since the pool tells only of one, at the very end.
+            raise
         finally:
             box.close()
     tally = ", ".join(f"{outcomes.count(each)} {each}" for each in sorted(set(outcomes)))
@@ -132,7 +136,7 @@ def sweep_all_kinds(bits, mode, command, points):
 
 if __name__ == "__main__":
     points = int(sys.argv[1]) if sys.argv[1:] else None
-    cases = itertools.product(WORD_SIZES, MODES, ["run", "attach"])
-    with ThreadPoolExecutor(2) as pool:
-        total = sum(pool.map(lambda case: sweep_all_kinds(*case, points), cases))
+    cases = itertools.product(WORD_SIZES, MODES, ["run", "attach"], [points])
+    with multiprocessing.Pool(2) as pool:
+        total = sum(pool.starmap(sweep_all_kinds, cases, chunksize=1))
     print(f"{total} faults: no target was harmed, and no profile hid a loss")
