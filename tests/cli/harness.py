@@ -18,6 +18,7 @@ PROGRAMS = ROOT / "tests" / "programs"
 WORD_SIZES = ["-m64", "-m32"]
 CLOCKS = ["perf", "ptrace", "itimer"]
 NOBODY = 65534
+BOX_VARIABLE = "SPROF_TEST_BOX"
 FULL = bool(os.environ.get("SPROF_FULL"))
 
 
@@ -163,7 +164,7 @@ class Box:
         defaults = dict(cwd=self.path, text=True, errors="replace", **pipes, **identity)
         process = subprocess.Popen(
             [str(word) for word in command],
-            env={**os.environ, **(env or {})},
+            env={**os.environ, BOX_VARIABLE: str(self.path), **(env or {})},
             start_new_session=True,
             **{**defaults, **options},
         )
@@ -212,8 +213,16 @@ class Box:
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
             with contextlib.suppress(OSError):
                 is_here = Path(f"/proc/{pid}/cwd").readlink().is_relative_to(self.path.resolve())
-                if pid != os.getpid() and (is_here or os.getsid(pid) in sessions):
+                if pid != os.getpid() and (
+                    is_here or os.getsid(pid) in sessions and not self._is_of_other_box(pid)
+                ):
                     yield pid
+
+    def _is_of_other_box(self, pid):
+        """The id of a session that has ended may be another test's by now."""
+        variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        prefix = f"{BOX_VARIABLE}=".encode()
+        return any(v.startswith(prefix) and v != prefix + bytes(self.path) for v in variables)
 
     def close(self):
         def all_have_ended():

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from pathlib import Path
 
 from harness import CLOCKS, WORD_SIZES, Box, children_of, has_ended, is_left_alone, wait_until
@@ -119,6 +120,9 @@ def soak_in_new_box(bits, kind, rounds, seed):
         box = Box(Path(directory))
         try:
             recordings = soak(box, bits, kind, rounds, seed)
+        except Exception:
+            traceback.print_exc()  # Now, since the pool tells only of one, at the very end.
+            raise
         finally:
             box.close()
     print(f"{kind} {bits}: {recordings} recordings, {rounds - recordings} refusals", flush=True)
