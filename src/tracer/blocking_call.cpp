@@ -175,6 +175,12 @@ bool stop_would_disturb(const DecodedCall& call) {
   return uses_socket_timeout(*wait) || call.arguments[wait->argument] != 0;
 }
 
+bool is_long_sleep(const DecodedCall& call, const Thread& thread) {
+  const FragileWait* wait = find_wait(kResumedWaits, call.name);
+  const auto timeout = wait != nullptr ? timeout_in_arguments(*wait, call, thread) : std::nullopt;
+  return timeout && *timeout > std::chrono::milliseconds(20);
+}
+
 std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Registers& registers,
                                                FileInquiry& inquiry) {
   const int64_t result = registers.call_result();

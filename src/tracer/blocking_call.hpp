@@ -33,4 +33,7 @@ struct BlockingCall {
 // Whether stopping a thread in this call leaves it depending on us for its timeout or its count.
 bool stop_would_disturb(const DecodedCall& call);
 
+// Whether making this call again, in place of restart_syscall, could delay it noticeably.
+bool is_long_sleep(const DecodedCall& call, const Thread& thread);
+
 }  // namespace sprof

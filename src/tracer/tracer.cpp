@@ -119,6 +119,7 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
     for (Thread* thread : seized) thread->is_to_be_released = true;
     return explain_ptrace_failure(is_launched ? 0 : pid, error != 0 ? error : EACCES);
   }
+  guard_short_sleepers(process);
   for (TraceObserver* observer : observers_) {
     if (!is_launched) observer->on_attach(process);  // It may refuse, by an Error.
   }

@@ -90,7 +90,13 @@ class Tracer {
   void undo_changes(Process& process);
   void let_go(Process& process);
   void run_deferred_jobs();
-  void park_filtered_processes();
+
+  // tracer_sleepers.cpp: sleepers under a seccomp filter that is unknown.
+  void guard_short_sleepers(Process& process);
+  void guard_sleepers(const Thread& thread, int signal);
+  void guard_sleepers_before_resuming(const Thread& thread);
+  void guard_sleepers_until_detach();
+  void park_endangered_sleepers();
 
   // tracer_waits.cpp: the ways of waiting for events.
   void handle_ready_events();
@@ -104,7 +110,6 @@ class Tracer {
   void handle_exit(const ChildEvent& event);
   void handle_stop(const ChildEvent& event);
   void handle_signal(Thread& thread);
-  void guard_sleepers(const Thread& thread, int signal);
   bool enter_signal_stop(Thread& thread);
   void handle_spawn(Thread& parent);
   void handle_first_stop(pid_t tid, int stop_code, Process& parent, uint64_t clone_flags);

@@ -81,20 +81,6 @@ void Tracer::let_go(Process& process) {
   }
 }
 
-// An ignored signal in our last moment would have a sleeper call restart_syscall. Where that might
-// be fatal, the threads wait in a stop, with their calls handed over, and our exit resumes them.
-void Tracer::park_filtered_processes() {
-  // A stop can stretch a wait that began before attach, so it needs a reason: such signals have
-  // come, or there has been no time to tell.
-  const bool was_brief = now() - began_ < std::chrono::milliseconds(250);
-  for (Process* process : processes()) {
-    if (!process->has_endangered_sleepers && !(was_brief && process->had_unknown_filter)) continue;
-    const Freeze freeze(*this, *process);
-    ++process->space->freezes;
-    for (Thread* thread : freeze.threads()) guard_.hand_over_for_good(*thread);
-  }
-}
-
 void Tracer::detach() {
   constexpr std::chrono::milliseconds kLongestDetach(1500);
   if (std::exchange(is_detaching_, true)) return;
@@ -106,6 +92,7 @@ void Tracer::detach() {
   run_deferred_jobs();
   for (Thread* thread : abandoned) finish_stop(*thread);
 
+  guard_sleepers_until_detach();
   guard_.wind_down();
   const auto is_on_its_way_to_a_stop = [](const auto& entry) {
     const Thread& thread = *entry.second;
@@ -119,7 +106,7 @@ void Tracer::detach() {
                std::none_of(threads_.begin(), threads_.end(), is_on_its_way_to_a_stop);
       },
       kLongestDetach);
-  park_filtered_processes();
+  park_endangered_sleepers();
 }
 
 }  // namespace sprof

@@ -123,21 +123,6 @@ void Tracer::handle_signal(Thread& thread) {
   if (enter_signal_stop(thread) && thread.set_signal_info(*info)) thread.signal_to_deliver = signal;
 }
 
-// When one thread takes the signal that another was woken for, that one resumes its sleep through
-// restart_syscall, and stops only if its calls are being watched. So once ignored signals are
-// about, all threads are watched where a filter might be fatal.
-void Tracer::guard_sleepers(const Thread& thread, int signal) {
-  constexpr unsigned kCallsAfterSignal = 500;
-  const Access access = Access::of(thread);
-  if (access.handles(signal) || access.filters_allow("restart_syscall")) return;
-  thread.process->has_endangered_sleepers = true;
-  if (thread.process->threads.size() == 1) return;
-  for (Thread* each : thread.process->threads) {
-    if (each != &thread && !guard_.needs_system_call_stops(*each)) interrupt(*each);
-    guard_.watch(*each, kCallsAfterSignal);
-  }
-}
-
 // A signal can be delivered only from a signal stop, and remote calls end in another kind.
 bool Tracer::enter_signal_stop(Thread& thread) {
   constexpr int kCarrier = SIGURG;  // Harmless if we die.
@@ -291,7 +276,10 @@ void Tracer::finish_stop(Thread& thread) {
 }
 
 void Tracer::resume(Thread& thread) {
-  contain([&] { activity_.on_resume(thread.tid); });
+  contain([&] {
+    activity_.on_resume(thread.tid);
+    guard_sleepers_before_resuming(thread);
+  });
   if (is_settled(thread.stop)) {
     guard_.restart_if_disturbed(thread);
     if (thread.state != RunState::Stopped) return;  // It was killed while the guard had it run.
