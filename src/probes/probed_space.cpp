@@ -136,7 +136,8 @@ std::optional<std::string> ProbedSpace::set_up(TargetMapper& mapper, Thread& thr
       shared && settings.has_timing() ? mapper.map_shared(LogPool().next_chunk_size()) : nullptr;
   if (!shared || (settings.has_timing() && !chunk)) return mapper.failure();
   if (chunk && !context_.catalog.costs.contains(thread.process->abi)) {
-    return "it cannot read the time-stamp counter and its thread pointer";
+    return "a trial of the probes failed in it: it cannot read the time-stamp counter, or was not "
+           "dumpable for a moment";
   }
   control_ = control->start;
   auto lifeline = std::make_shared<Lifeline>(shared);

@@ -75,7 +75,8 @@ std::shared_ptr<SharedRegion> TargetMapper::map_shared(uint64_t size, RuntimeAdd
                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0)
                     : MAP_FAILED;
   if (local == MAP_FAILED) {
-    failure_ = fmt::format("memory cannot be shared with it: {}", errno_text(errno));
+    failure_ = "memory cannot be shared with it: " +
+               (errno == EACCES ? "it is not dumpable" : errno_text(errno));
   } else if (const auto remote = map(over, size, PROT_READ | PROT_WRITE,
                                      MAP_SHARED | (over.value != 0 ? MAP_FIXED : 0), descriptor)) {
     region = std::make_shared<SharedRegion>(std::span(static_cast<uint8_t*>(local), size),

@@ -88,7 +88,9 @@ Obstacle RemoteCalls::find_obstacle() {
   if (space.syscall_instruction == RuntimeAddress()) {
     space.syscall_instruction = find_syscall_instruction(thread_);
   }
-  if (space.syscall_instruction == RuntimeAddress()) return "its memory cannot be read";
+  if (space.syscall_instruction == RuntimeAddress()) {
+    return "its code cannot be read, as when it is not dumpable";
+  }
   if (thread_.diverts_system_calls()) return "it diverts system calls to a handler of its own";
   const std::array<std::string_view, 1> skipped{};
   if (Obstacle obstacle = access_.to_inject(std::span(skipped).first(thread_.is_at_call_entry))) {

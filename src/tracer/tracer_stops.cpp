@@ -272,6 +272,8 @@ void Tracer::finish_stop(Thread& thread) {
   } else if (has_queued_trap(thread)) {
     thread.stop = StopKind::Paused;  // Even under job control: the trap stops it at once.
     resume(thread);
+    // Another interrupt would overtake the trap again, for as long as the thread waits for a CPU.
+    thread.interrupt_pending = true;
   }
 }
 

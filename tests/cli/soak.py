@@ -19,7 +19,8 @@ from pathlib import Path
 from harness import CLOCKS, WORD_SIZES, Box, children_of, has_ended, is_left_alone, wait_until
 
 # For each kind of server, the causes for which sprof may refuse it.
-REFUSALS = {"plain": [], "sandboxed": ["seccomp"], "closing": ["not dumpable"], "forking": []}
+# One that closes and opens again can make any step of attaching fail.
+REFUSALS = {"plain": [], "sandboxed": ["seccomp"], "closing": ["sprof: cannot"], "forking": []}
 ENDINGS = ["duration", signal.SIGINT, signal.SIGTERM, signal.SIGKILL, "worker"]
 EXTRAS = [[], [], ["--wall"], ["--calls", "*"], ["--time", "digest", "--probe", "breakpoint"]]
 
@@ -51,13 +52,17 @@ class Storm(threading.Thread):
             time.sleep(self.random.random() / 1000)
 
 
+def last_words(server):
+    return f"{server.args} died with {server.wait()}: {server.stderr.read()}"
+
+
 def heartbeat(server):
-    assert server.poll() is None, f"the server died with {server.returncode}"
+    assert server.poll() is None, last_words(server)
     server.stdin.write("?")
     server.stdin.flush()
     assert select.select([server.stdout], [], [], 20)[0], "the server hangs"
     answer = server.stdout.readline()
-    assert answer, f"the server died with {server.wait()}: {server.stderr.read()}"
+    assert answer, last_words(server)
     return int(answer)
 
 
@@ -81,7 +86,7 @@ def record_once(box, server, chance, refusals):
     is_refused = any(cause in errors for cause in refusals)
     has_recorded = not errors and sprof.returncode in (0, -signal.SIGKILL)
     assert is_refused or has_recorded, (options, ending, sprof.returncode, errors)
-    assert server.poll() is None, (options, ending, seconds, server.returncode, errors)
+    assert server.poll() is None, (options, ending, seconds, errors, last_words(server))
     wait_until(lambda: not worker or has_ended(worker), "the worker has ended")
     return has_recorded
 

@@ -18,6 +18,17 @@ static void on_signal(int signal) {
   if (signal != SIGUSR1) ++queued_signals_received;
 }
 
+// Says where, for whoever has to find out why.
+static void on_fault(int signal, siginfo_t* info, void* context) {
+  const greg_t* registers = ((ucontext_t*)context)->uc_mcontext.gregs;
+  dprintf(STDERR_FILENO, "signal %d, code %d, at %p in thread %d; registers", signal, info->si_code,
+          info->si_addr, gettid() - getpid());
+  for (int index = 0; index < NGREG; ++index)
+    dprintf(STDERR_FILENO, " %lx", (long)registers[index]);
+  dprintf(STDERR_FILENO, "; on_signal %p, usleep %p\n", (void*)on_signal, (void*)usleep);
+  _exit(98);
+}
+
 OPAQUE static unsigned digest(unsigned seed) {
   double sum = 0;
   for (int turn = 0; turn < 20000; ++turn) sum += (seed = seed * 1664525U + 1013904223U) % 7;
@@ -106,6 +117,8 @@ int main(int argc, char** argv) {
   if (strcmp(hardship, "closing") == 0 || strcmp(hardship, "forking") == 0) {
     start_thread(fork_eagerly, NULL);
   }
+  const struct sigaction fault = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+  sigaction(SIGSEGV, &fault, NULL);
   signal(SIGUSR1, on_signal);
   signal(SIGRTMIN, on_signal);
   CHECK(pipe(ends) == 0);
