@@ -84,6 +84,10 @@ RemoteCalls::~RemoteCalls() {
 }
 
 Obstacle RemoteCalls::find_obstacle() {
+  const auto registers = thread_.registers();
+  if (registers && registers->abi() != thread_.process->abi) {
+    return "the thread is running code of the other word size";
+  }
   AddressSpace& space = *thread_.process->space;
   if (space.syscall_instruction == RuntimeAddress()) {
     space.syscall_instruction = find_syscall_instruction(thread_);

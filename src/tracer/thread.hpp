@@ -38,6 +38,7 @@ struct Process {
   bool is_followed = true;       // False for a child that is traced only until it can be released.
   bool is_named_target = false;  // On the command line, as opposed to a descendant of one.
   bool is_being_launched = false;  // Until observers have accepted its first exec.
+  bool abi_is_guessed = false;  // Until a stop: its program may have been closed to us at attach.
   bool began_with_our_filters = false;
   bool had_unknown_filter = false;       // At attach.
   bool has_endangered_sleepers = false;  // It gets ignored signals under a filter that is unknown.

@@ -23,6 +23,12 @@ constexpr const char* kDescriptorObstacle =
 // Without TRACESYSGOOD, our death would turn a system-call stop into a fatal SIGTRAP.
 constexpr long kLoneThreadOptions = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
 
+void learn_abi(Process& process, pid_t tid) {
+  const std::optional<Abi> abi = read_abi(tid);
+  process.abi = abi.value_or(Abi::X86_64);
+  process.abi_is_guessed = !abi;
+}
+
 }  // namespace
 
 Tracer::Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_children)
@@ -110,7 +116,7 @@ std::optional<std::string> Tracer::seize_process(pid_t pid, Role role) {
     process.space = open_space((opener = thread)->tid);
     if (!status_of(opener->tid).has_no_memory()) break;
   }
-  process.abi = read_abi(opener->tid).value_or(Abi::X86_64);
+  learn_abi(process, opener->tid);
   // It may have closed itself to us since.
   const bool is_closed =
       process.space->memory.is_refused() && !status_of(opener->tid).has_no_memory();
@@ -218,7 +224,8 @@ std::optional<std::string> Tracer::seize_thread(pid_t pid, pid_t tid) {
   }
   if (!processes_.contains(pid)) {
     // Only now can no exec slip by unseen.
-    Process& process = add_process(pid, open_space(tid), read_abi(tid).value_or(Abi::X86_64));
+    Process& process = add_process(pid, open_space(tid), Abi::X86_64);
+    learn_abi(process, tid);
     process.is_whole = false;
     process.began_with_our_filters = began_with_our_filters(tid);
   }

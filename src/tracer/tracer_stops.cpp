@@ -80,6 +80,10 @@ void Tracer::handle_stop(const ChildEvent& event) {
 
   Thread& thread = *found;
   thread.enter_stop(event.stop_code());
+  if (const auto registers = thread.process->abi_is_guessed ? thread.registers() : std::nullopt) {
+    thread.process->abi = registers->abi();
+    thread.process->abi_is_guessed = false;
+  }
   contain([&] { activity_.on_stop(thread.tid); });
   const bool was_interrupted = std::exchange(thread.interrupt_pending, false);
   {

@@ -154,6 +154,16 @@ def test_calls_are_guarded_without_ptrace_get_syscall_info(user, bits):
     assert not user.report().summary["incomplete"]
 
 
+def test_the_word_size_of_a_program_that_cannot_be_read(user):
+    program = user.build("hazards/family.c", "-m32")
+    target = user.start_ready(program, "varies_on_demand")
+    program.chmod(0o111)
+    sprof = user.attach(target, "--clock", "itimer")
+    sprof.terminate()
+    assert sprof.wait(timeout=20) == 0
+    assert target.communicate("?", timeout=20) == ("done\n", "") and target.returncode == 0
+
+
 def test_gpg_agent(user):
     options = ["--calls", "*", "--time", "malloc@libc*", "--wait-children"]
     agent = ["gpg-agent", "--homedir", user.path, "--daemon", "true"]
