@@ -26,7 +26,8 @@ Planting* ProbedSpace::planting_with_code(RuntimeAddress pc) {
 bool ProbedSpace::claim_trap(Thread& thread) {
   auto registers = thread.registers();
   if (!registers) return false;
-  if (const Planting* planting = planting_with_stub(registers->pc())) {
+  // By the int3 itself, which may be the last byte of the stubs.
+  if (const Planting* planting = planting_with_stub(registers->pc() - 1)) {
     const StubTrap* trap = planting->request_at(registers->pc());
     if (trap == nullptr && !rewind_from_former_stop(thread, *planting, *registers)) return false;
     context_.sigtrap.after_our_trap(thread);

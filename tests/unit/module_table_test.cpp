@@ -10,6 +10,7 @@
 
 #include <filesystem>
 
+#include "base/error.hpp"
 #include "symbols/functions_ahead.hpp"
 #include "tests/unit/catch2.hpp"
 
@@ -96,6 +97,7 @@ TEST_CASE("a file that cannot be opened for want of descriptors is tried again")
           rlimit files{};
           getrlimit(RLIMIT_NOFILE, &files);
           const rlimit none{0, files.rlim_max};
+          errno_text(EMFILE);  // UBSan needs a pipe the first time that it checks a class.
           setrlimit(RLIMIT_NOFILE, &none);
           const ModuleId failed = modules.resolve(getpid(), getpid(), mapping).module;
           const bool has_no_map = modules.read_code_map(getpid(), getpid()).mappings().empty();
