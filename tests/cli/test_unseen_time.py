@@ -1,5 +1,8 @@
 """Time that no sample saw has a row of its own. Each program measures itself in the same run."""
 
+import os
+import select
+import signal
 from collections import namedtuple
 
 import pytest
@@ -95,7 +98,12 @@ def test_time_while_sprof_could_not_run_goes_to_no_other_function(box, clock):
     program = box.build("wall/accounts.c")
     sprof = box.start_sprof("run", "--wall", "--clock", clock, program, "profiler_stopped")
     assert sprof.stdout.readline() == "ready\n"
-    own = own_times(sprof.communicate(f"{worker_of(sprof)}\n", timeout=60)[0])
+    worker = worker_of(sprof)
+    print(worker, file=sprof.stdin, flush=True)
+    # A target that was on its way to a stop of sprof's cannot send this itself.
+    while select.select([sprof.stderr], [], [], 2)[0] == []:
+        os.kill(worker, signal.SIGCONT)
+    own = own_times(sprof.communicate(timeout=60)[0])
     stacks = box.report().stacks()
     assert running(stacks, "compute") < own["compute"].running * 1.5, stacks
     assert running(stacks, "unwatched") + unseen(stacks) > own["unwatched"].running * 0.9, stacks
