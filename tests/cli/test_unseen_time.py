@@ -58,8 +58,9 @@ def test_system_time_is_placed_or_unsampled(rig):
 
 def test_waiting_for_a_cpu_is_where_the_thread_woke_or_was_preempted(rig):
     own, stacks, _ = record(rig, "--wall", "crowded")
+    # A thread that wakes may get its CPU at once; one that computes in a crowd cannot keep it.
+    assert own["compute"].queued > 0.05
     for name, times in own.items():
-        assert times.queued > 0.01
         # One wait in a crowd can be misplaced at the border between the two.
         slack = 0.02 + 0.15 * times.elapsed
         assert with_leaf(stacks, QUEUED, name) == pytest.approx(times.queued, abs=slack), stacks
