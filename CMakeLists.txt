@@ -28,10 +28,11 @@ if(SPROF_SANITIZE)
 endif()
 
 include(cmake/Libraries.cmake)
-include(cmake/Room.cmake)
+include(cmake/Component.cmake)
 
-foreach(folder src/base arch/x86 src/symbols src/histogram src/profile src/unwind src/tracer
-               src/probes src/record src/formats src/report cmd)
+foreach(folder src/base arch/x86 src/os src/symbols src/histogram src/profile src/unwind src/tracer
+               src/sampling src/probes src/record src/calls src/coverage src/formats src/report
+               src/load src/worker cmd)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/SyscallNames.cmake)

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "cmd/gcov_dump.hpp"
 #include "cmd/pid_argument.hpp"
 #include "cmd/recording_flags.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/worker/front_end.hpp"
+#include "worker/front_end.hpp"
+#include "worker/gcov_dump.hpp"
 
 namespace sprof {
 namespace {

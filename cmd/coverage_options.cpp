@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "formats/gcov_directory.hpp"
+#include "formats/gcov/gcov_directory.hpp"
 #include "formats/profile_files.hpp"
 
 namespace sprof {

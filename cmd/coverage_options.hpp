@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cmd/command.hpp"
-#include "record/coverage_instrument.hpp"
+#include "coverage/coverage_instrument.hpp"
 
 namespace sprof {
 

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/tell_user.hpp"
-#include "formats/gcov_caveats.hpp"
-#include "formats/gcov_files.hpp"
-#include "profile/coverage_sources.hpp"
-#include "report/coverage_view.hpp"
+#include "formats/gcov/gcov_caveats.hpp"
+#include "formats/gcov/gcov_files.hpp"
+#include "profile/coverage/coverage_sources.hpp"
+#include "report/text/coverage_view.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {

@@ -5,7 +5,7 @@
 #include "base/unicode.hpp"
 #include "cmd/pid_argument.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/worker/control.hpp"
+#include "worker/control.hpp"
 
 namespace sprof {
 

@@ -2,14 +2,14 @@
 
 #include "base/error.hpp"
 #include "base/tell_user.hpp"
-#include "cmd/profile_loader.hpp"
 #include "cmd/subcommands.hpp"
 #include "cmd/view_options.hpp"
 #include "formats/folded.hpp"
-#include "profile/gate.hpp"
-#include "report/diff_view.hpp"
-#include "report/html.hpp"
-#include "report/svg.hpp"
+#include "load/profile_loader.hpp"
+#include "profile/compare/gate.hpp"
+#include "report/html/html.hpp"
+#include "report/html/svg.hpp"
+#include "report/text/diff_view.hpp"
 
 namespace sprof {
 namespace {

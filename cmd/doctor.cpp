@@ -6,16 +6,16 @@
 #include "base/unicode.hpp"
 #include "cmd/pid_argument.hpp"
 #include "cmd/subcommands.hpp"
+#include "os/thread_files.hpp"
 #include "record/module_table.hpp"
 #include "record/program_traits.hpp"
 #include "record/real_program.hpp"
 #include "record/record_options.hpp"
+#include "sampling/itimer_clock.hpp"
+#include "sampling/perf_clock.hpp"
 #include "tracer/access.hpp"
-#include "tracer/clocks/itimer_clock.hpp"
-#include "tracer/clocks/perf_clock.hpp"
 #include "tracer/diagnosis.hpp"
-#include "tracer/remote_calls.hpp"
-#include "tracer/thread_files.hpp"
+#include "tracer/inject/remote_calls.hpp"
 
 namespace sprof {
 namespace {

@@ -1,7 +1,7 @@
 
 #include "base/text.hpp"
-#include "cmd/binaries.hpp"
 #include "cmd/subcommands.hpp"
+#include "load/binaries.hpp"
 
 namespace sprof {
 

@@ -1,6 +1,6 @@
 #include "cmd/probe_options.hpp"
 
-#include "record/call_instrument.hpp"
+#include "calls/call_instrument.hpp"
 
 namespace sprof {
 

@@ -6,7 +6,7 @@
 
 #include "cmd/command.hpp"
 #include "cmd/probe_options.hpp"
-#include "cmd/worker/plan.hpp"
+#include "worker/plan.hpp"
 
 namespace sprof {
 

@@ -7,10 +7,10 @@
 #include "base/text.hpp"
 #include "cmd/recording_flags.hpp"
 #include "cmd/subcommands.hpp"
-#include "cmd/worker/front_end.hpp"
-#include "cmd/worker/group_witness.hpp"
-#include "cmd/worker/worker.hpp"
 #include "record/real_program.hpp"
+#include "worker/front_end.hpp"
+#include "worker/group_witness.hpp"
+#include "worker/worker.hpp"
 
 namespace sprof {
 namespace {

@@ -3,11 +3,11 @@
 
 #include "base/error.hpp"
 #include "base/tell_user.hpp"
-#include "cmd/live_recording.hpp"
 #include "cmd/pid_argument.hpp"
 #include "cmd/recording_flags.hpp"
 #include "cmd/subcommands.hpp"
-#include "report/live_screen.hpp"
+#include "report/top/live_screen.hpp"
+#include "worker/live_recording.hpp"
 
 namespace sprof {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/file_descriptor.hpp"
 #include "cmd/output_format.hpp"
 #include "formats/profile_files.hpp"
-#include "profile/filter_advice.hpp"
-#include "profile/selection.hpp"
+#include "profile/filter/filter_advice.hpp"
+#include "profile/filter/selection.hpp"
 
 namespace sprof {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "cmd/command.hpp"
 #include "formats/detect.hpp"
-#include "profile/filter.hpp"
-#include "report/text_style.hpp"
+#include "profile/filter/filter.hpp"
+#include "report/text/text_style.hpp"
 
 namespace sprof {
 

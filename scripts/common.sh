@@ -39,7 +39,7 @@ perf_package() {
   if grep -q '^ID=ubuntu' /etc/os-release; then echo linux-tools-generic; else echo linux-perf; fi
 }
 
-# build DIRECTORY TARGET [CMAKE_OPTION...]. One translation unit per room is several times quicker.
+# build DIRECTORY TARGET [CMAKE_OPTION...]. One translation unit per component is several times quicker.
 build() {
   local directory=$1 target=$2 first_time=()
   shift 2

@@ -1,4 +1,4 @@
 enable_language(ASM)
 
-sprof_room(arch USES base LIBRARIES Zydis::Zydis)
+sprof_component(arch USES base LIBRARIES Zydis::Zydis)
 target_sources(sprof_arch PRIVATE stub_templates.S)

@@ -1,4 +1,4 @@
-sprof_room(formats USES base histogram profile
-           LIBRARIES ZLIB::ZLIB PkgConfig::DEFLATE nlohmann_json::nlohmann_json)
+sprof_component(formats USES base histogram profile
+                LIBRARIES ZLIB::ZLIB PkgConfig::DEFLATE nlohmann_json::nlohmann_json)
 target_include_directories(sprof_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(sprof_formats PRIVATE ZLIB_CONST)

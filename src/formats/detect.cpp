@@ -10,9 +10,9 @@
 
 #include "base/file_descriptor.hpp"
 #include "formats/folded.hpp"
-#include "formats/gmon.hpp"
+#include "formats/gmon/gmon.hpp"
 #include "formats/gzip.hpp"
-#include "formats/pprof.hpp"
+#include "formats/pprof/pprof.hpp"
 #include "profile/limits.hpp"
 
 namespace sprof {

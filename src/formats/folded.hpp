@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "profile/call_graph.hpp"
-#include "profile/diff.hpp"
+#include "profile/compare/diff.hpp"
 
 namespace sprof {
 

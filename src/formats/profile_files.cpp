@@ -14,8 +14,8 @@
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
 #include "base/staged_file.hpp"
-#include "formats/gmon.hpp"
-#include "formats/pprof.hpp"
+#include "formats/gmon/gmon.hpp"
+#include "formats/pprof/pprof.hpp"
 
 namespace sprof {
 namespace {

@@ -1,1 +1,1 @@
-sprof_room(histogram USES base)
+sprof_component(histogram USES base)

@@ -1,1 +1,1 @@
-sprof_room(probes USES base arch symbols tracer)
+sprof_component(probes USES base arch os symbols tracer)

@@ -1,1 +1,1 @@
-sprof_room(record USES base arch symbols histogram profile unwind tracer probes)
+sprof_component(record USES base arch os symbols histogram profile unwind tracer sampling)

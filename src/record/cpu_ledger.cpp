@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tracer/thread_files.hpp"
+#include "os/thread_files.hpp"
 
 namespace sprof {
 namespace {

@@ -3,7 +3,7 @@
 #include <list>
 #include <unordered_map>
 
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 

@@ -6,9 +6,9 @@
 #include <filesystem>
 #include <numeric>
 
+#include "os/target_memory.hpp"
 #include "record/overlay_files.hpp"
 #include "symbols/loaded_image.hpp"
-#include "tracer/target_memory.hpp"
 
 namespace sprof {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "os/procfs.hpp"
 #include "symbols/binary.hpp"
-#include "tracer/procfs.hpp"
 
 // Getting at the file behind a mapping. Only root may simply follow /proc/PID/map_files.
 namespace sprof {

@@ -9,10 +9,10 @@
 #include "base/error.hpp"
 #include "base/shortage.hpp"
 #include "base/text.hpp"
+#include "os/target_memory.hpp"
 #include "record/mapping_source.hpp"
 #include "record/moved_text.hpp"
 #include "record/real_program.hpp"
-#include "tracer/target_memory.hpp"
 
 namespace sprof {
 

@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
+#include "os/procfs.hpp"
 #include "symbols/binary.hpp"
-#include "tracer/procfs.hpp"
 #include "unwind/code_map.hpp"
 
 namespace sprof {

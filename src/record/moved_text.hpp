@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
+#include "os/procfs.hpp"
 #include "symbols/binary.hpp"
-#include "tracer/procfs.hpp"
 
 // To get huge pages, a program may copy its code into anonymous memory or a memory file, and map
 // that where the code was. Its other segments stay, and show whose place the copy has.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "record/module_table.hpp"
-#include "tracer/clocks/clock.hpp"
+#include "sampling/clock.hpp"
 #include "unwind/unwinder.hpp"
 
 namespace sprof {

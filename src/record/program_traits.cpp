@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 namespace {

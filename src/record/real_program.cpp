@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "os/procfs.hpp"
 #include "record/program_traits.hpp"
-#include "tracer/procfs.hpp"
 
 namespace sprof {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "record/naming.hpp"
 #include "record/real_program.hpp"
-#include "tracer/clocks/itimer_clock.hpp"
+#include "sampling/itimer_clock.hpp"
 #include "tracer/privileged_exec.hpp"
 
 namespace sprof {

@@ -5,9 +5,9 @@
 
 #include "record/program_traits.hpp"
 #include "record/sample_collector.hpp"
-#include "tracer/clocks/perf_clock.hpp"
-#include "tracer/clocks/sleep_sampler.hpp"
-#include "tracer/clocks/traced_tasks.hpp"
+#include "sampling/perf_clock.hpp"
+#include "sampling/sleep_sampler.hpp"
+#include "sampling/traced_tasks.hpp"
 #include "tracer/launch.hpp"
 #include "tracer/other_tracers.hpp"
 

@@ -9,7 +9,7 @@
 #include "record/profile_builder.hpp"
 #include "record/record_options.hpp"
 #include "record/stack_interner.hpp"
-#include "tracer/clocks/clock.hpp"
+#include "sampling/clock.hpp"
 
 namespace sprof {
 

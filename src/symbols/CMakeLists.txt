@@ -1,2 +1,2 @@
-sprof_room(symbols USES base LIBRARIES PkgConfig::SYMBOL_LIBRARIES ${IBERTY} ${CMAKE_DL_LIBS}
+sprof_component(symbols USES base LIBRARIES PkgConfig::SYMBOL_LIBRARIES ${IBERTY} ${CMAKE_DL_LIBS}
                                        Threads::Threads)

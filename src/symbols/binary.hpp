@@ -8,8 +8,8 @@
 
 #include "base/address.hpp"
 #include "base/file_descriptor.hpp"
-#include "symbols/cfi_row.hpp"
-#include "symbols/line_table.hpp"
+#include "symbols/dwarf/cfi_row.hpp"
+#include "symbols/dwarf/line_table.hpp"
 
 namespace sprof {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
-#include "symbols/leb128.hpp"
+#include "symbols/dwarf/leb128.hpp"
 
 namespace sprof {
 namespace {

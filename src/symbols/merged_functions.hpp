@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "symbols/binary.hpp"
-#include "symbols/debug_info.hpp"
+#include "symbols/dwarf/debug_info.hpp"
 
 namespace sprof {
 

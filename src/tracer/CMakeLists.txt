@@ -1,1 +1,1 @@
-sprof_room(tracer USES base arch)
+sprof_component(tracer USES base arch os)

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "arch/x86/abi.hpp"
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 

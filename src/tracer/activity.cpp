@@ -1,7 +1,7 @@
 #include "tracer/activity.hpp"
 
 #include "base/error.hpp"
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 namespace {

@@ -8,8 +8,8 @@
 #include <random>
 #include <set>
 
-#include "tracer/event_loop.hpp"
-#include "tracer/thread_files.hpp"
+#include "os/event_loop.hpp"
+#include "os/thread_files.hpp"
 
 namespace sprof {
 

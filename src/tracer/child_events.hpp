@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "base/file_descriptor.hpp"
-#include "tracer/event_loop.hpp"
-#include "tracer/procfs.hpp"
+#include "os/event_loop.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 

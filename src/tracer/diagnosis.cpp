@@ -12,8 +12,8 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "os/procfs.hpp"
 #include "tracer/child_events.hpp"
-#include "tracer/procfs.hpp"
 
 namespace sprof {
 namespace {

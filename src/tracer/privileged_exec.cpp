@@ -7,8 +7,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "tracer/procfs.hpp"
-#include "tracer/remote_calls.hpp"
+#include "os/procfs.hpp"
+#include "tracer/inject/remote_calls.hpp"
 
 namespace sprof {
 namespace {

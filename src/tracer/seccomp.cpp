@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "arch/x86/syscalls.hpp"
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
 
 namespace sprof {
 namespace {

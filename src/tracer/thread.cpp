@@ -10,8 +10,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "os/procfs.hpp"
 #include "tracer/child_events.hpp"
-#include "tracer/procfs.hpp"
 
 namespace sprof {
 

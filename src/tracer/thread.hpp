@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "arch/x86/registers.hpp"
-#include "tracer/procfs.hpp"
+#include "os/procfs.hpp"
+#include "os/target_memory.hpp"
 #include "tracer/stop.hpp"
-#include "tracer/target_memory.hpp"
 
 namespace sprof {
 

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "os/procfs.hpp"
 #include "tracer/diagnosis.hpp"
-#include "tracer/procfs.hpp"
-#include "tracer/remote_calls.hpp"
+#include "tracer/inject/remote_calls.hpp"
 #include "tracer/seccomp.hpp"
 #include "tracer/seize.hpp"
 

@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "base/shortage.hpp"
+#include "os/event_loop.hpp"
+#include "os/notes.hpp"
 #include "tracer/access.hpp"
 #include "tracer/activity.hpp"
-#include "tracer/call_guard.hpp"
 #include "tracer/child_events.hpp"
-#include "tracer/event_loop.hpp"
-#include "tracer/notes.hpp"
-#include "tracer/signal_routing.hpp"
 #include "tracer/trace_observer.hpp"
+#include "tracer/transparency/call_guard.hpp"
+#include "tracer/transparency/signal_routing.hpp"
 
 namespace sprof {
 

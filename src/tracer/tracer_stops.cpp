@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "arch/x86/syscalls.hpp"
+#include "os/procfs.hpp"
 #include "tracer/privileged_exec.hpp"
-#include "tracer/procfs.hpp"
 #include "tracer/tracer.hpp"
 
 namespace sprof {

@@ -1,1 +1,1 @@
-sprof_room(unwind USES base arch symbols LIBRARIES ${UNWIND_GENERIC} Zydis::Zydis)
+sprof_component(unwind USES base arch symbols LIBRARIES ${UNWIND_GENERIC} Zydis::Zydis)

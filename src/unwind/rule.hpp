@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "arch/x86/abi.hpp"
-#include "symbols/cfi_row.hpp"
+#include "symbols/dwarf/cfi_row.hpp"
 
 namespace sprof {
 

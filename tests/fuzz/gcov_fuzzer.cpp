@@ -1,9 +1,9 @@
 // The input is the length of a gcno file in two bytes, that file, and a gcda file.
 #include <cassert>
 
-#include "formats/gcov_pair.hpp"
-#include "formats/lcov.hpp"
-#include "report/coverage_view.hpp"
+#include "formats/gcov/gcov_pair.hpp"
+#include "formats/gcov/lcov.hpp"
+#include "report/text/coverage_view.hpp"
 
 namespace {
 

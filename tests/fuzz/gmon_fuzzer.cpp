@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "base/error.hpp"
-#include "cmd/gmon_naming.hpp"
+#include "load/gmon_naming.hpp"
 #include "tests/fuzz/show_everything.hpp"
 
 namespace {

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "formats/exports.hpp"
+#include "formats/export/exports.hpp"
 #include "formats/folded.hpp"
-#include "formats/gmon.hpp"
-#include "formats/pprof.hpp"
-#include "profile/filter.hpp"
+#include "formats/gmon/gmon.hpp"
+#include "formats/pprof/pprof.hpp"
+#include "profile/filter/filter.hpp"
 #include "profile/merge.hpp"
-#include "report/diff_view.hpp"
-#include "report/json.hpp"
-#include "report/svg.hpp"
-#include "report/text_view.hpp"
+#include "report/html/svg.hpp"
+#include "report/json/json.hpp"
+#include "report/text/diff_view.hpp"
+#include "report/text/text_view.hpp"
 
 namespace sprof {
 

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "formats/gcov_files.hpp"
+#include "formats/gcov/gcov_files.hpp"
 #include "tests/unit/catch2.hpp"
 
 namespace sprof {

@@ -1,9 +1,9 @@
-#include "probes/module_patch.hpp"
+#include "probes/plan/module_patch.hpp"
 
 #include <fcntl.h>
 
 #include "catch2.hpp"
-#include "probes/target_mapper.hpp"
+#include "probes/runtime/target_mapper.hpp"
 
 namespace sprof {
 namespace {

@@ -1,7 +1,7 @@
-#include "tracer/clocks/perf_plan.hpp"
+#include "sampling/perf_plan.hpp"
 
+#include "sampling/perf_cpus.hpp"
 #include "tests/unit/catch2.hpp"
-#include "tracer/clocks/perf_cpus.hpp"
 
 namespace sprof {
 namespace {

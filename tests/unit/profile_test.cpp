@@ -5,15 +5,15 @@
 
 #include "base/unicode.hpp"
 #include "formats/folded.hpp"
-#include "formats/gmon.hpp"
+#include "formats/gmon/gmon.hpp"
 #include "formats/gzip.hpp"
-#include "formats/pprof.hpp"
-#include "profile/diff.hpp"
+#include "formats/pprof/pprof.hpp"
+#include "profile/compare/diff.hpp"
 #include "profile/limits.hpp"
 #include "profile/merge.hpp"
 #include "profile/names.hpp"
-#include "report/json.hpp"
-#include "report/summary.hpp"
+#include "report/json/json.hpp"
+#include "report/text/summary.hpp"
 #include "tests/unit/catch2.hpp"
 
 namespace sprof {

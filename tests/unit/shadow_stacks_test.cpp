@@ -1,4 +1,4 @@
-#include "probes/shadow_stacks.hpp"
+#include "probes/runtime/shadow_stacks.hpp"
 
 #include <random>
 

@@ -11,8 +11,8 @@
 
 #include "arch/x86/registers.hpp"
 #include "arch/x86/snapshot.hpp"
-#include "tracer/procfs.hpp"
-#include "tracer/target_memory.hpp"
+#include "os/procfs.hpp"
+#include "os/target_memory.hpp"
 #include "unwind/code_map.hpp"
 
 namespace sprof {

@@ -8,12 +8,12 @@
 #include "arch/x86/prologue.hpp"
 #include "arch/x86/registers.hpp"
 #include "arch/x86/syscalls.hpp"
+#include "os/event_loop.hpp"
+#include "os/procfs.hpp"
 #include "tests/unit/catch2.hpp"
-#include "tracer/blocking_call.hpp"
-#include "tracer/event_loop.hpp"
-#include "tracer/procfs.hpp"
 #include "tracer/stop.hpp"
-#include "tracer/transfer.hpp"
+#include "tracer/transparency/blocking_call.hpp"
+#include "tracer/transparency/transfer.hpp"
 
 namespace sprof {
 

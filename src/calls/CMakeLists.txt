@@ -1,0 +1,1 @@
+sprof_component(calls USES record probes)

@@ -1,0 +1,1 @@
+sprof_component(coverage USES record probes)

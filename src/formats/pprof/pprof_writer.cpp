@@ -1,0 +1,275 @@
+#include <protozero/pbf_builder.hpp>
+
+#include <unordered_map>
+
+#include "formats/gzip.hpp"
+#include "formats/pprof/pprof.hpp"
+#include "formats/pprof/pprof_comments.hpp"
+#include "formats/pprof/pprof_schema.hpp"
+
+namespace sprof {
+namespace pprof {
+namespace {
+
+template <typename Field>
+using Builder = protozero::pbf_builder<Field>;
+
+// An id is an index plus one; pprof reserves zero.
+uint64_t id_of(size_t index) {
+  return index + 1;
+}
+
+class Writer {
+ public:
+  explicit Writer(const Profile& profile) : profile_(profile) { intern(""); }
+
+  std::string write(const std::string& run_id) {
+    write_sample_types();
+    write_stack_samples();
+    write_gaps();
+    write_calls();
+    write_mappings();
+    write_locations();
+    write_functions();
+    write_recording(run_id);
+    for (const std::string* text : strings_) out_.add_string(ProfileField::String, *text);
+    return std::move(bytes_);
+  }
+
+ private:
+  struct Label {
+    int64_t key;
+    int64_t text = 0;
+    int64_t number = 0;
+  };
+
+  int64_t intern(std::string_view text) {
+    const auto [entry, is_new] =
+        string_ids_.try_emplace(std::string(text), static_cast<int64_t>(strings_.size()));
+    if (is_new) strings_.push_back(&entry->first);
+    return entry->second;
+  }
+
+  ValueType type_of(Measure measure) const {
+    const Recording& recording = profile_.recording;
+    if (measure != kCpu || recording.measure.empty()) return kMeasures[measure];
+    return {recording.measure, recording.measures_time() ? kMeasures[kCpu].unit : recording.unit};
+  }
+
+  void write_value_type(ProfileField field, Measure measure) {
+    Builder<ValueTypeField> type(out_, field);
+    type.add_int64(ValueTypeField::Type, intern(type_of(measure).type));
+    type.add_int64(ValueTypeField::Unit, intern(type_of(measure).unit));
+  }
+
+  void write_sample_types() {
+    measures_ = {kSamples, kCpu};
+    if (profile_.recording.is_wall_time) measures_.push_back(kWall);
+    if (profile_.has_calls()) measures_.insert(measures_.end(), {kCalls, kEntries});
+    if (profile_.recording.cycles_per_second > 0) {
+      measures_.insert(measures_.end(),
+                       {kArcCycles, kExits, kCallsOut, kReturnsIn, kTotalCycles, kSelfCycles});
+    }
+    for (const Measure measure : measures_) write_value_type(ProfileField::SampleType, measure);
+  }
+
+  Label text_label(std::string_view key, std::string_view text) {
+    return {intern(key), intern(text)};
+  }
+
+  std::vector<Label> labels_of(const ProfiledThread& thread) {
+    std::vector<Label> labels;
+    if (thread.pid != 0) labels.push_back({intern(kPidLabel), 0, thread.pid});
+    if (thread.tid != 0) labels.push_back({intern(kTidLabel), 0, thread.tid});
+    if (!thread.name.empty()) labels.push_back(text_label(kThreadLabel, thread.name));
+    if (!thread.process_name.empty()) {
+      labels.push_back(text_label(kProcessLabel, thread.process_name));
+    }
+    if (!thread.process_title.empty()) {
+      labels.push_back(text_label(kTitleLabel, thread.process_title));
+    }
+    for (const Labels* user_labels : {&profile_.recording.labels, &thread.labels}) {
+      for (const auto& [key, value] : *user_labels) {
+        const std::string prefix(is_reserved_label(key) ? kUserLabelPrefix : "");
+        labels.push_back(text_label(prefix + key, value));
+      }
+    }
+    return labels;
+  }
+
+  void write_sample(const std::vector<uint64_t>& locations, const Values& values,
+                    const std::vector<Label>& labels) {
+    Builder<SampleField> sample(out_, ProfileField::Sample);
+    sample.add_packed_uint64(SampleField::LocationId, locations.begin(), locations.end());
+    {
+      protozero::packed_field_int64 packed(sample, static_cast<uint32_t>(SampleField::Value));
+      for (const Measure measure : measures_) packed.add_element(values[measure]);
+    }
+    for (const Label& label : labels) {
+      Builder<LabelField> field(sample, SampleField::Label);
+      field.add_int64(LabelField::Key, label.key);
+      if (label.text != 0) field.add_int64(LabelField::Text, label.text);
+      if (label.number != 0) field.add_int64(LabelField::Number, label.number);
+    }
+  }
+
+  void write_stack_samples() {
+    std::vector<std::vector<Label>> thread_labels;
+    thread_labels.reserve(profile_.threads.size());
+    for (const ProfiledThread& thread : profile_.threads) {
+      thread_labels.push_back(labels_of(thread));
+    }
+    std::vector<uint64_t> locations;
+    std::vector<Label> labels;
+    for (const Sample& sample : profile_.samples) {
+      locations.clear();
+      for (StackId at = sample.stack; at != kEmptyStack; at = profile_.stacks.caller(at)) {
+        locations.push_back(id_of(profile_.stacks.leaf(at)));
+      }
+      labels = thread_labels[sample.thread];
+      if (sample.state != ThreadState::Running) {
+        labels.push_back(text_label(kStateLabel, kStates[static_cast<size_t>(sample.state)]));
+      }
+      write_sample(locations,
+                   {static_cast<int64_t>(sample.count), sample.cpu.count(), sample.wall.count()},
+                   labels);
+    }
+  }
+
+  std::vector<Label> labels_of_kind(std::string_view kind, LabelSetId set) {
+    std::vector<Label> labels = labels_of({.labels = profile_.label_sets[set]});
+    labels.push_back(text_label(kKindLabel, kind));
+    return labels;
+  }
+
+  // Each gap has a function and a location of its own, numbered after the profile's.
+  void write_gaps() {
+    for (size_t index = 0; index < profile_.gaps.size(); ++index) {
+      const Gap& gap = profile_.gaps[index];
+      const auto function = static_cast<FunctionId>(profile_.functions.size() + index);
+      const size_t location = profile_.locations.size() + index;
+      write_function(function, {.name = gap.name, .system_name = gap.name});
+      write_location(location, {.lines = {{function}}});
+      write_sample({id_of(location)}, {0, gap.cpu.count(), gap.wall.count()},
+                   labels_of_kind(kGap, gap.labels));
+    }
+  }
+
+  void write_calls() {
+    for (const Arc& arc : profile_.arcs) {
+      Values values{};
+      values[kCalls] = static_cast<int64_t>(arc.calls);
+      values[kArcCycles] = static_cast<int64_t>(arc.timed_cycles.value_or(0));
+      write_sample({id_of(arc.callee), id_of(arc.call_site)}, values,
+                   labels_of_kind(arc.timed_cycles ? kTimedArc : kArc, arc.labels));
+    }
+    for (const ProbedFunction& function : profile_.probed_functions) {
+      Values values{};
+      values[kEntries] = static_cast<int64_t>(function.calls);
+      std::string_view kind = kCounted;
+      if (const auto& timing = function.timing) {
+        kind = timing->is_estimate ? kTimedEstimate : kTimed;
+        values[kExits] = static_cast<int64_t>(timing->exits);
+        values[kCallsOut] = static_cast<int64_t>(timing->calls_out);
+        values[kReturnsIn] = static_cast<int64_t>(timing->returns_in);
+        values[kTotalCycles] = static_cast<int64_t>(timing->total_cycles);
+        values[kSelfCycles] = static_cast<int64_t>(timing->self_cycles);
+      }
+      write_sample({id_of(function.entry)}, values, labels_of_kind(kind, function.labels));
+    }
+  }
+
+  void write_mapping(ModuleId index) {
+    const Module& module = profile_.modules[index];
+    Builder<MappingField> mapping(out_, ProfileField::Mapping);
+    mapping.add_uint64(MappingField::Id, id_of(index));
+    mapping.add_uint64(MappingField::Start, module.code.start.value);
+    mapping.add_uint64(MappingField::Limit, module.code.end.value);
+    mapping.add_uint64(MappingField::FileOffset, module.code_file_offset);
+    mapping.add_int64(MappingField::FileName, intern(module.path));
+    mapping.add_int64(MappingField::BuildId, intern(module.build_id));
+    // Or pprof would look for the binary and name the addresses again.
+    for (const MappingField known : {MappingField::HasFunctions, MappingField::HasFileNames,
+                                     MappingField::HasLineNumbers, MappingField::HasInlineFrames}) {
+      mapping.add_bool(known, true);
+    }
+  }
+
+  // pprof takes the first mapping for the program.
+  void write_mappings() {
+    const std::optional<ModuleId> main = profile_.main_executable();
+    if (main) write_mapping(*main);
+    for (ModuleId module = 0; module < profile_.modules.size(); ++module) {
+      if (module != main) write_mapping(module);
+    }
+  }
+
+  void write_location(size_t index, const Location& location) {
+    Builder<LocationField> message(out_, ProfileField::Location);
+    message.add_uint64(LocationField::Id, id_of(index));
+    if (location.module != kNoModule) {
+      message.add_uint64(LocationField::MappingId, id_of(location.module));
+    }
+    message.add_uint64(LocationField::Address, location.address.value);
+    for (const SourceLine& source : location.lines) {
+      Builder<LineField> line(message, LocationField::Line);
+      line.add_uint64(LineField::FunctionId, id_of(source.function));
+      if (source.line != 0) line.add_int64(LineField::Line, source.line);
+    }
+  }
+
+  void write_locations() {
+    for (size_t index = 0; index < profile_.locations.size(); ++index) {
+      write_location(index, profile_.locations[index]);
+    }
+  }
+
+  void write_function(size_t index, const Function& function) {
+    Builder<FunctionField> message(out_, ProfileField::Function);
+    message.add_uint64(FunctionField::Id, id_of(index));
+    message.add_int64(FunctionField::Name, intern(function.name));
+    message.add_int64(FunctionField::SystemName, intern(function.system_name));
+    message.add_int64(FunctionField::FileName, intern(function.file));
+    message.add_int64(FunctionField::StartLine, function.start_line);
+  }
+
+  void write_functions() {
+    for (size_t index = 0; index < profile_.functions.size(); ++index) {
+      write_function(index, profile_.functions[index]);
+    }
+  }
+
+  void write_recording(const std::string& run_id) {
+    const Recording& recording = profile_.recording;
+    const Measure time = recording.is_wall_time ? kWall : kCpu;
+    const bool has_only_calls = profile_.samples.empty() && profile_.has_calls();
+    out_.add_int64(ProfileField::TimeNanos,
+                   nanoseconds(recording.start.time_since_epoch()).count());
+    out_.add_int64(ProfileField::DurationNanos, recording.duration.count());
+    write_value_type(ProfileField::PeriodType, time);
+    if (recording.frequency != 0) {
+      out_.add_int64(ProfileField::Period, 1'000'000'000 / recording.frequency);
+    }
+    out_.add_int64(ProfileField::DefaultSampleType,
+                   intern(type_of(has_only_calls ? kCalls : time).type));
+    for (const std::string& comment : write_comments(profile_, run_id)) {
+      out_.add_int64(ProfileField::Comment, intern(comment));
+    }
+  }
+
+  const Profile& profile_;
+  std::string bytes_;
+  Builder<ProfileField> out_{bytes_};
+  std::vector<Measure> measures_;
+  std::unordered_map<std::string, int64_t> string_ids_;
+  std::vector<const std::string*> strings_;
+};
+
+}  // namespace
+}  // namespace pprof
+
+std::string write_pprof(const Profile& profile, const std::string& run_id) {
+  return gzip(pprof::Writer(profile).write(run_id));
+}
+
+}  // namespace sprof

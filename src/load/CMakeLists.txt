@@ -1,0 +1,1 @@
+sprof_component(load USES record formats report)

@@ -1,0 +1,1 @@
+sprof_component(os USES base arch)

@@ -1,0 +1,143 @@
+#include "probes/plan/function_pattern.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+#include "probes/plan/code_survey.hpp"
+#include "probes/plan/ifunc_resolver.hpp"
+#include "symbols/names.hpp"
+
+namespace sprof {
+namespace {
+
+// Brackets and stars are common in C++ names, so the glob may also be meant literally.
+bool spelling_matches(const std::string& glob, const std::string& name) {
+  return glob == name || glob_matches(glob, name);
+}
+
+bool symbol_matches(const std::string& glob, const FunctionSymbol& symbol) {
+  if (glob == "*") return true;
+  if (symbol.is_unnamed && glob.find("+0x") == glob.npos) return false;
+  if (spelling_matches(glob, symbol.name)) return true;
+  if (spelling_matches(glob, std::string(without_clone_suffix(symbol.name)))) return true;
+  const std::string readable = readable_name(symbol.name);
+  return readable != symbol.name &&
+         (spelling_matches(glob, readable) || spelling_matches(glob, without_parameters(readable)));
+}
+
+bool is_ever_called(Binary& binary, const FunctionSymbol& symbol) {
+  if (symbol.is_plt_stub || binary.is_in_plt(symbol.range.start)) return false;
+  const auto row = binary.cfi_row_at(symbol.range.start);
+  return !(row && row->is_signal_frame) && !is_cold_part(binary, symbol);
+}
+
+class Selection {
+ public:
+  explicit Selection(Binary& binary) : binary_(binary) {}
+
+  void add(const FunctionSymbol& symbol, bool is_timed) {
+    const ElfAddress start = symbol.range.start;
+    if (!symbol.is_ifunc) {
+      return claim({start, symbol.original, is_timed}, symbol.is_unnamed ? 0 : 2);
+    }
+    const auto [entries, obstacle] = find_implementations(binary_, symbol);
+    if (obstacle != nullptr) return claim({start, start, is_timed, obstacle}, 3);
+    for (const ElfAddress entry : entries) claim({entry, start, is_timed}, 1);
+    resolvers_.insert(start);
+  }
+
+  std::vector<SelectedFunction> finish() const {
+    std::vector<SelectedFunction> functions;
+    for (const auto& [entry, claim] : claims_) {
+      // The resolver's own runs would pass for calls of the function that bears its name.
+      if (resolvers_.contains(entry) && claim.function.refusal == nullptr) continue;
+      functions.push_back(claim.function);
+    }
+    return functions;
+  }
+
+ private:
+  struct Claim {
+    SelectedFunction function;
+    int rank = -1;  // A better name takes the credit.
+  };
+
+  void claim(SelectedFunction function, int rank) {
+    Claim& claim = claims_[function.entry];
+    const bool is_timed = claim.function.is_timed || function.is_timed;
+    if (rank > claim.rank) claim = {function, rank};
+    claim.function.is_timed = is_timed;
+  }
+
+  Binary& binary_;
+  std::map<ElfAddress, Claim> claims_;
+  std::set<ElfAddress> resolvers_;
+};
+
+}  // namespace
+
+FunctionPattern FunctionPattern::parse(const std::string& text, bool is_timed) {
+  const size_t at = text.rfind('@');
+  FunctionPattern pattern{text, text.substr(0, at), at == text.npos ? "" : text.substr(at + 1),
+                          is_timed};
+  if (pattern.function.empty() || (at != text.npos && pattern.module.empty())) {
+    throw UsageError("{} is not of the form GLOB or GLOB@MODULE", pattern.option());
+  }
+  // A report names a stripped function after its module.
+  const std::string stem = pattern.function.substr(0, pattern.function.rfind("+0x"));
+  if (at == text.npos && stem != pattern.function && stem.find_first_of("*?[") == stem.npos) {
+    pattern.module = stem;
+  }
+  return pattern;
+}
+
+bool FunctionPattern::applies_to(const Binary& binary) const {
+  if (module.empty()) return binary.is_program();
+  return spelling_matches(module, std::string(file_name(binary.path()))) ||
+         spelling_matches(module, binary.soname()) ||
+         (module.find('/') != module.npos && spelling_matches(module, binary.path()));
+}
+
+std::string FunctionPattern::option() const {
+  return fmt::format("{} '{}'", is_timed ? "--time" : "--calls", displayable(text));
+}
+
+bool FunctionPattern::names_function_of(Binary& binary) const {
+  return std::ranges::any_of(binary.functions(), [&](const FunctionSymbol& symbol) {
+    return !symbol.is_plt_stub && symbol_matches(function, symbol);
+  });
+}
+
+std::vector<SelectedFunction> select_functions(Binary& binary,
+                                               const std::vector<FunctionPattern>& patterns,
+                                               std::vector<bool>& has_matched) {
+  const Abi abi = abi_of_word_size(binary.word_size());
+  Selection selection(binary);
+  for (size_t index = 0; index < patterns.size(); ++index) {
+    const FunctionPattern& pattern = patterns[index];
+    if (!pattern.applies_to(binary)) continue;
+    binary.preserve_names();  // Or each look at its unwind data would check the file anew.
+    std::optional<ElfAddress> previous;
+    for (const FunctionSymbol& symbol : binary.functions()) {
+      if (!symbol_matches(pattern.function, symbol) || !is_ever_called(binary, symbol)) continue;
+      // i386 code calls these to learn its own address. -pg does not count them either.
+      const bool is_thunk =
+          pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&
+          (symbol.is_unnamed || symbol.name.find("get_pc_thunk") != std::string::npos);
+      if (is_thunk && pattern.function.find("thunk") == std::string::npos) continue;
+      // Whoever asks for strchr should not have to look for `index`.
+      const bool is_best_match = std::exchange(previous, symbol.range.start) != symbol.range.start;
+      if (is_best_match && pattern.function != "*") binary.prefer_name(symbol);
+      const FunctionSymbol* kept_copy = binary.merged_into(symbol);
+      selection.add(kept_copy != nullptr ? *kept_copy : symbol, pattern.is_timed);
+      has_matched[index] = true;
+    }
+  }
+  return selection.finish();
+}
+
+}  // namespace sprof

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "arch/x86/stub_code.hpp"
+#include "probes/plan/move_plan.hpp"
+#include "probes/plan/points.hpp"
+#include "tracer/inject/patch_journal.hpp"
+
+namespace sprof {
+
+enum class ProbeStyle { Auto, Jump, Breakpoint };
+
+// Functions of the run-time libraries that the engine itself must hear of.
+enum class Hook : uint8_t {
+  Loader,
+  Sigaction,
+  Catch,
+  LongJump,
+  Fork,
+  Prctl,
+  SetIdentity,
+  LockMemory,
+  Madvise,
+  Exit
+};
+
+struct FunctionProbe {
+  ElfAddress entry;
+  ProbeId id = 0;
+  bool is_timed = false;
+};
+
+struct PatchRequest {
+  ProbeStyle style = ProbeStyle::Auto;
+  std::vector<FunctionProbe> functions;
+  std::map<ElfAddress, Hook> hooks;
+  PointRequest points;
+};
+
+struct MovedInstruction {
+  ElfAddress address;
+  uint32_t before = 0;  // Offsets in the stubs: of its probes, and of its copy.
+  uint32_t probed = 0;
+  uint8_t length = 0;
+  uint8_t first_byte = 0;
+  bool is_door : 1 = false;
+  bool logs_at_once : 1 = false;    // It has a timing probe.
+  bool owns_next_byte : 1 = false;  // A thread is one byte past it only after its int3.
+  bool is_safe_to_step : 1 = false;
+  bool may_repeat : 1 = false;  // A string instruction, of which a step does only one turn.
+};
+
+// Everything that is planted in one module, whatever the process.
+struct ModulePatch {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  struct FunctionOutcome {
+    FunctionProbe probe;
+    std::string refusal;  // Empty if it is probed.
+    bool has_breakpoint = false;
+    std::vector<ElfRange> parts;
+  };
+
+  // Where a point's result comes from: a counter, a one-shot breakpoint, or neither.
+  struct Point {
+    uint32_t counter = kNone;
+    uint32_t one_shot = kNone;
+  };
+
+  struct Branch {
+    ElfAddress address;
+    uint32_t taken_counter;  // The next one counts the other way.
+  };
+
+  // Bytes that a door's jump has taken, in which nothing can resume.
+  struct Cover {
+    ElfRange range;
+    uint32_t door;
+  };
+
+  static ModulePatch build(Binary& binary, const PatchRequest& request);
+
+  bool is_empty() const { return moved.empty() && one_shots->empty(); }
+  const MovedInstruction* moved_at(ElfAddress address) const;
+  const Cover* cover_at(ElfAddress address) const;
+  const BytePatch* one_shot_at(ElfAddress address) const;
+
+  // The doors, and an int3 at the start of every other moved instruction. `stubs` is where the
+  // stubs would be if the module were at its link-time address.
+  std::vector<BytePatch> bytes_to_plant(const Binary& binary, ElfAddress stubs) const;
+
+  // Turns a door into a breakpoint, which uncovers the instructions behind it.
+  std::vector<BytePatch> bytes_to_demote(const Binary& binary, uint32_t door) const;
+
+  StubCode stubs;
+  std::vector<MovedInstruction> moved;  // These four are sorted.
+  std::vector<Door> doors;
+  std::vector<Cover> covers;
+  BytePatches one_shots;
+  uint32_t counter_count = 0;
+  bool has_point_counts = false;
+
+  std::vector<FunctionOutcome> functions;
+  std::vector<Point> instruction_points;  // Parallel to the request.
+  std::vector<Point> entry_points;
+  std::vector<Branch> branches;
+  std::vector<RefusedPoint> refused_points;
+};
+
+}  // namespace sprof

@@ -1,0 +1,314 @@
+#include "probes/plan/move_plan.hpp"
+
+#include <map>
+#include <unordered_set>
+
+#include "arch/x86/stub_assembler.hpp"
+
+namespace sprof {
+namespace {
+
+// A thread may sleep in a system call for ever, and a moved call costs a mispredicted return.
+bool moves_freely(const Step& step) {
+  return step.is_movable && step.is_reached && !step.is_split && !step.leaves_return_address();
+}
+
+bool is_movable_call(const CodeSurvey& survey, const Step& step) {
+  return step.is_call() && step.is_reached && !step.is_split && can_be_copied(survey, step);
+}
+
+void find_doors(Routine& routine) {
+  bool has_moved_target = false;
+  for (size_t index = 0; index < routine.steps.size(); ++index) {
+    Step& step = routine.steps[index];
+    const Step* previous = routine.adjoins_previous(index) ? &routine.steps[index - 1] : nullptr;
+    const bool is_fallen_into = previous != nullptr && previous->continues() &&
+                                !previous->is_padding &&
+                                (!previous->is_moved || previous->is_split);
+    step.is_door = step.is_moved && (step.is_entrance || step.is_split || is_fallen_into);
+    has_moved_target |= step.is_moved && step.is_branch_target && !step.is_door;
+  }
+  if (!has_moved_target) return;
+  for (const Step& step : routine.steps) {
+    if (!step.is_direct_jump() || (step.is_moved && !step.is_split)) continue;
+    Step* target = routine.step_starting(step.target);
+    if (target != nullptr && target->is_moved) target->is_door = true;
+  }
+}
+
+// Something may arrive in its middle: a jump, or the kernel as it restarts a system call.
+bool takes_only_int3(const Step& step) {
+  return step.is_split || step.flow == Flow::SystemCall;
+}
+
+// How many bytes a door may overwrite, up to a jump's.
+unsigned room_at(const Routine& routine, size_t index) {
+  if (takes_only_int3(routine.steps[index])) return 1;
+  unsigned room = routine.steps[index].length;
+  while (room < kJumpSize && routine.adjoins_previous(++index)) {
+    const Step& next = routine.steps[index];
+    if (!next.is_padding && (!next.is_moved || next.is_door || takes_only_int3(next))) break;
+    room += next.length;
+  }
+  return std::min(room, kJumpSize);
+}
+
+struct Crowding {
+  int breakpoints = 0;
+  int short_jumps = 0;
+};
+
+Crowding crowding_of(Routine& routine) {
+  find_doors(routine);
+  Crowding crowding;
+  for (size_t index = 0; index < routine.steps.size(); ++index) {
+    if (!routine.steps[index].is_door) continue;
+    const unsigned room = room_at(routine, index);
+    if (room < kJumpSize) ++(room < kShortJumpSize ? crowding.breakpoints : crowding.short_jumps);
+  }
+  return crowding;
+}
+
+bool runs_on_into(const Routine& routine, size_t index) {
+  return routine.adjoins_previous(index) && !routine.steps[index].is_barrier();
+}
+
+void move_window_around(const CodeSurvey& survey, Routine& routine, size_t probed) {
+  auto& steps = routine.steps;
+  steps[probed].is_moved = true;
+  if (steps[probed].is_split) return;
+  size_t first = probed;
+  size_t end = probed + 1;
+  const auto is_short = [&] { return steps[end - 1].end() - steps[first].address < kJumpSize; };
+  while (is_short() && runs_on_into(routine, first) && steps[first - 1].is_moved) --first;
+  for (; is_short() && runs_on_into(routine, end); ++end) {
+    if (!steps[end].is_padding && !moves_freely(steps[end])) break;
+    steps[end].is_moved = !steps[end].is_padding;
+  }
+  while (is_short() && runs_on_into(routine, first) && moves_freely(steps[first - 1])) {
+    steps[--first].is_moved = true;
+  }
+  if (is_short() && runs_on_into(routine, end) && is_movable_call(survey, steps[end])) {
+    steps[end].is_moved = true;
+  }
+}
+
+void move_windows(const CodeSurvey& survey, Routine& routine) {
+  for (Step& step : routine.steps) step.is_moved = false;
+  for (size_t index = 0; index < routine.steps.size(); ++index) {
+    if (routine.steps[index].needs_probe) move_window_around(survey, routine, index);
+  }
+}
+
+// Between two calls there is often nothing to probe, and then nothing is gained by a visit.
+void leave_plain_stretches(Routine& routine) {
+  auto& steps = routine.steps;
+  for (size_t first = 0; first < steps.size(); ++first) {
+    if (!steps[first].is_moved || !steps[first].is_entrance) continue;
+    size_t end = first;
+    while (end < steps.size() && steps[end].is_moved && !steps[end].needs_probe &&
+           !steps[end].is_direct_jump() && (end == first || runs_on_into(routine, end))) {
+      if (!steps[end++].continues()) break;
+    }
+    const bool goes_on_in_copy = end < steps.size() && steps[end].is_moved &&
+                                 !steps[end].is_entrance &&
+                                 (end == first || steps[end - 1].continues());
+    if (goes_on_in_copy) continue;
+    for (size_t index = first; index < end; ++index) steps[index].is_moved = false;
+  }
+}
+
+void move_whole(const CodeSurvey& survey, Routine& routine) {
+  for (Step& step : routine.steps) step.is_moved = step.needs_probe || moves_freely(step);
+  leave_plain_stretches(routine);
+  // A call one byte after an entrance would leave no room even for a short jump.
+  for (size_t index = 1; index < routine.steps.size(); ++index) {
+    const Step& previous = routine.steps[index - 1];
+    Step& step = routine.steps[index];
+    step.is_moved |= previous.is_moved && previous.is_entrance && previous.length == 1 &&
+                     !step.is_entrance && is_movable_call(survey, step);
+  }
+}
+
+void move_probed_only(Routine& routine) {
+  for (size_t index = 0; index < routine.steps.size(); ++index) {
+    Step& step = routine.steps[index];
+    // A thread that has just trapped stands one byte further on. No thread must be there for any
+    // other reason, or a sample could not tell which instruction it has reached.
+    const bool follows_lone_byte = runs_on_into(routine, index) &&
+                                   routine.steps[index - 1].needs_probe &&
+                                   routine.steps[index - 1].length == 1;
+    step.is_moved = step.needs_probe || (follows_lone_byte && moves_freely(step));
+  }
+}
+
+// Runs of bytes that nothing executes any more.
+class SpareBytes {
+ public:
+  void add_from(const Routine& routine) {
+    ElfRange run;
+    ElfAddress reserved_until;
+    for (size_t index = 0; index < routine.steps.size(); ++index) {
+      const Step& step = routine.steps[index];
+      if (step.is_door) reserved_until = step.address + room_at(routine, index);
+      if (!step.is_padding && (!step.is_moved || takes_only_int3(step))) continue;
+      const ElfAddress start = std::max(step.address, reserved_until);
+      if (start >= step.end()) continue;
+      if (start != run.end) add(std::exchange(run, {start, start}));
+      run.end = step.end();
+    }
+    add(run);
+  }
+
+  std::optional<ElfAddress> take_within(ElfRange reach) {
+    for (auto run = starts_.lower_bound(reach.start + kJumpSize); run != starts_.end(); ++run) {
+      const ElfRange range{run->second, run->first};
+      const ElfAddress island = std::max(range.start, reach.start);
+      if (island >= reach.end) break;
+      if (island + kJumpSize > range.end) continue;
+      starts_.erase(run);
+      add({range.start, island});
+      add({island + kJumpSize, range.end});
+      return island;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void add(ElfRange run) {
+    if (run.size() >= kJumpSize) starts_[run.end] = run.start;
+  }
+
+  std::map<ElfAddress, ElfAddress> starts_;  // By end.
+};
+
+ElfRange short_jump_reach(ElfAddress door) {
+  const ElfAddress from = door + kShortJumpSize;
+  return {from - std::min<uint64_t>(from.value, 128), from + 128};
+}
+
+bool swallow_next_call(const CodeSurvey& survey, Routine& routine, ElfAddress door) {
+  auto index = static_cast<size_t>(routine.step_at(door) - routine.steps.data()) + 1;
+  while (runs_on_into(routine, index) && routine.steps[index].is_moved) ++index;
+  if (!runs_on_into(routine, index) || !is_movable_call(survey, routine.steps[index])) return false;
+  routine.steps[index].is_moved = true;
+  return true;
+}
+
+// Moves a straight run that is long enough for its own door and an island behind it.
+bool clear_island(Routine& routine, ElfRange reach) {
+  if (routine.is_opaque) return false;
+  auto& steps = routine.steps;
+  const auto is_too_early = [&](const Step& s) { return s.address + kJumpSize < reach.start; };
+  auto first =
+      size_t(std::partition_point(steps.begin(), steps.end(), is_too_early) - steps.begin());
+  for (; first < steps.size() && reach.contains(steps[first].address + kJumpSize); ++first) {
+    const bool is_joined = runs_on_into(routine, first) && steps[first - 1].is_moved;
+    const ElfAddress goal = steps[first].address + (is_joined ? kJumpSize : 2 * kJumpSize);
+    if (steps[first].is_moved) continue;
+    for (size_t last = first; moves_freely(steps[last]); ++last) {
+      if (steps[last].end() >= goal) {
+        for (size_t index = first; index <= last; ++index) steps[index].is_moved = true;
+        return true;
+      }
+      if (!runs_on_into(routine, last + 1)) break;
+    }
+  }
+  return false;
+}
+
+class DoorPlacer {
+ public:
+  DoorPlacer(CodeSurvey& survey, const std::vector<const Routine*>& breakpoints_only)
+      : survey_(survey), breakpoints_only_(breakpoints_only.begin(), breakpoints_only.end()) {}
+
+  std::vector<Door> place() {
+    constexpr int kMostRounds = 6;
+    for (int round = 1;; ++round) {
+      std::vector<Door> doors = list_doors();
+      const std::vector<ElfAddress> stranded = find_islands(doors);
+      if (round == kMostRounds || !make_room(stranded)) return doors;
+    }
+  }
+
+ private:
+  std::vector<Door> list_doors() {
+    std::vector<Door> doors;
+    for (Routine& routine : survey_.routines()) {
+      find_doors(routine);
+      const bool may_jump = !breakpoints_only_.contains(&routine);
+      for (size_t index = 0; index < routine.steps.size(); ++index) {
+        if (!routine.steps[index].is_door) continue;
+        const unsigned room = may_jump ? room_at(routine, index) : 1;
+        doors.push_back({routine.steps[index].address, room == kJumpSize ? Door::Kind::Jump
+                                                       : room > 1        ? Door::Kind::ShortJump
+                                                                         : Door::Kind::Breakpoint});
+      }
+    }
+    std::sort(doors.begin(), doors.end(),
+              [](const Door& left, const Door& right) { return left.address < right.address; });
+    return doors;
+  }
+
+  std::vector<ElfAddress> find_islands(std::vector<Door>& doors) {
+    SpareBytes spare;
+    for (const Routine& routine : survey_.routines()) spare.add_from(routine);
+    std::vector<ElfAddress> stranded;
+    for (Door& door : doors) {
+      if (door.kind != Door::Kind::ShortJump) continue;
+      if (const auto island = spare.take_within(short_jump_reach(door.address))) {
+        door.island = *island;
+      } else {
+        door.kind = Door::Kind::Breakpoint;
+        stranded.push_back(door.address);
+      }
+    }
+    return stranded;
+  }
+
+  bool make_room(const std::vector<ElfAddress>& stranded) {
+    bool has_changed = false;
+    for (const ElfAddress door : stranded) {
+      const auto near = survey_.routines_near(door);
+      has_changed |= std::any_of(near.begin(), near.end(),
+                                 [&](Routine* routine) {
+                                   return !breakpoints_only_.contains(routine) &&
+                                          clear_island(*routine, short_jump_reach(door));
+                                 }) ||
+                     swallow_next_call(survey_, *survey_.routine_at(door), door);
+    }
+    return has_changed;
+  }
+
+  CodeSurvey& survey_;
+  std::unordered_set<const Routine*> breakpoints_only_;
+};
+
+}  // namespace
+
+bool can_be_copied(const CodeSurvey& survey, const Step& step) {
+  return step.is_movable &&
+         (step.flow != Flow::IndirectCall ||
+          StubAssembler::can_reuse_operand(survey.abi(), survey.binary().bytes_at(step.address)));
+}
+
+void choose_moves(CodeSurvey& survey, Routine& routine, MoveStyle style) {
+  if (style == MoveStyle::Breakpoints) return move_probed_only(routine);
+  move_windows(survey, routine);
+  const Crowding windows = crowding_of(routine);
+  const bool windows_fit = windows.breakpoints == 0 && windows.short_jumps == 0;
+  if (routine.is_opaque || (windows_fit && style == MoveStyle::Windows)) return;
+  move_whole(survey, routine);
+  const Crowding whole = crowding_of(routine);
+  const bool is_better = whole.breakpoints < windows.breakpoints ||
+                         (whole.breakpoints == windows.breakpoints &&
+                          (style == MoveStyle::Whole || whole.short_jumps < windows.short_jumps));
+  if (!is_better) move_windows(survey, routine);
+}
+
+std::vector<Door> place_doors(CodeSurvey& survey,
+                              const std::vector<const Routine*>& breakpoints_only) {
+  return DoorPlacer(survey, breakpoints_only).place();
+}
+
+}  // namespace sprof

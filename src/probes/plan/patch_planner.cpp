@@ -1,0 +1,275 @@
+// ModulePatch::build: which instruction gets which probe, and what has to be refused.
+#include <unordered_set>
+
+#include "arch/x86/stub_assembler.hpp"
+#include "probes/plan/probe_sites.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr uint32_t kNoIndex = ModulePatch::kNone;
+
+std::vector<ElfAddress> addresses_in(const PatchRequest& request) {
+  std::vector<ElfAddress> wanted = request.points.instructions;
+  wanted.insert(wanted.end(), request.points.entries.begin(), request.points.entries.end());
+  for (const FunctionProbe& function : request.functions) wanted.push_back(function.entry);
+  for (const auto& [address, hook] : request.hooks) wanted.push_back(address);
+  return wanted;
+}
+
+// A loop back to the entry is not a call, nor is a function's way into a part split off it.
+bool stays_in_call(const Routine& routine, const Step& step) {
+  const auto part = std::find_if(routine.parts.begin(), routine.parts.end(),
+                                 [&](ElfRange range) { return range.start == step.target; });
+  if (part == routine.parts.end()) return step.is_direct_jump() && step.target <= step.address;
+  return step.is_direct_jump() ||
+         (part != routine.parts.begin() && routine.parts.front().contains(step.address));
+}
+
+class PatchPlanner {
+ public:
+  PatchPlanner(Binary& binary, const PatchRequest& request)
+      : request_(request), survey_(binary, addresses_in(request)) {
+    for (const FunctionProbe& function : request.functions) patch_.functions.push_back({function});
+    patch_.has_point_counts = request.points.with_counts;
+  }
+
+  ModulePatch plan() {
+    do {
+      list_sites();
+      move_code();
+    } while (note_breakpoints());
+    list_covers();
+    list_one_shots();
+    write_stubs(survey_, sites_, patch_);
+    const auto by_address = [](const auto& a, const auto& b) { return a.address < b.address; };
+    std::sort(patch_.branches.begin(), patch_.branches.end(), by_address);
+    for (auto& [address, reason] : refused_) patch_.refused_points.push_back({address, reason});
+    return std::move(patch_);
+  }
+
+ private:
+  // Null if there is none.
+  const char* obstacle_at(ElfAddress address, bool must_move) {
+    Routine* routine = survey_.routine_at(address);
+    if (routine == nullptr || !routine->contains(address)) return "it is outside every function";
+    const Step* step = routine->step_at(address);
+    if (step == nullptr) return "its code cannot be decoded";
+    if (step->address != address) return "it is in the middle of an instruction";
+    if (step->is_read) return "the program reads its code as data";
+    if (must_move && !can_be_copied(survey_, *step)) return "its instruction cannot be moved";
+    return nullptr;
+  }
+
+  ProbeSite& site_at(ElfAddress address) {
+    Step* step = survey_.step_starting(address);
+    step->needs_probe = !step->is_padding;
+    return sites_[address];
+  }
+
+  void list_sites() {
+    sites_.clear();
+    patch_.counter_count = 0;
+    patch_.branches.clear();
+    for (Routine& routine : survey_.routines()) {
+      for (Step& step : routine.steps) step.needs_probe = step.is_moved = false;
+    }
+    for (const auto& [address, hook] : request_.hooks) {
+      if (obstacle_at(address, true) == nullptr) site_at(address).hook = hook;
+    }
+    for (auto& function : patch_.functions) {
+      if (function.refusal.empty()) add_function(function);
+    }
+    if (request_.points.with_counts) add_counters();
+    for (Routine& routine : survey_.routines()) add_loops(routine);
+  }
+
+  void add_function(ModulePatch::FunctionOutcome& function) {
+    const FunctionProbe& probe = function.probe;
+    if (const char* obstacle = obstacle_at(probe.entry, true)) {
+      function.refusal = obstacle;
+      return;
+    }
+    const Routine& routine = *survey_.routine_at(probe.entry);
+    function.parts = routine.parts;
+    if (probe.is_timed && !add_exits(routine, probe.id)) {
+      function.refusal = "not all of its returns can be found and moved";
+      return;
+    }
+    ProbeSite& site = site_at(probe.entry);
+    site.entered = probe.id;
+    site.entry_is_timed = probe.is_timed;
+  }
+
+  bool may_leave(const Routine& routine, const Step& step) {
+    if (!step.is_reached) return false;
+    if (step.is_direct_jump()) return !routine.contains(step.target);
+    return step.flow == Flow::Return ||
+           (step.flow == Flow::IndirectJump && is_frameless_at(survey_.binary(), step.address));
+  }
+
+  bool add_exits(const Routine& routine, ProbeId id) {
+    if (routine.is_undecodable) return false;
+    std::vector<ElfAddress> exits;
+    for (const Step& step : routine.steps) {
+      if (!may_leave(routine, step)) continue;
+      const auto bytes = survey_.binary().bytes_at(step.address);
+      if (!step.is_movable || (step.flow == Flow::IndirectJump &&
+                               !StubAssembler::can_reuse_operand(survey_.abi(), bytes))) {
+        return false;
+      }
+      exits.push_back(step.address);
+    }
+    for (const ElfAddress address : exits) site_at(address).left = id;
+    return true;
+  }
+
+  bool admits_point(ElfAddress address) {
+    const char* obstacle = obstacle_at(address, request_.points.with_counts);
+    if (obstacle != nullptr) refused_[address] = obstacle;
+    return obstacle == nullptr;
+  }
+
+  uint32_t counter_in(uint32_t& slot) {
+    if (slot == kNoIndex) slot = patch_.counter_count++;
+    return slot;
+  }
+
+  template <typename Place>
+  void for_each_point(Place place) {
+    const auto visit = [&](const std::vector<ElfAddress>& addresses,
+                           std::vector<ModulePatch::Point>& points, uint32_t ProbeSite::*slot) {
+      points.assign(addresses.size(), {});
+      for (size_t index = 0; index < addresses.size(); ++index) {
+        if (admits_point(addresses[index])) points[index] = place(addresses[index], slot);
+      }
+    };
+    visit(request_.points.instructions, patch_.instruction_points, &ProbeSite::counter);
+    visit(request_.points.entries, patch_.entry_points, &ProbeSite::entry_counter);
+  }
+
+  void add_counters() {
+    for_each_point([&](ElfAddress address, uint32_t ProbeSite::*slot) {
+      counted_.insert(survey_.routine_at(address));
+      return ModulePatch::Point{counter_in(site_at(address).*slot)};
+    });
+    for (const Routine& routine : survey_.routines()) {
+      if (!counted_.contains(&routine) || routine.is_undecodable) continue;
+      for (const Step& step : routine.steps) {
+        if (step.flow != Flow::Branch || !step.is_reached || !step.is_movable) continue;
+        site_at(step.address).taken_counter = patch_.counter_count;
+        patch_.branches.push_back({step.address, patch_.counter_count});
+        patch_.counter_count += 2;
+      }
+    }
+  }
+
+  void add_loops(const Routine& routine) {
+    for (const Step& step : routine.steps) {
+      if (!step.has_direct_target() || !routine.contains(step.target)) continue;
+      const auto target = sites_.find(step.target);
+      if (target == sites_.end() || !step.is_movable || !step.is_reached) continue;
+      const bool counts_calls =
+          target->second.entered != 0 || target->second.entry_counter != kNoIndex;
+      if (!counts_calls || !stays_in_call(routine, step)) continue;
+      site_at(step.address).stays_in_call = true;
+      if (step.target <= step.address) looping_.insert(&routine);
+    }
+  }
+
+  void move_code() {
+    std::unordered_set<const Routine*> chosen = counted_;
+    for (const auto& function : patch_.functions) {
+      if (function.refusal.empty()) chosen.insert(survey_.routine_at(function.probe.entry));
+    }
+    std::vector<const Routine*> breakpoints_only;
+    for (Routine& routine : survey_.routines()) {
+      if (std::none_of(routine.steps.begin(), routine.steps.end(),
+                       [](const Step& step) { return step.needs_probe; })) {
+        continue;
+      }
+      MoveStyle style = counted_.contains(&routine) ? MoveStyle::Whole : MoveStyle::Windows;
+      if (request_.style == ProbeStyle::Breakpoint && chosen.contains(&routine)) {
+        breakpoints_only.push_back(&routine);
+        // Moved as a whole, a loop back to the entry turns without a trap.
+        style = looping_.contains(&routine) ? MoveStyle::Whole : MoveStyle::Breakpoints;
+      }
+      choose_moves(survey_, routine, style);
+    }
+    patch_.doors = place_doors(survey_, breakpoints_only);
+  }
+
+  // Gives whether a function was refused for it, so that the plan must be made again.
+  bool note_breakpoints() {
+    std::unordered_set<const Routine*> trapping;
+    for (const Door& door : patch_.doors) {
+      if (door.kind == Door::Kind::Breakpoint) trapping.insert(survey_.routine_at(door.address));
+    }
+    bool has_refused = false;
+    for (auto& function : patch_.functions) {
+      if (!function.refusal.empty()) continue;
+      function.has_breakpoint = trapping.contains(survey_.routine_at(function.probe.entry));
+      if (!function.has_breakpoint || request_.style != ProbeStyle::Jump) continue;
+      function.refusal = "there is no room for a jump (--probe auto would use a breakpoint)";
+      has_refused = true;
+    }
+    return has_refused;
+  }
+
+  void list_covers() {
+    auto& covers = patch_.covers;
+    for (uint32_t index = 0; index < patch_.doors.size(); ++index) {
+      const Door& door = patch_.doors[index];
+      if (door.kind == Door::Kind::Jump) {
+        covers.push_back({{door.address, door.address + kJumpSize}, index});
+      } else if (door.kind == Door::Kind::ShortJump) {
+        covers.push_back({{door.address, door.address + kShortJumpSize}, index});
+        covers.push_back({{door.island, door.island + kJumpSize}, index});
+      }
+    }
+    std::sort(covers.begin(), covers.end(), [](const auto& left, const auto& right) {
+      return left.range.start < right.range.start;
+    });
+  }
+
+  // Where the instruction has moved for another probe's sake, a counter in the copy stands in.
+  void list_one_shots() {
+    auto one_shots = std::make_shared<std::vector<BytePatch>>();
+    patch_.one_shots = one_shots;
+    if (request_.points.with_counts) return;
+    const auto stays = [&](ElfAddress address) {
+      return !survey_.step_starting(address)->is_moved && patch_.cover_at(address) == nullptr;
+    };
+    std::vector<ElfAddress> addresses;
+    for_each_point([&](ElfAddress address, uint32_t ProbeSite::*) {
+      if (stays(address)) addresses.push_back(address);
+      return ModulePatch::Point{};
+    });
+    std::sort(addresses.begin(), addresses.end());
+    addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
+    for (const ElfAddress address : addresses) {
+      one_shots->push_back({address, survey_.binary().bytes_at(address).front(), kInt3});
+    }
+    for_each_point([&](ElfAddress address, uint32_t ProbeSite::*slot) {
+      const BytePatch* one_shot = patch_.one_shot_at(address);
+      if (one_shot == nullptr) return ModulePatch::Point{counter_in(sites_[address].*slot)};
+      return ModulePatch::Point{kNoIndex, static_cast<uint32_t>(one_shot - one_shots->data())};
+    });
+  }
+
+  const PatchRequest& request_;
+  CodeSurvey survey_;
+  ModulePatch patch_;
+  ProbeSites sites_;
+  std::unordered_set<const Routine*> counted_;
+  std::unordered_set<const Routine*> looping_;
+  std::map<ElfAddress, const char*> refused_;
+};
+
+}  // namespace
+
+ModulePatch ModulePatch::build(Binary& binary, const PatchRequest& request) {
+  return PatchPlanner(binary, request).plan();
+}
+
+}  // namespace sprof

@@ -1,0 +1,159 @@
+#include "probes/runtime/calibration.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "arch/x86/stub_assembler.hpp"
+#include "probes/runtime/arc_table.hpp"
+#include "probes/runtime/event_logs.hpp"
+#include "tracer/inject/stepper.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr uint32_t kReferenceCalls = 1000;
+constexpr int kReferenceTraps = 31;
+
+// All that the stubs need, with a stack.
+struct Workbench {
+  StubControl control;
+  uint32_t lifeline;
+  ThreadEntry thread;
+  ArcTableHeader arcs;
+  std::array<ArcSlot, 1 + ARC_SEARCH_LENGTH> slots;
+  std::array<LogEvent, 2 * kReferenceCalls> events;
+  LogEvent end_of_log;
+  std::array<uint8_t, 1024> stack;
+};
+
+struct ReferenceCode {
+  StubCode stubs;
+  uint32_t call_loop;  // Calls the empty function EDI times, and traps.
+  uint32_t trap_loop;  // Reads the clock and traps, for ever.
+};
+
+ReferenceCode write_reference_code(Abi abi) {
+  StubAssembler out(abi);
+  out.mark(ElfAddress(), Origin::Stage::Before);
+  out.count_call(1, true);
+  const auto door = out.jump();  // As a real function has between its probes.
+  out.bind(door, out.offset());
+  out.log_exit(1);
+  out.raw({0xc3});  // ret
+  const uint32_t call_loop = out.offset();
+  out.raw({0xe8, 0, 0, 0, 0});  // call
+  out.bind({out.offset() - 4}, 0U);
+  out.raw({0xff, 0xcf, 0x75, 0xf7, kInt3});  // dec edi; jnz call_loop
+  const uint32_t trap_loop = out.offset();
+  out.raw({0x0f, 0x31, kInt3, 0xeb, 0xfb});  // rdtsc; int3; jmp trap_loop
+  return {out.finish(), call_loop, trap_loop};
+}
+
+// Some counters tick in steps as long as the probe, so a median will not do; but an interrupt must
+// not count either.
+int64_t typical(std::vector<int64_t> cycles) {
+  std::sort(cycles.begin(), cycles.end());
+  const int64_t limit = 2 * cycles[cycles.size() / 2] + 50;
+  std::erase_if(cycles, [&](int64_t each) { return each > limit; });
+  const auto count = static_cast<int64_t>(cycles.size());
+  return (std::accumulate(cycles.begin(), cycles.end(), int64_t{0}) + count / 2) / count;
+}
+
+class Calibration {
+ public:
+  Calibration(Tracer& tracer, Thread& thread, const ReferenceCode& code, RuntimeAddress stubs,
+              const SharedRegion& region)
+      : thread_(thread), stepper_(tracer, thread), code_(code), stubs_(stubs), region_(region) {
+    bench_.control.arc_table = remote(offsetof(Workbench, arcs));
+    bench_.control.lifeline = remote(offsetof(Workbench, lifeline));
+    bench_.lifeline = 1;
+    bench_.end_of_log.tag = EVENT_END_OF_LOG;
+  }
+
+  std::optional<ProbeCosts> measure(Registers registers) {
+    registers.set_call_number(-1);
+    registers.raw.rsp = remote(sizeof(Workbench)) - 64;
+    // The first round takes the page faults.
+    if (!run_calls(registers) || !run_calls(registers)) return std::nullopt;
+    std::vector<int64_t> inside;
+    std::vector<int64_t> outside;
+    for (size_t index = 1; index < bench_.events.size(); ++index) {
+      const uint64_t cycles = bench_.events[index].time - bench_.events[index - 1].time;
+      (index % 2 == 1 ? inside : outside).push_back(static_cast<int64_t>(cycles));
+    }
+    std::vector<int64_t> traps;
+    registers.raw.rip = stubs_.value + code_.trap_loop;
+    for (int turn = 0; turn < kReferenceTraps; ++turn) {
+      if (!run(registers)) return std::nullopt;
+      const uint64_t trapped_at =
+          registers.raw.rdx << 32 | static_cast<uint32_t>(registers.raw.rax);
+      traps.push_back(static_cast<int64_t>(read_cycle_counter() - trapped_at));
+    }
+    return ProbeCosts{typical(inside), typical(outside), typical(traps)};
+  }
+
+ private:
+  uint64_t remote(size_t offset) const { return region_.remote(offset).value; }
+
+  bool run(Registers& registers) {
+    const auto signal = thread_.set_registers(registers) ? stepper_.run() : std::nullopt;
+    registers = thread_.registers().value_or(Registers{});
+    return signal && signal->si_signo == SIGTRAP;
+  }
+
+  bool run_calls(Registers registers) {
+    const uint64_t start = bench_.thread.cursor = remote(offsetof(Workbench, events));
+    const uint64_t end = remote(offsetof(Workbench, end_of_log));
+    registers.raw.rip = stubs_.value + code_.call_loop;
+    registers.raw.rdi = kReferenceCalls;
+    if (!run(registers)) return false;
+    if (bench_.thread.cursor ==
+        start) {  // The stub has asked for a log, and told us its thread pointer.
+      bench_.thread.thread_pointer = registers.raw.rcx;
+      bench_.control.threads.fill(remote(offsetof(Workbench, thread)));
+      registers.raw.rax = start;
+      registers.raw.rdx = end;
+      if (!run(registers)) return false;
+    }
+    return bench_.thread.cursor == end;
+  }
+
+  Thread& thread_;
+  Stepper stepper_;
+  const ReferenceCode& code_;
+  RuntimeAddress stubs_;
+  const SharedRegion& region_;
+  Workbench& bench_ = *region_.at<Workbench>(0);
+};
+
+}  // namespace
+
+std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
+                                           std::vector<Detour>& detours) {
+  const ReferenceCode code = write_reference_code(thread.process->abi);
+  std::vector<RuntimeRange> mapped;
+  std::optional<RuntimeRange> stubs;
+  std::shared_ptr<SharedRegion> region;
+  {
+    TargetMapper mapper(tracer, thread, mapped);
+    stubs = mapper.map_code(code.stubs.size());
+    region = mapper.map_shared(sizeof(Workbench));
+  }
+  std::optional<ProbeCosts> costs;
+  auto saved = thread.registers();
+  if (stubs && region && saved) {
+    thread.leave_restartable_sequence(*saved);
+    const auto bytes = code.stubs.link({.code = stubs->start, .control = region->remote()});
+    if (bytes && thread.memory().write(stubs->start, *bytes)) {
+      detours.push_back(
+          {*stubs, {region->remote(), region->remote(region->size())}, saved->dwarf()});
+      costs = Calibration(tracer, thread, code, stubs->start, *region).measure(*saved);
+      thread.set_registers(*saved);
+    }
+  }
+  TargetMapper mapper(tracer, thread, mapped);
+  for (const RuntimeRange range : std::vector(mapped)) mapper.unmap(range);
+  return costs;
+}
+
+}  // namespace sprof

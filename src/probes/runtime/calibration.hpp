@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "probes/runtime/shadow_stacks.hpp"
+#include "probes/runtime/target_mapper.hpp"
+
+namespace sprof {
+
+// Where a thread ran our reference code, and where it really stood meanwhile.
+struct Detour {
+  RuntimeRange code;
+  RuntimeRange stack;
+  DwarfRegisters registers;
+};
+
+// Has a thread of a frozen target call an empty timed function, in memory that is mapped for the
+// purpose. It must be the target's: the cost depends on the ABI, and we run only one.
+std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
+                                           std::vector<Detour>& detours);
+
+}  // namespace sprof

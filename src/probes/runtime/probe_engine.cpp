@@ -1,0 +1,266 @@
+#include "probes/runtime/probe_engine.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace sprof {
+namespace {
+
+// Samples wait in perf's ring for less than this.
+constexpr std::chrono::milliseconds kLatestSample(500);
+
+constexpr std::chrono::milliseconds kInspectionPeriod(500);
+constexpr int kRestPerInspection = 200;
+
+}  // namespace
+
+ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
+                         ProbeSettings settings)
+    : catalog_(std::move(settings)),
+      sigtrap_(tracer, notes),
+      context_{tracer,
+               notes,
+               catalog_,
+               sigtrap_,
+               std::move(read_code),
+               [this] { replay_timer_.call_in({}); },
+               [this](pid_t pid, const Planting& planting) { retire(pid, planting); }},
+      replay_timer_(loop,
+                    [this] {
+                      for (const auto& [pid, space] : spaces_) {
+                        if (space->logs() != nullptr) space->logs()->replay_all();
+                      }
+                    }),
+      inspection_timer_(loop, [this] { inspect_all(); }) {
+  inspection_timer_.call_in(kInspectionPeriod);
+}
+
+void ProbeEngine::harvest_all() {
+  if (results_are_held_) return;
+  for (Process* process : context_.tracer.processes()) {
+    if (const auto space = space_of(*process)) space->refresh_callers(*process);
+  }
+  for (const auto& [pid, space] : spaces_) space->harvest();
+}
+
+ProbeCatalog& ProbeEngine::results() {
+  harvest_all();
+  return catalog_;
+}
+
+void ProbeEngine::set_recording(bool is_recording) {
+  if (catalog_.is_recording == is_recording) return;
+  harvest_all();
+  catalog_.is_recording = is_recording;
+  if (!is_recording) return;
+  for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
+}
+
+void ProbeEngine::hold_results(bool is_held) {
+  harvest_all();
+  results_are_held_ = is_held;
+}
+
+void ProbeEngine::clear() {
+  const bool was_recording = std::exchange(catalog_.is_recording, false);
+  harvest_all();
+  catalog_.clear_totals();
+  catalog_.is_recording = was_recording;
+  for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
+}
+
+std::shared_ptr<ProbedSpace> ProbeEngine::space_of(const Process& process) const {
+  const auto found = spaces_.find(process.pid);
+  return found != spaces_.end() ? found->second : nullptr;
+}
+
+void ProbeEngine::start(Process& process, pid_t tid, bool must_succeed) {
+  std::vector<LoadedCode> code = context_.read_code(process.pid, tid);
+  if (!catalog_.concerns(code)) return;
+  const auto space = std::make_shared<ProbedSpace>(context_, process.space);
+  spaces_[process.pid] = space;
+  const auto failure = space->update(process, std::move(code));
+  if (!failure || space_of(process) != space) return;  // It has ended, or called exec.
+  const auto& planted = space->plantings();
+  const auto is_wanted = [](const Planting& planting) { return planting.module->is_wanted; };
+  if (must_succeed && std::none_of(planted.begin(), planted.end(), is_wanted)) {
+    throw Error("{}", *failure);
+  }
+  context_.notes.add_loss(process.pid, *failure);
+}
+
+// The trap may have come in the middle of other work on this space, so removing has to wait.
+void ProbeEngine::review(ProbedSpace& space, Thread* trapped) {
+  if (space.reason_to_withdraw()) {
+    context_.tracer.defer(trapped, [this] { withdraw_where_needed(); });
+  }
+}
+
+void ProbeEngine::withdraw_where_needed() {
+  for (Process* process : context_.tracer.processes()) {
+    const auto space = process->threads.empty() ? nullptr : space_of(*process);
+    if (space && space->reason_to_withdraw()) before_release(*process);
+  }
+}
+
+void ProbeEngine::inspect_all() {
+  const Instant start = now();
+  for (const auto& [pid, space] : spaces_) space->look_for_lost_probes();
+  inspection_timer_.call_in(
+      std::max<nanoseconds>(kInspectionPeriod, (now() - start) * kRestPerInspection));
+  withdraw_where_needed();
+}
+
+void ProbeEngine::on_attach(Process& process) {
+  if (const auto tid = live_thread_of(process.pid)) start(process, *tid, process.is_named_target);
+}
+
+void ProbeEngine::on_fork(Thread& child, Process& parent) {
+  const auto space = space_of(parent);
+  if (!space) return;
+  Process& process = *child.process;
+  sigtrap_.inherit(process.pid, parent.pid);
+  if (process.space == parent.space) {
+    spaces_[process.pid] = space;
+    const auto waits = [](const Thread* thread) { return thread->awaits_vfork_child; };
+    if (std::none_of(parent.threads.begin(), parent.threads.end(), waits)) {
+      space->expect_contention();
+    }
+    return;
+  }
+  if (space->is_untouched()) {  // It forked while we were attaching.
+    if (process.is_followed) start(process, child.tid, false);
+    return;
+  }
+  const auto copy = std::make_shared<ProbedSpace>(*space, child);
+  spaces_[process.pid] = copy;
+  // It has forked behind the C library's back. This child can be rescued; the next one need not be.
+  if (process.space->memory.is_refused()) {
+    space->give_up(Access::of(child).to_inspect());
+    const auto is_forking = [](const Thread* thread) { return thread->is_in_callback; };
+    const auto forking = std::find_if(parent.threads.begin(), parent.threads.end(), is_forking);
+    review(*space, forking != parent.threads.end() ? *forking : nullptr);
+  }
+  if (!process.is_followed) return;
+  if (space->is_updating()) copy->update(process, context_.read_code(process.pid, child.tid));
+  copy->expect_contention();
+  space->expect_contention();
+  review(*copy, &child);
+}
+
+void ProbeEngine::on_exec(Thread& thread, pid_t /*former_tid*/) {
+  Process& process = *thread.process;
+  if (spaces_.contains(process.pid)) sigtrap_.after_exec(thread);
+  leave(process.pid);
+  if (process.is_followed) start(process, thread.tid, process.is_being_launched);
+  if (const auto space = space_of(process)) review(*space, &thread);
+}
+
+void ProbeEngine::on_thread_start(Thread& thread) {
+  const auto space = space_of(*thread.process);
+  if (!space || thread.tid == thread.process->pid) return;
+  space->expect_contention();
+  const bool is_new = thread.is_in_callback && space->logs() != nullptr;
+  if (const auto registers = is_new ? thread.registers() : std::nullopt) {
+    const auto& raw = registers->raw;
+    space->logs()->start_thread(registers->abi() == Abi::X86_64 ? raw.fs_base : raw.gs_base);
+  }
+}
+
+void ProbeEngine::on_thread_end(Thread& thread) {
+  const auto space = space_of(*thread.process);
+  if (space && space->logs() != nullptr) {
+    space->logs()->end_thread(thread.tid, thread.tid != thread.process->pid);
+  }
+}
+
+void ProbeEngine::on_process_end(Process& process) {
+  leave(process.pid);
+  sigtrap_.forget(process.pid);
+}
+
+void ProbeEngine::leave(pid_t pid) {
+  const auto entry = spaces_.extract(pid);
+  if (!entry) return;
+  const auto shares_it = [&](const auto& other) { return other.second == entry.mapped(); };
+  if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) entry.mapped()->harvest();
+  for (const Planting& planting : entry.mapped()->plantings()) retire(pid, planting);
+}
+
+void ProbeEngine::retire(pid_t pid, const Planting& planting) {
+  while (!retired_.empty() && now() - retired_.front().since > kLatestSample) retired_.pop_front();
+  retired_.push_back({pid, planting, now()});
+  retired_.back().planting.counters = nullptr;
+  retired_.back().planting.doors = nullptr;
+}
+
+SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
+  const auto space = space_of(*thread.process);
+  if (!space) return SignalFate::Deliver;
+  const bool is_trap = info.si_signo == SIGTRAP;
+  if (info.si_code == SI_KERNEL &&
+      (is_trap ? space->claim_trap(thread)
+               : info.si_signo == SIGSEGV && space->claim_counter_fault(thread))) {
+    review(*space, &thread);
+    return SignalFate::Suppress;
+  }
+  const auto corrected = space->prepare_for_signal(thread, info);
+  review(*space, &thread);  // Walking out of a stub may have passed a hook.
+  if (corrected && !is_trap) {
+    Stepper::enter_handler(context_.tracer, thread, *corrected);
+    return SignalFate::Suppress;
+  }
+  return is_trap ? sigtrap_.deliver(thread, info) : SignalFate::Deliver;
+}
+
+void ProbeEngine::before_release(Process& process) {
+  const auto space = space_of(process);
+  if (!space) return;
+  // Its memory may be a vfork parent's, which is still being recorded.
+  const auto is_deprived = [&](const Process* other) {
+    return other->space == process.space && other->is_followed && other != &process;
+  };
+  const std::vector<Process*> all = context_.tracer.processes();
+  if (!context_.tracer.is_detaching() && std::any_of(all.begin(), all.end(), is_deprived)) {
+    space->give_up("a child that shares its memory had to be let go");
+  }
+  space->remove(process);
+  const Obstacle reason = space->reason_to_withdraw();
+  if (reason && (process.is_followed || !process.space->memory.is_refused())) {
+    context_.notes.add_loss(process.pid, "its probes were taken out, since " + *reason);
+  }
+  // Freezing may have shown us a vfork, whose child has lost its probes too.
+  std::erase_if(spaces_, [&](const auto& entry) {
+    if (entry.second != space) return false;
+    for (const Planting& planting : space->plantings()) retire(entry.first, planting);
+    return true;
+  });
+}
+
+bool ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
+  if (snapshot.registers.sp() == RemoteCalls::kStackPointer) return true;
+  const RuntimeAddress pc = snapshot.registers.pc();
+  for (const Detour& detour : context_.detours) {
+    if (!detour.code.contains(pc) || !detour.stack.contains(snapshot.registers.sp())) continue;
+    snapshot = {detour.registers};
+    return true;
+  }
+  if (const auto found = spaces_.find(pid); found != spaces_.end()) {
+    for (const Planting& planting : found->second->plantings()) {
+      if (planting.is_in_stubs(pc) || planting.code.contains(pc)) {
+        return planting.translate(snapshot);
+      }
+    }
+  }
+  for (const Retired& retired : retired_) {
+    const Planting& planting = retired.planting;
+    if (retired.pid != pid || !(planting.is_in_stubs(pc) || planting.code.contains(pc))) continue;
+    if (!spaces_.contains(pid) || now() - retired.since <= kLatestSample) {
+      return planting.translate(snapshot);
+    }
+  }
+  return false;
+}
+
+}  // namespace sprof

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "probes/runtime/probed_space.hpp"
+
+namespace sprof {
+
+// Plants the probes that were asked for in every traced process, and gathers what they count.
+// It starts paused.
+class ProbeEngine : public TraceObserver {
+ public:
+  ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
+              ProbeSettings settings);
+
+  void set_point_source(PointSource& source) { catalog_.point_source = &source; }
+
+  void set_recording(bool is_recording);
+  void clear();
+
+  // While results stand still, what is read is exactly what a clear takes away.
+  void hold_results(bool is_held);
+
+  // These are up to date at any time, also after a crash or a detach.
+  ProbeCatalog& results();
+  PointResults point_results(ModuleId module) { return results().point_results(module); }
+
+  const ProbeCatalog& catalog() const { return catalog_; }
+  bool translate(pid_t pid, Snapshot& snapshot) const;
+
+  void on_attach(Process& process) override;
+  void on_fork(Thread& child, Process& parent) override;
+  void on_exec(Thread& thread, pid_t former_tid) override;
+  void on_thread_start(Thread& thread) override;
+  void on_thread_end(Thread& thread) override;
+  void on_process_end(Process& process) override;
+  SignalFate on_signal(Thread& thread, const siginfo_t& info) override;
+  void before_release(Process& process) override;
+
+ private:
+  struct Retired {
+    pid_t pid;
+    Planting planting;
+    Instant since;
+  };
+
+  std::shared_ptr<ProbedSpace> space_of(const Process& process) const;
+  void start(Process& process, pid_t tid, bool must_succeed);
+  void retire(pid_t pid, const Planting& planting);
+  void leave(pid_t pid);
+  void harvest_all();
+  void review(ProbedSpace& space, Thread* trapped);
+  void withdraw_where_needed();
+  void inspect_all();
+
+  ProbeCatalog catalog_;
+  SigtrapKeeper sigtrap_;
+  ProbeContext context_;
+  EventLoop::Source replay_timer_;
+  EventLoop::Source inspection_timer_;
+  bool results_are_held_ = false;
+  std::unordered_map<pid_t, std::shared_ptr<ProbedSpace>> spaces_;  // A vfork makes two share one.
+  std::deque<Retired> retired_;
+};
+
+}  // namespace sprof

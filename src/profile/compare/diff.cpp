@@ -1,0 +1,138 @@
+#include "profile/compare/diff.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "profile/limits.hpp"
+#include "profile/names.hpp"
+#include "profile/units.hpp"
+
+namespace sprof {
+namespace {
+
+// A count of n samples varies by its square root. Time in a gap has no samples of its own, so
+// it is given those of the profile's usual weight.
+double variance_of(const Cost& cost, const Cost& profile) {
+  const Cost& gauge = cost.samples > 0 ? cost : profile;
+  if (gauge.samples == 0) return 0;
+  return static_cast<double>(cost.weight) * static_cast<double>(gauge.weight) /
+         static_cast<double>(gauge.samples);
+}
+
+bool lacks_sample_counts(const Cost& profile) {
+  return profile.weight > 0 && profile.samples == 0;
+}
+
+bool was_sampled(const CallGraph& graph) {
+  return graph.has_time() &&
+         (graph.totals().weight() > 0 || graph.profile().recording.frequency != 0);
+}
+
+}  // namespace
+
+std::optional<int64_t> ProfileDiff::Function::call_difference() const {
+  if (!calls_before || !calls_after) return std::nullopt;
+  return static_cast<int64_t>(*calls_after - *calls_before);
+}
+
+ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
+    : before_(before), after_(after), compares_time_(was_sampled(before) && was_sampled(after)) {
+  const std::string measure_before = measure_name(before.profile().recording);
+  const std::string measure_after = measure_name(after.profile().recording);
+  if (measure_before != measure_after) {
+    throw Error("cannot compare {} with {}; record both alike, or choose with --sample-type",
+                measure_before, measure_after);
+  }
+  whole_ = {{before.totals().weight(), 0, before.totals().sampled.samples},
+            {after.totals().weight(), 0, after.totals().sampled.samples}};
+
+  std::unordered_map<std::string, FrameTree::Key> indexes;
+  const auto match = [&](const CallGraph& graph, std::optional<uint64_t> Function::*calls) {
+    std::vector<FrameTree::Key> keys;
+    for (const CallGraph::Node& node : graph.nodes()) {
+      const auto [entry, is_new] = indexes.try_emplace(stable_name(node.full_name), indexes.size());
+      if (is_new) functions_.push_back({stable_name(node.name)});
+      Function& function = functions_[entry->second];
+      if (node.is_in_use() || is_new) function.module = graph.profile().module_name(node.module);
+      if (node.calls) function.*calls = (function.*calls).value_or(0) + *node.calls;
+      keys.push_back(entry->second);
+    }
+    return graph.tree().regrouped(keys);
+  };
+  const FrameTree tree_before = match(before, &Function::calls_before);
+  const FrameTree tree_after = match(after, &Function::calls_after);
+  const auto costs_before = tree_before.costs_by_key(functions_.size());
+  const auto costs_after = tree_after.costs_by_key(functions_.size());
+  size_t compared = 1;
+  for (size_t index = 0; index < functions_.size(); ++index) {
+    functions_[index].self = {costs_before[index].self, costs_after[index].self};
+    functions_[index].total = {costs_before[index].total, costs_after[index].total};
+    if (!costs_before[index].self.empty() || !costs_after[index].self.empty()) ++compared;
+  }
+  // Wide enough that chance alone flags any one of all the functions in under 1 diff of 50.
+  deviations_ = std::sqrt(2 * std::log(20.0 * static_cast<double>(compared)));
+  join_trees(tree_before, tree_after);
+}
+
+void ProfileDiff::join_trees(const FrameTree& before, const FrameTree& after) {
+  const auto add = [&](const FrameTree& tree, Cost Change::*side) {
+    std::vector<FrameTree::NodeId> joined;
+    for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
+      const FrameTree::NodeId parent = tree.parent(node);
+      joined.push_back(
+          tree_.add(parent == FrameTree::kTop ? parent : joined[parent], tree.key(node)));
+      self_at_.resize(tree_.size());
+      total_at_.resize(tree_.size());
+      self_at_[joined.back()].*side = tree.self(node);
+      total_at_[joined.back()].*side = tree.total(node);
+    }
+  };
+  add(before, &Change::before);
+  add(after, &Change::after);
+  for (FrameTree::NodeId node = 0; node < tree_.size(); ++node) {
+    tree_.charge(node, {std::max(self_at_[node].before.weight, self_at_[node].after.weight)});
+  }
+  tree_.finish();
+}
+
+std::optional<int64_t> ProfileDiff::noise(const Change& change) const {
+  const Cost& sampled_before = before_.totals().sampled;
+  const Cost& sampled_after = after_.totals().sampled;
+  if (lacks_sample_counts(sampled_before) || lacks_sample_counts(sampled_after)) {
+    return std::nullopt;
+  }
+  const double variance =
+      variance_of(change.before, sampled_before) + variance_of(change.after, sampled_after);
+  return std::llround(std::min(deviations_ * std::sqrt(variance), static_cast<double>(kMaxSum)));
+}
+
+bool ProfileDiff::exceeds_noise(const Change& change) const {
+  return compares_time_ && std::abs(change.difference()) > noise(change).value_or(0);
+}
+
+std::vector<const ProfileDiff::Function*> ProfileDiff::ranked(SortKey sort) const {
+  using Rank = std::tuple<bool, int64_t, int64_t>;
+  std::vector<std::pair<Rank, const Function*>> rows;
+  for (const Function& function : functions_) {
+    const bool is_unseen = function.total.before.empty() && function.total.after.empty();
+    if (is_unseen && !function.calls_before && !function.calls_after) continue;
+    const Change& change = sort == SortKey::Total ? function.total : function.self;
+    const int64_t time = compares_time_ ? std::abs(change.difference()) : 0;
+    const int64_t calls = std::abs(function.call_difference().value_or(0));
+    Rank rank{exceeds_noise(change) || calls != 0, time, calls};
+    if (sort == SortKey::Calls) rank = {true, calls, time};
+    rows.emplace_back(sort == SortKey::Name ? Rank() : rank, &function);
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first > b.first : a.second->name < b.second->name;
+  });
+  std::vector<const Function*> functions;
+  functions.reserve(rows.size());
+  for (const auto& row : rows) functions.push_back(row.second);
+  return functions;
+}
+
+}  // namespace sprof

@@ -1,0 +1,141 @@
+#include "profile/filter/filter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "profile/filter/selection.hpp"
+#include "profile/units.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr std::array<std::pair<const char*, std::vector<std::string> Filter::*>, 6>
+    kPatternOptions = {{
+        {"focus", &Filter::focus},
+        {"ignore", &Filter::ignore},
+        {"module", &Filter::modules},
+        {"thread", &Filter::threads},
+        {"process", &Filter::processes},
+        {"label", &Filter::labels},
+    }};
+
+void note_what_is_left(Profile& profile, const std::string& description, int64_t weight_before) {
+  profile.recording.is_filtered = true;
+  if (weight_before == 0) return;
+  const WeightFormat format(profile.recording, weight_before);
+  profile.recording.notes.push_back(
+      fmt::format("{} keeps {} of the profile's {}; shares are of that part", description,
+                  format.share(totals_of(profile).weight()), format.amount(weight_before)));
+}
+
+}  // namespace
+
+std::vector<Filter> Filter::by_option() const {
+  std::vector<Filter> parts;
+  for (const auto& [name, patterns] : kPatternOptions) {
+    if (!(this->*patterns).empty()) parts.emplace_back().*patterns = this->*patterns;
+  }
+  if (!state.empty()) parts.push_back({.state = state});
+  return parts;
+}
+
+std::vector<Filter> Filter::by_alternative() const {
+  std::vector<Filter> parts;
+  for (const auto& [name, patterns] : kPatternOptions) {
+    if (patterns == &Filter::ignore || (this->*patterns).size() < 2) continue;
+    for (const std::string& pattern : this->*patterns) {
+      std::vector<std::string>& narrowed = parts.emplace_back(*this).*patterns;
+      // Labels with different keys are no alternatives: all must hold.
+      const std::string key =
+          patterns == &Filter::labels ? pattern.substr(0, pattern.find('=') + 1) : "";
+      std::erase_if(narrowed, [&](const std::string& other) {
+        return other != pattern && other.starts_with(key);
+      });
+    }
+  }
+  return parts;
+}
+
+std::string Filter::description() const {
+  std::string text;
+  const auto add = [&](const char* option, const std::string& value) {
+    text += fmt::format("{}--{} {}", text.empty() ? "" : " ", option, value);
+  };
+  for (const auto& [name, patterns] : kPatternOptions) {
+    for (const std::string& pattern : this->*patterns) add(name, pattern);
+  }
+  if (!state.empty()) add("state", state);
+  return text;
+}
+
+void apply_filter(Profile& profile, const Selection& selection) {
+  const Filter& filter = selection.filter();
+  std::vector<std::string>& notes = profile.recording.notes;
+  const int64_t weight_before = totals_of(profile).weight();
+  int64_t unplaced = 0;  // Time that the filter may have wanted, had anyone seen its stack.
+  for (const Gap& gap : profile.gaps) {
+    if (!selection.keeps(gap)) unplaced += profile.weight_of(gap);
+  }
+  const auto remove_from = [&](auto& rows) {
+    std::erase_if(rows, [&](const auto& row) { return !selection.keeps(row); });
+  };
+  remove_from(profile.samples);
+  remove_from(profile.gaps);
+  remove_from(profile.arcs);
+  remove_from(profile.probed_functions);
+  if (filter.state == "running") {
+    // The rest of a gap's wall time may have been spent asleep.
+    for (Gap& gap : profile.gaps) gap.wall = std::min(gap.wall, gap.cpu);
+  }
+  note_what_is_left(profile, filter.description(), weight_before);
+  notes.insert(notes.end(), selection.unmatched_patterns().begin(),
+               selection.unmatched_patterns().end());
+
+  const bool chooses_functions = !filter.focus.empty() || !filter.ignore.empty();
+  if ((chooses_functions || filter.chooses_threads()) && unplaced > weight_before / 10) {
+    notes.push_back(fmt::format(
+        "no sample covers {} of the profile, so the filter leaves that out wherever it was spent",
+        WeightFormat(profile.recording, weight_before).share(unplaced)));
+  }
+  if (selection.splits_calls()) {
+    notes.emplace_back("calls are left out: they are not counted by thread");
+  }
+  if (chooses_functions && profile.has_calls()) {
+    notes.emplace_back("a function's calls are still those from all its callers");
+  }
+}
+
+void apply_filter(Profile& profile, const Filter& filter) {
+  if (!filter.description().empty()) apply_filter(profile, Selection(profile, filter));
+}
+
+void drop_inline_frames(Profile& profile) {
+  for (Location& location : profile.locations) location.lines = {location.lines.back()};
+}
+
+void keep_top_functions(Profile& profile, GraphOptions options, const Ranking& ranking) {
+  if (ranking.top == 0) return;
+  const CallGraph graph(profile, options);
+  const RankedFunctions ranked = rank_functions(graph, ranking);
+  if (ranked.omitted == 0) return;
+  std::vector<bool> is_top(graph.nodes().size());
+  std::vector<std::string> top_gaps;
+  for (const CallGraph::NodeId node : ranked.nodes) {
+    is_top[node] = true;
+    if (graph.nodes()[node].is_gap) top_gaps.push_back(graph.nodes()[node].name);
+  }
+  std::erase_if(profile.samples, [&](const Sample& sample) {
+    return sample.stack == kEmptyStack || !is_top[graph.leaf_of(sample.stack)];
+  });
+  std::erase_if(profile.arcs, [&](const Arc& arc) { return !is_top[graph.node_at(arc.callee)]; });
+  std::erase_if(profile.probed_functions,
+                [&](const ProbedFunction& each) { return !is_top[graph.node_at(each.entry)]; });
+  std::erase_if(profile.gaps, [&](const Gap& gap) {
+    return std::count(top_gaps.begin(), top_gaps.end(), gap.name) == 0;
+  });
+  note_what_is_left(profile, fmt::format("--top {}", ranking.top), graph.totals().weight());
+}
+
+}  // namespace sprof

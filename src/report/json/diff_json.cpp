@@ -1,0 +1,48 @@
+#include "report/json/json_values.hpp"
+#include "report/quality.hpp"
+#include "report/text/diff_view.hpp"
+
+namespace sprof {
+namespace {
+
+Json change_json(const ProfileDiff& diff, const Change& change) {
+  const bool is_time = diff.after().profile().recording.measures_time();
+  const bool is_known = diff.compares_time();
+  const auto value = [&](int64_t weight) {
+    return !is_known ? Json() : is_time ? Json(to_seconds(weight)) : Json(weight);
+  };
+  const std::optional<int64_t> noise = diff.noise(change);
+  return {{"before", value(change.before.weight)},
+          {"after", value(change.after.weight)},
+          {"change", value(change.difference())},
+          {"noise", noise ? value(*noise) : Json()},
+          {"significant", if_known(is_known && noise, diff.exceeds_noise(change))}};
+}
+
+}  // namespace
+
+std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
+  std::vector<const ProfileDiff::Function*> rows =
+      diff.ranked(ranking.sort.value_or(SortKey::Self));
+  keep_top(rows, ranking.top);
+  const std::string& unit = diff.after().profile().recording.unit;
+  const Json summary = {{"unit", unit.empty() ? "seconds" : unit},
+                        {"total", change_json(diff, diff.whole())},
+                        {"incomplete", diff.is_incomplete()},
+                        {"before_notes", quality_notes(diff.before())},
+                        {"after_notes", quality_notes(diff.after())}};
+  std::string text = json_opening(summary);
+  append_json_rows(text, "functions", rows, [&](const ProfileDiff::Function* function) {
+    return Json{{"name", function->name},
+                {"module", or_null(function->module)},
+                {"self", change_json(diff, function->self)},
+                {"total", change_json(diff, function->total)},
+                {"calls",
+                 {{"before", or_null(function->calls_before)},
+                  {"after", or_null(function->calls_after)},
+                  {"change", or_null(function->call_difference())}}}};
+  });
+  return text + "}\n";
+}
+
+}  // namespace sprof

@@ -1,0 +1,185 @@
+#include "report/json/json.hpp"
+
+#include "profile/breakdowns.hpp"
+#include "profile/units.hpp"
+#include "report/json/json_values.hpp"
+#include "report/quality.hpp"
+
+namespace sprof {
+namespace {
+
+class JsonReport {
+ public:
+  JsonReport(const CallGraph& graph, const std::vector<CallGraph::NodeId>& listed)
+      : graph_(graph),
+        profile_(graph.profile()),
+        recording_(profile_.recording),
+        ids_(graph.nodes().size()) {
+    for (size_t id = 0; id < listed.size(); ++id) ids_[listed[id]] = id;
+  }
+
+  bool lists(CallGraph::NodeId node) const { return ids_[node].has_value(); }
+
+  Json summary() const {
+    const Totals& totals = graph_.totals();
+    const bool has_counts = totals.sampled.samples > 0 || totals.sampled.weight == 0;
+    const auto cpu = recording_.kernel_cpu;
+    return {{"clock", or_null(recording_.clock)},
+            {"samples", if_known(has_counts, totals.sampled.samples)},
+            {"complete_stacks", if_known(has_counts, totals.whole_stacks)},
+            {"lost_samples", recording_.lost_samples},
+            {"overflow_samples", profile_.histogram.overflow()},
+            {"saturated_samples", profile_.histogram.saturated()},
+            {"sampled_seconds", seconds(totals.sampled.weight)},
+            {"unsampled_seconds", seconds(totals.unsampled)},
+            {"waiting_seconds", waiting(totals.sampled)},
+            {"runnable_seconds", runnable(totals.sampled)},
+            {"cpu_seconds", cpu ? Json(to_seconds(cpu->count())) : Json()},
+            {"duration_seconds",
+             if_known(recording_.duration.count() > 0, to_seconds(recording_.duration.count()))},
+            {"measure", !recording_.measure.empty() ? recording_.measure
+                        : recording_.is_wall_time   ? "wall"
+                                                    : "cpu"},
+            {"unit", recording_.measures_time() ? "seconds" : recording_.unit},
+            {"frequency", if_known(recording_.frequency != 0, recording_.frequency)},
+            {"unwinder", or_null(recording_.unwinder)},
+            {"command", or_null(recording_.command)},
+            {"labels", recording_.labels},
+            {"checkpoint", recording_.is_checkpoint},
+            {"incomplete", recording_.is_incomplete()},
+            {"totals_are_estimates", graph_.is_estimate()},
+            {"notes", quality_notes(graph_)}};
+  }
+
+  Json function(CallGraph::NodeId id) const {
+    const CallGraph::Node& node = graph_.nodes()[id];
+    const ProbedFunction::Timing timing = node.timing.value_or(ProbedFunction::Timing());
+    const auto timed = [&](auto value) { return if_known(node.timing.has_value(), value); };
+    Json row = {{"id", or_null(ids_[id])},
+                {"name", node.name},
+                {"full_name", node.full_name},
+                {"module", or_null(profile_.module_name(node.module))},
+                {"file", or_null(node.file)},
+                {"line", if_known(node.line != 0, node.line)},
+                {"self_seconds", seconds(node.self.weight)},
+                {"total_seconds", seconds(node.total.weight)},
+                {"waiting_seconds", waiting(node.total)},
+                {"runnable_seconds", runnable(node.total)},
+                {"self_samples", if_known(graph_.totals().sampled.samples > 0, node.self.samples)},
+                {"calls", or_null(node.calls)},
+                {"recursive_calls", if_known(node.calls.has_value(), node.recursive_calls)},
+                {"cycle", if_known(node.cycle != 0, node.cycle)},
+                {"exits", timed(timing.exits)},
+                {"calls_out", timed(timing.calls_out)},
+                {"returns_in", timed(timing.returns_in)},
+                {"timed_total_seconds", timed(graph_.seconds_of_cycles(timing.total_cycles))},
+                {"timed_self_seconds", timed(graph_.seconds_of_cycles(timing.self_cycles))},
+                {"timed_total_cycles", timed(timing.total_cycles)},
+                {"timed_self_cycles", timed(timing.self_cycles)},
+                {"timed_is_estimate", timed(timing.is_estimate)}};
+    if (!recording_.measures_time()) {
+      row["self_value"] = node.self.weight;
+      row["total_value"] = node.total.weight;
+    }
+    return row;
+  }
+
+  Json arc(const CallGraph::Edge& edge) const {
+    const auto cycles = edge.timed_cycles;
+    return {{"caller", graph_.nodes()[edge.caller].name},
+            {"callee", graph_.nodes()[edge.callee].name},
+            {"caller_id", or_null(ids_[edge.caller])},
+            {"callee_id", or_null(ids_[edge.callee])},
+            {"seconds", seconds(edge.cost.weight)},
+            {"calls", or_null(edge.calls)},
+            {"timed_seconds", cycles ? Json(graph_.seconds_of_cycles(*cycles)) : Json()}};
+  }
+
+  Json thread(const ThreadCost& cost) const {
+    const ProfiledThread& thread = profile_.threads[cost.thread];
+    return {{"pid", if_known(thread.pid != 0, thread.pid)},
+            {"tid", if_known(thread.tid != 0, thread.tid)},
+            {"name", or_null(thread.name)},
+            {"process", or_null(thread.process_name)},
+            {"process_title", or_null(thread.process_title)},
+            {"labels", thread.labels},
+            {"samples", cost.cost.samples},
+            {"seconds", seconds(cost.cost.weight)},
+            {"waiting_seconds", waiting(cost.cost)},
+            {"runnable_seconds", runnable(cost.cost)}};
+  }
+
+  Json line(const LineCost& line) const {
+    return {{"function", graph_.nodes()[line.function].name},
+            {"file", or_null(line.file)},
+            {"line", if_known(line.line != 0, line.line)},
+            {"self_seconds", seconds(line.self.weight)},
+            {"total_seconds", seconds(line.total.weight)},
+            {"calls", or_null(line.calls)}};
+  }
+
+  Json region(const Histogram::Region& region) const {
+    Json bins = Json::array();
+    for (const auto& [bin, samples] : region.bins) {
+      const ElfRange range = profile_.histogram.range_of(region, bin);
+      bins.push_back({{"index", bin},
+                      {"start", range.start.value},
+                      {"end", range.end.value},
+                      {"samples", samples}});
+    }
+    return {{"module", profile_.module_name(region.module)},
+            {"start", region.range.start.value},
+            {"end", region.range.end.value},
+            {"scale", if_known(region.scale != Histogram::kTwoByteBins, region.scale)},
+            {"counter_bits", profile_.histogram.counter_bits()},
+            {"bins", std::move(bins)}};
+  }
+
+ private:
+  Json seconds(int64_t weight) const {
+    return if_known(graph_.has_time() && recording_.measures_time(), to_seconds(weight));
+  }
+  Json waiting(const Cost& cost) const {
+    return if_known(recording_.is_wall_time, to_seconds(cost.waiting));
+  }
+  Json runnable(const Cost& cost) const {
+    return if_known(recording_.is_wall_time && recording_.has_runnable_time,
+                    to_seconds(cost.runnable));
+  }
+
+  const CallGraph& graph_;
+  const Profile& profile_;
+  const Recording& recording_;
+  std::vector<std::optional<size_t>> ids_;  // By node: its place among the functions listed.
+};
+
+}  // namespace
+
+std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras) {
+  const std::vector<CallGraph::NodeId> functions = rank_functions(graph, ranking).nodes;
+  const JsonReport report(graph, functions);
+  std::vector<CallGraph::EdgeId> arcs;
+  for (const CallGraph::NodeId node : functions) {
+    for (const CallGraph::EdgeId edge : graph.nodes()[node].callers) {
+      if (report.lists(graph.edges()[edge].caller)) arcs.push_back(edge);
+    }
+  }
+
+  std::string text = json_opening(report.summary());
+  append_json_rows(text, "functions", functions, [&](auto node) { return report.function(node); });
+  append_json_rows(text, "arcs", arcs, [&](auto edge) { return report.arc(graph.edges()[edge]); });
+  append_json_rows(text, "threads", thread_costs(graph),
+                   [&](auto& row) { return report.thread(row); });
+  if (extras.lines) {
+    std::vector<LineCost> lines = ranked_lines(graph, ranking);
+    keep_top(lines, ranking.top);
+    append_json_rows(text, "lines", lines, [&](auto& row) { return report.line(row); });
+  }
+  if (extras.histogram) {
+    append_json_rows(text, "regions", graph.profile().histogram.regions(),
+                     [&](auto& row) { return report.region(row); });
+  }
+  return text + "}\n";
+}
+
+}  // namespace sprof

@@ -1,0 +1,131 @@
+#include "report/text/diff_view.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "report/quality.hpp"
+#include "report/text/text_view.hpp"
+
+namespace sprof {
+namespace {
+
+std::string side_of_diff(const char* name, const CallGraph& graph, const TextStyle& style) {
+  std::vector<std::string> figures = quality_figures(graph);
+  const std::string title = profile_title(graph.profile().recording);
+  if (!title.empty()) figures.insert(figures.begin(), style.elide(title, 40));
+  figures.front().insert(0, name);
+  return join_figures(figures, style) + TextView{graph, style}.notes();
+}
+
+std::string call_change(const ProfileDiff::Function& function) {
+  const std::optional<int64_t> difference = function.call_difference();
+  if (difference) return *difference == 0 ? "0" : fmt::format("{:+}", *difference);
+  return function.calls_after ? "new" : function.calls_before ? "gone" : "";
+}
+
+TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDiff::Function*>& rows,
+                     Change ProfileDiff::Function::*measure) {
+  using Kind = TextTable::Kind;
+  const ChangeFormat format(diff);
+  TextTable table({{"before", Kind::Number, 3},
+                   {"after", Kind::Number, 2},
+                   {"change"},
+                   {"change%", Kind::Number, 4},
+                   {"verdict"},
+                   {"total change", Kind::Number, 6},
+                   {"calls", Kind::Number, 5},
+                   {"call change"},
+                   {"function", Kind::Text},
+                   {"module", Kind::Text, 7}});
+  for (const ProfileDiff::Function* function : rows) {
+    const Change& change = function->*measure;
+    const auto tone_of = [&](const Change& each) {
+      return !diff.exceeds_noise(each) ? Tone::Faint
+             : each.difference() > 0   ? Tone::Hot
+                                       : Tone::Good;
+    };
+    TextTable::Row row = {{format.amount(change.before.weight)},
+                          {format.amount(change.after.weight)},
+                          {format.difference(change), tone_of(change)},
+                          {format.relative(change), tone_of(change)},
+                          {format.verdict(change), tone_of(change)},
+                          {&change == &function->total ? "" : format.difference(function->total),
+                           diff.exceeds_noise(function->total) ? Tone::Plain : Tone::Faint}};
+    if (!diff.compares_time()) row.assign(row.size(), {});
+    row.insert(row.end(),
+               {count_cell(function->calls_after),
+                {diff.compares_calls() ? call_change(*function) : ""},
+                {function->name, diff.exceeds_noise(change) ? Tone::Strong : Tone::Plain},
+                {function->module, Tone::Faint}});
+    table.add(std::move(row));
+  }
+  return table;
+}
+
+}  // namespace
+
+ChangeFormat::ChangeFormat(const ProfileDiff& diff)
+    : diff_(diff),
+      format_(diff.after().profile().recording,
+              std::max(diff.whole().before.weight, diff.whole().after.weight)) {}
+
+std::string ChangeFormat::difference(const Change& change) const {
+  return (change.difference() > 0 ? "+" : "") + amount(change.difference());
+}
+
+std::string ChangeFormat::relative(const Change& change) const {
+  if (change.before.weight == 0) return change.after.weight == 0 ? "" : "new";
+  if (change.after.weight == 0) return "gone";
+  return fmt::format("{:+.1f}%", 100 * static_cast<double>(change.difference()) /
+                                     static_cast<double>(change.before.weight));
+}
+
+std::string ChangeFormat::verdict(const Change& change) const {
+  if (change.before.empty() && change.after.empty()) return "";
+  if (!diff_.exceeds_noise(change)) return diff_.noise(change) ? "noise" : "";
+  const bool is_time = diff_.after().profile().recording.measures_time();
+  if (change.difference() > 0) return is_time ? "slower" : "more";
+  return is_time ? "faster" : "less";
+}
+
+std::string ChangeFormat::whole() const {
+  if (!diff_.compares_time()) return "Time is not compared: that needs samples in both profiles";
+  const Change& change = diff_.whole();
+  std::string text =
+      fmt::format("{} went from {} to {}: {}", measure_name(diff_.after().profile().recording),
+                  amount(change.before.weight), amount(change.after.weight), difference(change));
+  if (change.before.weight > 0) text += fmt::format(" ({})", relative(change));
+  const std::optional<int64_t> noise = diff_.noise(change);
+  if (!noise) return text + "; with no sample counts, noise cannot be told from change";
+  return text + fmt::format(", {} the sampling noise of {}",
+                            diff_.exceeds_noise(change) ? "beyond" : "within", amount(*noise));
+}
+
+std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const TextStyle& style,
+                      bool brief) {
+  const SortKey sort = ranking.sort.value_or(SortKey::Self);
+  const auto measure =
+      sort == SortKey::Total ? &ProfileDiff::Function::total : &ProfileDiff::Function::self;
+  std::vector<const ProfileDiff::Function*> rows = diff.ranked(sort);
+  std::erase_if(rows, [&](const ProfileDiff::Function* function) {
+    const Change& change = function->*measure;
+    const bool has_time = diff.compares_time() && !(change.before.empty() && change.after.empty());
+    return !has_time && !function->calls_before && !function->calls_after;
+  });
+  const size_t omitted = keep_top(rows, ranking.top);
+
+  const std::string caveat =
+      diff.is_incomplete() ? style.paragraph(kIncompleteDiff, Tone::Hot) : "";
+  const std::string text = side_of_diff("before: ", diff.before(), style) +
+                           side_of_diff("after:  ", diff.after(), style) + '\n' + caveat +
+                           style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
+  const TextView view{.graph = diff.after(), .style = style, .brief = brief};
+  const std::string about_time = fmt::format(
+      "Figures are each function's {} time. noise: no more than sampling alone could give. ",
+      sort == SortKey::Total ? "total" : "self");
+  return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
+         view.legend((diff.compares_time() ? about_time : "") + "Calls are exact.");
+}
+
+}  // namespace sprof

@@ -1,0 +1,1 @@
+sprof_component(sampling USES base arch os tracer)

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "arch/x86/snapshot.hpp"
+#include "os/procfs.hpp"
+#include "tracer/tracer.hpp"
+
+namespace sprof {
+
+struct TaskId {
+  pid_t pid = 0;
+  pid_t tid = 0;
+};
+
+struct RawSample {
+  TaskId task;
+  Snapshot snapshot;
+  nanoseconds cpu{};
+  bool in_kernel = false;
+  bool is_live = false;  // Taken just now, so /proc describes it; else the events before it do.
+};
+
+struct SampleOutcome {
+  bool is_whole = false;
+  bool lacked_stack = false;
+  bool lacked_registers = false;
+  RuntimeAddress stack_top;
+};
+
+// A place where a thread was off its CPU. It is good until the recording is next cleared.
+using WaitId = size_t;
+
+// What kept a thread that was not asleep from running.
+enum class Delay { WaitingForCpu, StoppedBySprof };
+
+// Where every clock sends what it sees, in the order in which it happened.
+class SampleSink {
+ public:
+  virtual ~SampleSink() = default;
+
+  virtual void on_task_start(TaskId task, pid_t parent_pid) = 0;  // No parent at attach.
+  virtual void on_task_end(TaskId task) = 0;
+  virtual void on_exec(pid_t pid) = 0;
+  virtual void on_name(TaskId task, std::string name) = 0;
+  virtual void on_mapping(TaskId task, const Mapping& mapping) = 0;
+  virtual void on_events_missed() = 0;
+  virtual void on_samples_lost(uint64_t count, nanoseconds cpu) = 0;
+  virtual SampleOutcome on_sample(RawSample& sample) = 0;
+  virtual void on_own_work(TaskId task, nanoseconds cpu) = 0;  // The thread ran for sprof.
+
+  // Wall time. Elapsed time that no sample or wait covers is shown as unsampled.
+  virtual void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) = 0;
+  virtual std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) = 0;
+  virtual WaitId on_hidden_sleep(TaskId task) = 0;
+  virtual void on_waited(WaitId wait, nanoseconds time) = 0;
+
+  // A delay in a known place or in none; or wherever the thread was running at about that time.
+  virtual void on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
+                        nanoseconds time) = 0;
+  virtual void on_delay_in_run(TaskId task, Delay delay, nanoseconds time) = 0;
+
+  // For a clock that hears of tasks late: after on_task_start, and before on_task_end.
+  virtual void on_task_born(TaskId task, Instant time) = 0;
+  virtual void on_task_died(TaskId task, Instant time) = 0;
+  virtual void on_paused() = 0;  // From here on, a lifetime is not all recorded time.
+};
+
+struct ClockContext {
+  EventLoop& loop;
+  Activity& activity;
+  Tracer& tracer;
+  SampleSink& sink;
+  Notes& notes;
+  nanoseconds period;
+};
+
+// A source of samples. It starts paused.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  virtual void resume() = 0;
+  virtual void pause() = 0;
+  virtual void flush() {}  // Hands over everything up to now.
+};
+
+}  // namespace sprof

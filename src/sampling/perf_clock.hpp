@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "sampling/clock.hpp"
+#include "sampling/deep_stacks.hpp"
+#include "sampling/perf_events.hpp"
+#include "sampling/perf_tasks.hpp"
+
+namespace sprof {
+
+struct PerfSettings {
+  bool follow_children = true;
+  bool wants_stacks = true;
+  bool follows_threads_closely = false;  // Wall time counts from when we hear of a thread.
+};
+
+// Samples on the kernel's task clock. Registers and stack come through a ring, and nothing stops.
+// Setting up touches no process, and fails with an Error that names the cause.
+class PerfClock : public Clock {
+ public:
+  PerfClock(const ClockContext& context, PerfSettings settings);
+
+  void add_launched(pid_t pid, bool starts_at_exec);
+  void add_running(std::span<const pid_t> pids);
+
+  bool sees_system_time() const { return events_.sees_system_time(); }
+  DeepStacks& deep_stacks() { return deep_stacks_; }
+
+  void resume() override;
+  void pause() override;
+  void flush() override;
+  void close();  // Leaves no event in the targets.
+
+ private:
+  void adopt_rings();
+  void on_wakeup();
+  void follow_cpus();
+  void extend_to(const CpuSet& cpus);
+  void release_idle_rings(const CpuSet& usable);
+  std::vector<TaskId> find_missed_tasks();
+  void catch_up();
+  void schedule_drain(Instant drained_at, int64_t records);
+  void handle(std::string_view record);
+  void handle_sample(std::string_view record, int cpu);
+  void report_losses_up_to(uint64_t total);
+  void forget_events_of(pid_t tid);
+  bool is_wanted(pid_t pid) const { return settings_.follow_children || roots_.contains(pid); }
+
+  ClockContext context_;
+  PerfSettings settings_;
+  PerfEvents events_;
+  PerfTasks tasks_;
+  DeepStacks deep_stacks_;
+  std::map<int, EventLoop::Source> ring_sources_;  // By CPU.
+  EventLoop::Source timer_;
+  std::set<pid_t> roots_;
+  std::set<pid_t> vanished_threads_;  // At the last look at the affinities.
+  std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
+  Instant drained_at_ = now();
+  Instant calm_from_;
+  Instant next_affinity_check_;
+  Instant next_standby_check_;
+  Instant next_idle_check_;
+  uint64_t lost_records_ = 0;
+  uint64_t reported_losses_ = 0;
+  bool is_paused_ = true;
+  bool starts_by_itself_ = false;
+};
+
+// Whether the perf clock can sample this process (0: a child of ours); if not, why. It makes the
+// rings and opens the events that a recording would, but never enables them.
+struct PerfAvailability {
+  std::optional<std::string> obstacle;
+  bool sees_system_time = false;
+  bool has_small_buffers = false;
+};
+std::optional<std::string> perf_access_obstacle(pid_t pid);
+PerfAvailability check_perf(pid_t pid, nanoseconds period);
+
+}  // namespace sprof

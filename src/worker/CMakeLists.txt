@@ -1,0 +1,1 @@
+sprof_component(worker USES record coverage formats report LIBRARIES Threads::Threads)

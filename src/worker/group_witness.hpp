@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "worker/channel.hpp"
+
+namespace sprof {
+
+// A signal for sprof alone is meant for the target, and is passed on. One for the whole process
+// group has reached the target already, and many programs take a second as an order to quit at
+// once. The two look alike, so an idle process stands in the group to tell them apart.
+class GroupWitness {
+ public:
+  static constexpr const char* kName = "group-witness";
+
+  // With every signal blocked. The witness does not keep `lifeline` open.
+  explicit GroupWitness(int lifeline);
+
+  bool also_received(int signal) const;
+  void dismiss() const;
+
+ private:
+  Channel channel_;
+  pid_t pid_ = 0;
+};
+
+}  // namespace sprof
