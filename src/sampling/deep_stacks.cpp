@@ -19,6 +19,12 @@ constexpr uint64_t kLargestLikelyStack = 64 << 20;
 constexpr unsigned kSuspicionPerCutStack = 20;
 constexpr unsigned kSuspicionToTryAgain = 200;
 
+// The ring's event counts the time in the kernel. On the same period it could keep firing during
+// the stop that this event's signal has just caused, and so count each period twice.
+nanoseconds signal_period(nanoseconds ring_period) {
+  return ring_period * 1031 / 1000;
+}
+
 // A forked writer may hold a copy of the descriptor, so closing it is not enough.
 void close_event(FileDescriptor& event) {
   if (event && ioctl(event.get(), PERF_EVENT_IOC_DISABLE, 0) != 0) fcntl(event.get(), F_SETFL, 0);
@@ -94,7 +100,7 @@ void DeepStacks::arrange_signal(pid_t tid, Deep& deep) {
       continue;
     }
     perf_event_attr attributes = software_event(PERF_COUNT_SW_TASK_CLOCK);
-    attributes.sample_period = static_cast<uint64_t>(context_.period.count());
+    attributes.sample_period = static_cast<uint64_t>(signal_period(context_.period).count());
     FileDescriptor event = open_event(attributes, tid, -1);
     const f_owner_ex owner{F_OWNER_TID, tid};
     if (event && fcntl(event.get(), F_SETOWN_EX, &owner) == 0 &&
@@ -136,7 +142,7 @@ SignalFate DeepStacks::on_signal(Thread& thread, const siginfo_t& info) {
       info.si_code != POLL_IN || info.si_fd != found->second.signal_descriptor) {
     return SignalFate::Deliver;
   }
-  if (found->second.event) sampler_.sample_in_this_stop(thread, context_.period);
+  if (found->second.event) sampler_.sample_in_this_stop(thread, signal_period(context_.period));
   return SignalFate::Suppress;
 }
 
