@@ -128,7 +128,9 @@ def cpu_ticks(pid):
 def test_ctrl_z_and_fg(rig):
     # A job under a shell with job control; the kernel ignores Ctrl-Z in an orphaned group.
     command = [*rig.box.prefix, rig.box.executable, "run", "--clock", rig.clock]
-    script = 'set -m; "$@" <&0 & echo $! >job; wait -f $!'
+    # The shell waits on a pipe, since its `wait -f` can loop forever on a job that has ended.
+    script = 'set -m; "$@" <&0 & echo $! >job; read -r <gate'
+    os.mkfifo(rig.box.path / "gate")
     shell = rig.box.start_ready("bash", "-c", script, "bash", *command, rig.build("phases.c"))
     print("first", file=shell.stdin, flush=True)
     target = int(shell.stdout.readline().split()[0])
@@ -141,7 +143,7 @@ def test_ctrl_z_and_fg(rig):
     time.sleep(0.1)
     assert cpu_ticks(target) == before
     os.killpg(job, signal.SIGCONT)
-    shell.communicate(timeout=20)
+    shell.stdin.close()
     wait_until(lambda: has_ended(job), "sprof has ended")
     assert rig.box.report().share("second") == approx(0.5, abs=0.05)
 
