@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "profile/method.hpp"
 #include "profile/profile.hpp"
 
 namespace sprof {
@@ -12,6 +13,7 @@ namespace sprof {
 class ProfileBuilder {
  public:
   Profile& profile() { return profile_; }
+  void set_clock(SampleClock clock) { profile_.recording.clock = name_of(clock); }
 
   LocationId location(ModuleId module, ElfAddress address);
   LocationId marker(const std::string& bracketed_name);

@@ -18,6 +18,15 @@ bool region_applies(const RegionRequest& region, const RecordedModule& module) {
   return module.matches(region.module_glob);
 }
 
+StackMethod stack_method_of(UnwindMethod method) {
+  switch (method) {
+    case UnwindMethod::Cfi: return StackMethod::Cfi;
+    case UnwindMethod::FramePointer: return StackMethod::FramePointer;
+    case UnwindMethod::Libunwind: return StackMethod::Libunwind;
+    default: return StackMethod::LeafOnly;
+  }
+}
+
 std::string cause_of_cut(WalkEnd end, std::string_view module, UnwindMethod method) {
   if (method == UnwindMethod::FramePointer && end == WalkEnd::NoRule) {
     return fmt::format("{} keeps no frame pointer there; --unwind cfi needs none", module);
@@ -246,6 +255,9 @@ ProfileBuilder SampleStore::reconciled(CpuTimes kernel, bool sees_system_time) {
   ProfileBuilder copy = builder_;
   Profile& profile = copy.profile();
   profile.recording.kernel_cpu = kernel.total;
+  profile.recording.start = start_;
+  profile.recording.unwinder = name_of(stack_method_of(options_.unwind));
+  profile.recording.is_wall_time = options_.wall_time;
   if (options_.frequency == 0) return copy;
 
   add_cpu_gaps(profile, kernel, sees_system_time);

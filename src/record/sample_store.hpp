@@ -18,6 +18,8 @@ class SampleStore {
  public:
   SampleStore(const RecordOptions& options, const ModuleTable& modules);
 
+  void start_now() { start_ = std::chrono::system_clock::now(); }  // Times count from here.
+
   ThreadId add_thread(ProfiledThread thread);
   ProfiledThread& thread(ThreadId id) { return builder_.profile().threads[id]; }
 
@@ -74,6 +76,7 @@ class SampleStore {
   std::map<std::pair<WalkEnd, ModuleId>, uint64_t> cuts_;  // By cause and last module.
   std::vector<bool> region_has_module_;
   size_t modules_with_regions_ = 0;
+  std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
   uint64_t sample_count_ = 0;
   nanoseconds lost_cpu_{};
   nanoseconds elapsed_{};  // Of all threads.
