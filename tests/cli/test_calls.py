@@ -315,18 +315,33 @@ def test_a_library_with_text_relocations_is_refused(box):
     assert "refused plugin_entry: the loader rewrites its code" in result.stderr
 
 
-def callgrind_calls(path, module):
-    """How often each function of a module was called, from a profile without compression."""
+def is_direct_jump(box, file, address):
+    span = [f"--start-address={address}", f"--stop-address={address + 5}"]
+    listing = box.run("objdump", "-d", "--no-show-raw-insn", *span, file).stdout
+    return bool(re.search(rf"{address:x}:\s+j\w+ +\w+ <[^>]*(?<!@plt)>", listing))
+
+
+def callgrind_calls(box, path, module):
+    """How often each function of a module was called, from a profile without compression.
+
+    To callgrind, a function's jump to its own start may be a call. To sprof it is a loop.
+    """
     calls, own, callee_module = {}, "", None
-    for key, _, value in (line.partition("=") for line in path.read_text().splitlines()):
+    lines = iter(path.read_text().splitlines())
+    for key, _, value in (line.partition("=") for line in lines):
         if key == "ob":
             own = value
+        elif key == "fn":
+            caller = value.split("'")[0]
         elif key == "cob":
             callee_module = value
         elif key == "cfn":
             callee = value.split("'")[0]
         elif key == "calls":
-            if module in (callee_module or own):
+            site = int(next(lines).split()[0], 16)
+            if module in (callee_module or own) and not (
+                callee == caller and is_direct_jump(box, own, site)
+            ):
                 calls[callee] = calls.get(callee, 0) + int(value.split()[0])
             callee_module = None
     return calls
@@ -340,13 +355,14 @@ def test_sqlite_agrees_with_callgrind(box):
     assert jumps >= 0.97 * (jumps + breakpoints)
 
     box.run("valgrind", "--tool=callgrind", "--callgrind-out-file=oracle", "--compress-strings=no",
-            *command, input=script, env={"LD_BIND_NOW": "1"})
-    oracle = callgrind_calls(box.path / "oracle", "libsqlite3")
+            "--compress-pos=no", "--dump-instr=yes", *command, input=script,
+            env={"LD_BIND_NOW": "1"})
+    oracle = callgrind_calls(box, box.path / "oracle", "libsqlite3")
     ours = {f["name"]: f["calls"] for f in box.report().json["functions"]
             if f["calls"] or f["name"].startswith("sqlite3") and oracle.get(f["name"])}
     differences = {name: (calls, oracle.get(name)) for name, calls in ours.items()
                    if calls != oracle.get(name)}
-    assert len(ours) > 300 and len(differences) <= len(ours) // 100, differences
+    assert len(ours) > 300 and differences == {}
 
 
 @pytest.mark.parametrize("option", ["--calls", "--time"])
