@@ -23,8 +23,9 @@ file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file ${cli_tests})
   cmake_path(GET file STEM name)
   string(REPLACE test_ cli. name ${name})
-  add_test(NAME ${name} COMMAND ${PYTEST} -q -rs ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT SPROF_BUILD=${PROJECT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${PYTEST} -q ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
+                                          ENVIRONMENT SPROF_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 # The longest start first, so that none is left running alone.
 set_tests_properties(cli.harmless cli.sampling cli.faults PROPERTIES COST 100)

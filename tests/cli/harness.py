@@ -10,7 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
-import pytest
+from host_noise import PAUSE_LOG_VARIABLE, About, HostNoise, Steal
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPROF_BUILD", ROOT / "build"))
@@ -124,11 +124,6 @@ class Report:
         return [(stack.split(";"), int(weight) / 1e6) for stack, weight in rows]
 
 
-def stolen_seconds():
-    """What the host of a virtual machine has taken from its CPUs."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 class Box:
     """A scratch directory in which one test starts processes; close() ends and reaps them."""
 
@@ -138,12 +133,13 @@ class Box:
         self.prefix = []  # Goes before sprof on every command line.
         self.executable = BUILD / "sprof"
         self._processes = []
-        self._stolen_before = stolen_seconds()
+        self.host_noise = HostNoise()
 
-    def about(self, seconds, rel=0, abs=0):
-        """Like pytest's approx, for sampled time: perf's clock also counts what was stolen."""
-        stolen = stolen_seconds() - self._stolen_before
-        return pytest.approx(seconds, abs=rel * seconds + abs + stolen)
+    def about(self, seconds, rel=0, abs=0, steal=Steal.RAISES):
+        """Like pytest's approx, for a time that a virtual machine's host can disturb."""
+        noise = self.host_noise
+        return About(seconds, rel * seconds + abs, steal, noise.steal_seconds(),
+                     noise.paused_seconds())
 
     def drop_privileges(self):
         """From here on everything runs as an ordinary user, who may not see the build tree."""
@@ -162,9 +158,10 @@ class Box:
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         identity = dict(user=self.user, group=self.user, extra_groups=[]) if self.user else {}
         defaults = dict(cwd=self.path, text=True, errors="replace", **pipes, **identity)
+        ours = {BOX_VARIABLE: str(self.path), PAUSE_LOG_VARIABLE: self.host_noise.pause_log.name}
         process = subprocess.Popen(
             [str(word) for word in command],
-            env={**os.environ, BOX_VARIABLE: str(self.path), **(env or {})},
+            env={**os.environ, **ours, **(env or {})},
             start_new_session=True,
             **{**defaults, **options},
         )
@@ -238,3 +235,4 @@ class Box:
         for process in self._processes:
             with contextlib.suppress(BrokenPipeError), process:
                 process.wait()
+        self.host_noise.pause_log.close()

@@ -8,6 +8,7 @@ import time
 
 import pytest
 from harness import has_ended, is_left_alone, wait_until, worker_of
+from host_noise import Steal
 
 
 def play(process, phase):
@@ -34,7 +35,8 @@ def test_pause_resume_dump_and_clear(rig):
     play(sprof, "first")
     assert box.sprof("ctl", target, "dump").stdout == "gmon.out.1\n"
     assert phases(box.report("gmon.out.1")) == {"second": box.about(ONCE, abs=0.03)}
-    assert box.report("gmon.out.1").summary["cpu_seconds"] == box.about(ONCE, abs=0.03)
+    assert box.report("gmon.out.1").summary["cpu_seconds"] == box.about(
+        ONCE, abs=0.03, steal=Steal.LEAVES)
 
     box.sprof("ctl", target, "resume")
     play(sprof, "second")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import thread_states, wait_until, worker_of
+from host_noise import Steal
 
 CPUS = sorted(os.sched_getaffinity(0))
 HOME, OTHER = CPUS[0], CPUS[-1]
@@ -126,7 +127,7 @@ def test_a_cpu_that_cannot_be_followed_is_unsampled(box):
     assert "RLIMIT_NOFILE" in sprof.communicate(timeout=20)[1]
     report = box.report()
     assert report.hottest() == "at_home"
-    assert unsampled_seconds(report) == box.about(0.6, rel=0.1, abs=0.02)
+    assert unsampled_seconds(report) == box.about(0.6, rel=0.1, abs=0.02, steal=Steal.LOWERS)
 
 
 @pytest.mark.parametrize("limit, clock", [(64, "ptrace"), (1024, "perf")])
@@ -155,7 +156,7 @@ def test_the_end_of_measurement_at_a_privileged_exec_is_noted(box, bits):
     secret.chmod(0o111)  # The kernel treats an unreadable program as it does a set-uid one.
     error = box.sprof("run", "--clock", "perf", "sh", "-c", f"{secret} after_exec; true").stderr
     assert "secret and its children were not sampled" in error
-    assert unsampled_seconds(box.report()) == box.about(0.3, rel=0.1, abs=0.03)
+    assert unsampled_seconds(box.report()) == box.about(0.3, rel=0.1, abs=0.03, steal=Steal.LOWERS)
 
 
 def test_an_exec_by_a_second_thread_is_not_taken_for_that(box):

@@ -20,7 +20,7 @@ def choices_of(box, command, option):
 
 
 def test_man_pages_are_clean(box):
-    assert box.run("mandoc", "-Tlint", *(ROOT / "man").iterdir(), status=None).stdout == ""
+    assert box.run("mandoc", "-Tlint", *(ROOT / "man").iterdir()).stdout == ""
 
 
 def test_every_command_has_a_page(box):

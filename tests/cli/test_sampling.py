@@ -5,27 +5,35 @@ import resource
 import time
 
 import pytest
+from host_noise import Steal
 from pytest import approx
+
+
+def check_share(box, report, name, share, tolerance):
+    whole = report.summary["sampled_seconds"]
+    expected = box.about(share * whole, abs=tolerance * whole, steal=Steal.LEAVES)
+    assert report.function(name)["total_seconds"] == expected
 
 
 def test_split_by_caller_and_total(rig):
     program = rig.build("split.c", "-fomit-frame-pointer")
-    report = rig.profile(program, 1)
+    used = float(rig.run(program, 1, "measure").stdout.split()[-1])
+    report = rig.box.report()
     assert report.summary["clock"] == rig.clock
+    assert report.summary["cpu_seconds"] == approx(used, rel=0.05)
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1)]:
-        assert report.share(name) == approx(share, abs=0.03)
-    assert report.summary["cpu_seconds"] == approx(1, rel=0.05)
-    assert report.summary["sampled_seconds"] == rig.box.about(
-        report.summary["cpu_seconds"], rel=0.05)
+        check_share(rig.box, report, name, share, 0.03)
+    assert report.summary["sampled_seconds"] == rig.box.about(used, rel=0.05)
     assert report.whole_share() >= 0.99
 
 
 def test_equal_work_on_one_thread_and_on_eight(rig):
-    report = rig.profile(rig.build("shapes.c"), "one_then_eight")
+    eight, used = map(float, rig.run(rig.build("shapes.c"), "one_then_eight").stdout.split())
+    report = rig.box.report()
     # The itimer's signal goes to one thread at a time, so each short thread leaves more unsampled.
     tolerance = 0.12 if rig.clock == "itimer" else 0.04
-    assert report.share("together") == approx(0.5, abs=tolerance)
-    assert sum(seconds for _, seconds in report.stacks()) == rig.box.about(0.8, rel=0.06)
+    check_share(rig.box, report, "together", eight / used, tolerance)
+    assert sum(seconds for _, seconds in report.stacks()) == rig.box.about(used, rel=0.06)
 
 
 def test_callers_get_their_time_and_not_their_share_of_calls(rig):
@@ -59,11 +67,19 @@ def test_system_time_is_attributed_or_shown(rig):
 
 
 def test_short_threads_and_forks_are_accounted_for(rig):
-    report = rig.profile(rig.build("lifecycle.c"), "churns")
-    assert report.function("survivor")["total_seconds"] == rig.box.about(0.4, rel=0.1)
-    assert report.summary["cpu_seconds"] > 0.4 + 1200 * 0.0001
-    shown = sum(seconds for _, seconds in report.stacks())
-    assert shown == rig.box.about(report.summary["cpu_seconds"], rel=0.05)
+    """[unsampled] is a remainder, so only the program's own figures can show that time was lost."""
+    output = rig.run(rig.build("lifecycle.c"), "churns").stdout
+    after_brief, after_short, used = map(float, output.split())
+    report = rig.box.report()
+    assert report.summary["cpu_seconds"] == approx(used, rel=0.05)
+    assert sum(seconds for _, seconds in report.stacks()) == rig.box.about(used, rel=0.05)
+    assert report.summary["lost_samples"] == 0
+    assert report.function("survivor")["total_seconds"] == rig.box.about(
+        used - after_short, rel=0.1)
+    # Each of these lives 20 ms, and may leave unsampled two ticks of the kernel's, of 4 ms.
+    short = after_short - after_brief
+    assert report.function("short_lived")["total_seconds"] == rig.box.about(
+        0.8 * short, abs=0.25 * short)
 
 
 def test_kernel_figure_matches_getrusage(box):
@@ -104,7 +120,7 @@ def test_children_are_followed_unless_told_otherwise(rig):
     assert "endings" in {function["module"] for function in report.json["functions"]}
     report = rig.profile("--no-follow", *command)
     assert "in_child" not in {function["name"] for function in report.json["functions"]}
-    assert report.summary["cpu_seconds"] == approx(0.1, abs=0.03)
+    assert report.summary["cpu_seconds"] == rig.box.about(0.1, abs=0.03, steal=Steal.LEAVES)
 
 
 def test_attach_takes_in_children_that_are_already_there(rig):

@@ -8,6 +8,7 @@ from collections import namedtuple
 import pytest
 from conftest import Rig
 from harness import worker_of
+from host_noise import Steal
 
 QUEUED = "[waiting for CPU]"
 Times = namedtuple("Times", "elapsed running queued")
@@ -68,7 +69,7 @@ def test_waiting_for_a_cpu_is_where_the_thread_woke_or_was_preempted(rig):
     naps = own["naps"]
     asleep = naps.elapsed - naps.running - naps.queued
     halted = with_leaf(stacks, ("[syscall", "[sprof]"), "naps")
-    assert halted == rig.box.about(asleep, rel=0.15, abs=0.01)
+    assert halted == rig.box.about(asleep, rel=0.15, abs=0.01, steal=Steal.LOWERS)
 
 
 @pytest.mark.parametrize("clock", ["perf", "ptrace"])

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "modes.h"
 
@@ -78,15 +79,38 @@ static void* brief(void* unused) {
   return unused;
 }
 
-static void churns(void) {
-  for (int round = 0; round < 1000; ++round) {
-    pthread_join(start_thread(brief, NULL), NULL);
-    if (round % 5 != 0) continue;
+OPAQUE static void* short_lived(void* unused) {
+  spin(0.02);
+  KEEP_FRAME();
+  return unused;
+}
+
+static void run_in_turn(void* (*body)(void*), int threads, int threads_per_fork) {
+  for (int round = 0; round < threads; ++round) {
+    pthread_join(start_thread(body, NULL), NULL);
+    if (round % threads_per_fork != 0) continue;
     const pid_t child = fork();
-    if (child == 0) brief(NULL), _exit(0);
+    if (child == 0) body(NULL), _exit(0);
     expect_success(child);
   }
+}
+
+static double family_seconds(void) {
+  struct rusage children;
+  CHECK(getrusage(RUSAGE_CHILDREN, &children) == 0);
+  return seconds_on(CLOCK_PROCESS_CPUTIME_ID) +
+         (double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
+         (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6;
+}
+
+// Prints the CPU time used so far, children included, after each of its three parts.
+static void churns(void) {
+  run_in_turn(brief, 1000, 5);
+  printf("%f\n", family_seconds());
+  run_in_turn(short_lived, 5, 1);
+  printf("%f\n", family_seconds());
   survivor(NULL);
+  printf("%f\n", family_seconds());
 }
 
 static void* park(void* unused) {

@@ -16,11 +16,14 @@ OPAQUE static void* together(void* unused) {
   return unused;
 }
 
+// Prints the CPU time of the eight threads, and of all.
 static void one_then_eight(void) {
   pthread_t threads[8];
   alone(NULL);
   for (int index = 0; index < 8; ++index) threads[index] = start_thread(together, NULL);
   for (int index = 0; index < 8; ++index) pthread_join(threads[index], NULL);
+  const double all = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+  printf("%f %f\n", all - seconds_on(CLOCK_THREAD_CPUTIME_ID), all);
 }
 
 OPAQUE static void count_to(long turns) {

@@ -1,4 +1,5 @@
-// 60, 30 and 10% of the time by caller, in the same leaf.
+// 60, 30 and 10% of the time by caller, in the same leaf. With a second argument, it ends by
+// printing the CPU time that it used.
 #include "spin.h"
 
 #define CALLER(name, share)                 \
@@ -18,5 +19,6 @@ int main(int argc, char** argv) {
     thirty(0.5);
     ten(0.5);
   }
+  if (argc > 2) printf("%f\n", seconds_on(CLOCK_PROCESS_CPUTIME_ID));
   return 0;
 }
