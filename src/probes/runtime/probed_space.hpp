@@ -6,9 +6,9 @@
 #include "probes/runtime/arc_table.hpp"
 #include "probes/runtime/calibration.hpp"
 #include "probes/runtime/event_logs.hpp"
-#include "probes/runtime/lifeline.hpp"
-#include "probes/runtime/planting.hpp"
+#include "probes/runtime/installed_patch.hpp"
 #include "probes/runtime/sigtrap_keeper.hpp"
+#include "probes/runtime/watchdog.hpp"
 #include "tracer/inject/stepper.hpp"
 
 namespace sprof {

@@ -1,4 +1,4 @@
-#include "probes/runtime/planting.hpp"
+#include "probes/runtime/installed_patch.hpp"
 
 #include <cstring>
 

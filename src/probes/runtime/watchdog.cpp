@@ -1,4 +1,4 @@
-#include "probes/runtime/lifeline.hpp"
+#include "probes/runtime/watchdog.hpp"
 
 #include <pthread.h>
 
