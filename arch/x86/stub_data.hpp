@@ -12,10 +12,10 @@ namespace sprof {
 // Numbers a probed function, from 1.
 using ProbeId = uint32_t;
 
-// Private to one address space, so that a fork can part ways with its parent. Only we write it.
+// Private to one address space, so that a fork can differ from its parent. Only we write it.
 struct StubControl {
   uint64_t arc_table = 0;
-  uint64_t lifeline = 0;  // A robust futex: it holds a thread id for as long as we live.
+  uint64_t watchdog = 0;  // A robust futex: it holds a thread id for as long as we live.
   uint32_t salt = 0;      // Keeps forked processes, whose stacks are alike, off each other's slots.
   uint32_t reports_forks = 0;
   alignas(STUB_HEADER_SIZE) std::array<uint64_t, 1U << CONTROL_THREAD_BITS> threads{};
@@ -75,7 +75,7 @@ struct LogEvent {
 };
 
 static_assert(offsetof(StubControl, arc_table) == CONTROL_ARC_TABLE &&
-              offsetof(StubControl, lifeline) == CONTROL_LIFELINE &&
+              offsetof(StubControl, watchdog) == CONTROL_WATCHDOG &&
               offsetof(StubControl, salt) == CONTROL_SALT &&
               offsetof(StubControl, reports_forks) == CONTROL_REPORTS_FORKS &&
               offsetof(StubControl, threads) == CONTROL_THREADS &&

@@ -75,9 +75,9 @@ sprof_stub_pieces_32:
 .endm
 
 // Sets ZF if sprof has died, when nobody would answer a trap.
-.macro TEST_LIFELINE register
+.macro TEST_WATCHDOG register
   LOAD_CONTROL \register
-  mov \register, [\register + CONTROL_LIFELINE]
+  mov \register, [\register + CONTROL_WATCHDOG]
   test dword ptr [\register], 0x3fffffff
 .endm
 
@@ -185,7 +185,7 @@ PIECE  // count_arc, from the return address in DX. The trap asks us to count th
   add SI, STUB_RECORD_SIZE
   cmp SI, CX
   jne 1b
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 6f
   int3
   jmp 6f
@@ -223,7 +223,7 @@ PIECE  // recall_thread_pointer
 END_PIECE
 
 // log_event, with its word in DX and the thread pointer in CX. No signal handler can come between
-// these instructions, because we walk a thread out of a stub first. The trap asks for an empty log,
+// these instructions, because we step a thread out of a stub first. The trap asks for an empty log,
 // with the time in EDX:EAX. We answer with its bounds in AX and DX, or with zero in AX.
 PIECE
 1:
@@ -239,7 +239,7 @@ PIECE
   mov SI, [SI + THREAD_NEXT]
   jmp 2b
 3:
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 6f
   mov SI, DX
   rdtsc
@@ -271,7 +271,7 @@ PIECE
 END_PIECE
 
 PIECE  // notify
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 1f
   int3
   nop  // So that only the trap leads here.
@@ -287,7 +287,7 @@ PIECE  // notify_of_sigtrap_action, at the entry of sigaction, with the new acti
   cmp dword ptr [esp + SAVED + 4], 5
 #endif
   jne 1f
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 1f
   int3
   nop  // So that only the trap leads here.
@@ -298,7 +298,7 @@ PIECE  // notify_of_fork, only on request: a trap unblocks SIGTRAP, and programs
   LOAD_CONTROL SI
   cmp dword ptr [SI + CONTROL_REPORTS_FORKS], 0
   je 1f
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 1f
   int3
   nop  // So that only the trap leads here.
@@ -320,7 +320,7 @@ PIECE  // notify_of_restriction, at the entry of prctl, with the option in DX an
   cmp edx, 38  // PR_SET_NO_NEW_PRIVS, which comes before a filter that is installed otherwise
   jne 2f
 1:
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 2f
   int3
   nop  // So that only the trap leads here.
@@ -358,7 +358,7 @@ PIECE
   jae 2b
   cmp CX, [SI]
   jbe 2b
-  TEST_LIFELINE SI
+  TEST_WATCHDOG SI
   jz 3f
   int3
   test AX, AX
@@ -369,7 +369,7 @@ PIECE
 END_PIECE
 
 .purgem LOAD_CONTROL
-.purgem TEST_LIFELINE
+.purgem TEST_WATCHDOG
 .purgem LOAD_THREAD_POINTER
 #undef SAVED
 #undef SCRATCH

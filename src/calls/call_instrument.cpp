@@ -63,7 +63,7 @@ void add_calls(const ProbeCatalog& catalog, ProfileBuilder& builder) {
   }
   for (size_t index = 0; index < calls.size(); ++index) {
     const CountedFunction& function = catalog.functions[index];
-    if (!function.was_planted) continue;
+    if (!function.was_installed) continue;
     ProbedFunction probed{builder.location(function.module, function.address), calls[index]};
     if (function.is_timed) probed.timing = timing_of(function);
     profile.probed_functions.push_back(probed);
@@ -76,7 +76,7 @@ void describe_probes(const ProbeCatalog& catalog, std::vector<std::string>& note
   size_t breakpoints = 0;
   size_t refused = 0;
   for (const CountedFunction& function : catalog.functions) {
-    if (function.was_planted) ++(function.has_breakpoint ? breakpoints : jumps);
+    if (function.was_installed) ++(function.has_breakpoint ? breakpoints : jumps);
   }
   for (const auto& [reason, names] : catalog.refused_functions) refused += names.size();
   notes.push_back(

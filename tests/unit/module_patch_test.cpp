@@ -36,10 +36,10 @@ TEST_CASE("no jump lies over another, or over a place that a call returns to") {
         {function.range.start, ProbeId(request.functions.size() + 1), true});
   }
   const auto patch = ModulePatch::build(*binary, request);
-  REQUIRE(patch.covers.size() >= 400);
+  REQUIRE(patch.overwrites.size() >= 400);
   const auto overlap = [](const auto& a, const auto& b) { return a.range.overlaps(b.range); };
-  CHECK(std::adjacent_find(patch.covers.begin(), patch.covers.end(), overlap) ==
-        patch.covers.end());
+  CHECK(std::adjacent_find(patch.overwrites.begin(), patch.overwrites.end(), overlap) ==
+        patch.overwrites.end());
 
   size_t calls = 0;
   size_t covered = 0;
@@ -48,10 +48,10 @@ TEST_CASE("no jump lies over another, or over a place that a call returns to") {
     for (ElfAddress at = range.start; at < range.end;) {
       const auto instruction = decode_instruction(Abi::X86_64, at, binary->bytes_at(at)).value();
       at = instruction.end();
-      const ModulePatch::Cover* cover = patch.cover_at(at);
+      const ModulePatch::Overwrite* overwrite = patch.overwrite_at(at);
       calls += instruction.is_call();
-      covered +=
-          instruction.is_call() && cover != nullptr && patch.doors[cover->door].address != at;
+      covered += instruction.is_call() && overwrite != nullptr &&
+                 patch.patch_sites[overwrite->site].address != at;
     }
   }
   CHECK(calls > 1000);

@@ -44,7 +44,7 @@ class CodeSurvey {
   void follow_references_of_others();
   bool may_refer_to_routines(ElfRange range, const std::vector<bool>& surveyed) const;
   void follow_reference(const Instruction& from, const Routine* owner);
-  void follow_stray_jump(const Instruction& from, Routine& routine);
+  void follow_foreign_jump(const Instruction& from, Routine& routine);
   void follow_operand(const Instruction& from, ElfAddress address, bool is_certain);
   void note_read(ElfRange data);
   void note_address_taken(ElfAddress address, bool is_certain);

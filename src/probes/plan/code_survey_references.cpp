@@ -110,7 +110,7 @@ void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner)
   if (routine == nullptr) return;
   Step* step = routine->step_starting(from.target);
   if (step == nullptr) {
-    follow_stray_jump(from, *routine);
+    follow_foreign_jump(from, *routine);
   } else if (routine == owner && from.is_direct_jump() && from.is_movable) {
     step->is_branch_target = true;
   } else {
@@ -127,7 +127,7 @@ void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner)
 
 // One that leads to no instruction that we know. Hopping over a prefix is an idiom; anything else
 // means that we have lost the thread, unless the jump itself is only data between functions.
-void CodeSurvey::follow_stray_jump(const Instruction& from, Routine& routine) {
+void CodeSurvey::follow_foreign_jump(const Instruction& from, Routine& routine) {
   Step* step = routine.step_at(from.target);
   if (step != nullptr) {
     step->is_split = true;

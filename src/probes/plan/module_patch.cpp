@@ -30,26 +30,27 @@ const BytePatch* ModulePatch::one_shot_at(ElfAddress address) const {
   return item_at(*one_shots, address);
 }
 
-const ModulePatch::Cover* ModulePatch::cover_at(ElfAddress address) const {
-  const auto found = std::partition_point(covers.begin(), covers.end(),
-                                          [&](const Cover& c) { return c.range.end <= address; });
-  return found != covers.end() && found->range.contains(address) ? &*found : nullptr;
+const ModulePatch::Overwrite* ModulePatch::overwrite_at(ElfAddress address) const {
+  const auto found =
+      std::partition_point(overwrites.begin(), overwrites.end(),
+                           [&](const Overwrite& c) { return c.range.end <= address; });
+  return found != overwrites.end() && found->range.contains(address) ? &*found : nullptr;
 }
 
-std::vector<BytePatch> ModulePatch::bytes_to_plant(const Binary& binary,
-                                                   ElfAddress stubs_at) const {
+std::vector<BytePatch> ModulePatch::bytes_to_install(const Binary& binary,
+                                                     ElfAddress stubs_at) const {
   std::vector<BytePatch> patches;
-  for (const Door& door : doors) {
-    const ElfAddress copy = stubs_at + moved_at(door.address)->before;
-    if (door.kind == Door::Kind::Jump) {
-      add_jump(patches, binary, door.address, copy, kJumpSize);
-    } else if (door.kind == Door::Kind::ShortJump) {
-      add_jump(patches, binary, door.address, door.island, kShortJumpSize);
-      add_jump(patches, binary, door.island, copy, kJumpSize);
+  for (const PatchSite& site : patch_sites) {
+    const ElfAddress copy = stubs_at + moved_at(site.address)->before;
+    if (site.kind == PatchSite::Kind::Jump) {
+      add_jump(patches, binary, site.address, copy, kJumpSize);
+    } else if (site.kind == PatchSite::Kind::ShortJump) {
+      add_jump(patches, binary, site.address, site.trampoline, kShortJumpSize);
+      add_jump(patches, binary, site.trampoline, copy, kJumpSize);
     }
   }
   for (const MovedInstruction& instruction : moved) {
-    if (cover_at(instruction.address) != nullptr) continue;
+    if (overwrite_at(instruction.address) != nullptr) continue;
     patches.push_back({instruction.address, instruction.first_byte, kInt3});
   }
   std::sort(patches.begin(), patches.end(),
@@ -57,11 +58,11 @@ std::vector<BytePatch> ModulePatch::bytes_to_plant(const Binary& binary,
   return patches;
 }
 
-std::vector<BytePatch> ModulePatch::bytes_to_demote(const Binary& binary, uint32_t door) const {
+std::vector<BytePatch> ModulePatch::bytes_as_breakpoint(const Binary& binary, uint32_t site) const {
   std::vector<BytePatch> patches;
-  for (const Cover& cover : covers) {
-    if (cover.door != door) continue;
-    for (ElfAddress at = cover.range.start; at < cover.range.end; at = at + 1) {
+  for (const Overwrite& overwrite : overwrites) {
+    if (overwrite.site != site) continue;
+    for (ElfAddress at = overwrite.range.start; at < overwrite.range.end; at = at + 1) {
       const uint8_t original = binary.bytes_at(at).front();
       patches.push_back({at, original, moved_at(at) != nullptr ? kInt3 : original});
     }

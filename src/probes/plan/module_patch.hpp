@@ -46,14 +46,14 @@ struct MovedInstruction {
   uint32_t probed = 0;
   uint8_t length = 0;
   uint8_t first_byte = 0;
-  bool is_door : 1 = false;
+  bool is_patch_site : 1 = false;
   bool logs_at_once : 1 = false;    // It has a timing probe.
   bool owns_next_byte : 1 = false;  // A thread is one byte past it only after its int3.
   bool is_safe_to_step : 1 = false;
   bool may_repeat : 1 = false;  // A string instruction, of which a step does only one turn.
 };
 
-// Everything that is planted in one module, whatever the process.
+// Everything that is installed in one module, whatever the process.
 struct ModulePatch {
   static constexpr uint32_t kNone = UINT32_MAX;
 
@@ -75,30 +75,30 @@ struct ModulePatch {
     uint32_t taken_counter;  // The next one counts the other way.
   };
 
-  // Bytes that a door's jump has taken, in which nothing can resume.
-  struct Cover {
+  // Bytes that a patch site's jump has taken, in which nothing can resume.
+  struct Overwrite {
     ElfRange range;
-    uint32_t door;
+    uint32_t site;
   };
 
   static ModulePatch build(Binary& binary, const PatchRequest& request);
 
   bool is_empty() const { return moved.empty() && one_shots->empty(); }
   const MovedInstruction* moved_at(ElfAddress address) const;
-  const Cover* cover_at(ElfAddress address) const;
+  const Overwrite* overwrite_at(ElfAddress address) const;
   const BytePatch* one_shot_at(ElfAddress address) const;
 
-  // The doors, and an int3 at the start of every other moved instruction. `stubs` is where the
-  // stubs would be if the module were at its link-time address.
-  std::vector<BytePatch> bytes_to_plant(const Binary& binary, ElfAddress stubs) const;
+  // The patch sites, and an int3 at the start of every other moved instruction. `stubs` is where
+  // the stubs would be if the module were at its link-time address.
+  std::vector<BytePatch> bytes_to_install(const Binary& binary, ElfAddress stubs) const;
 
-  // Turns a door into a breakpoint, which uncovers the instructions behind it.
-  std::vector<BytePatch> bytes_to_demote(const Binary& binary, uint32_t door) const;
+  // Turns a patch site into a breakpoint, which uncovers the instructions behind it.
+  std::vector<BytePatch> bytes_as_breakpoint(const Binary& binary, uint32_t site) const;
 
   StubCode stubs;
   std::vector<MovedInstruction> moved;  // These four are sorted.
-  std::vector<Door> doors;
-  std::vector<Cover> covers;
+  std::vector<PatchSite> patch_sites;
+  std::vector<Overwrite> overwrites;
   BytePatches one_shots;
   uint32_t counter_count = 0;
   bool has_point_counts = false;

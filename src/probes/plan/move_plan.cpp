@@ -17,7 +17,7 @@ bool is_movable_call(const CodeSurvey& survey, const Step& step) {
   return step.is_call() && step.is_reached && !step.is_split && can_be_copied(survey, step);
 }
 
-void find_doors(Routine& routine) {
+void find_patch_sites(Routine& routine) {
   bool has_moved_target = false;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
     Step& step = routine.steps[index];
@@ -25,14 +25,14 @@ void find_doors(Routine& routine) {
     const bool is_fallen_into = previous != nullptr && previous->continues() &&
                                 !previous->is_padding &&
                                 (!previous->is_moved || previous->is_split);
-    step.is_door = step.is_moved && (step.is_entrance || step.is_split || is_fallen_into);
-    has_moved_target |= step.is_moved && step.is_branch_target && !step.is_door;
+    step.is_patch_site = step.is_moved && (step.is_entrance || step.is_split || is_fallen_into);
+    has_moved_target |= step.is_moved && step.is_branch_target && !step.is_patch_site;
   }
   if (!has_moved_target) return;
   for (const Step& step : routine.steps) {
     if (!step.is_direct_jump() || (step.is_moved && !step.is_split)) continue;
     Step* target = routine.step_starting(step.target);
-    if (target != nullptr && target->is_moved) target->is_door = true;
+    if (target != nullptr && target->is_moved) target->is_patch_site = true;
   }
 }
 
@@ -41,32 +41,32 @@ bool takes_only_int3(const Step& step) {
   return step.is_split || step.flow == Flow::SystemCall;
 }
 
-// How many bytes a door may overwrite, up to a jump's.
-unsigned room_at(const Routine& routine, size_t index) {
+// How many bytes a patch site may overwrite, up to a jump's.
+unsigned free_bytes_at(const Routine& routine, size_t index) {
   if (takes_only_int3(routine.steps[index])) return 1;
-  unsigned room = routine.steps[index].length;
-  while (room < kJumpSize && routine.adjoins_previous(++index)) {
+  unsigned bytes = routine.steps[index].length;
+  while (bytes < kJumpSize && routine.adjoins_previous(++index)) {
     const Step& next = routine.steps[index];
-    if (!next.is_padding && (!next.is_moved || next.is_door || takes_only_int3(next))) break;
-    room += next.length;
+    if (!next.is_padding && (!next.is_moved || next.is_patch_site || takes_only_int3(next))) break;
+    bytes += next.length;
   }
-  return std::min(room, kJumpSize);
+  return std::min(bytes, kJumpSize);
 }
 
-struct Crowding {
+struct CrampedSites {
   int breakpoints = 0;
   int short_jumps = 0;
 };
 
-Crowding crowding_of(Routine& routine) {
-  find_doors(routine);
-  Crowding crowding;
+CrampedSites cramped_sites_of(Routine& routine) {
+  find_patch_sites(routine);
+  CrampedSites cramped;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
-    if (!routine.steps[index].is_door) continue;
-    const unsigned room = room_at(routine, index);
-    if (room < kJumpSize) ++(room < kShortJumpSize ? crowding.breakpoints : crowding.short_jumps);
+    if (!routine.steps[index].is_patch_site) continue;
+    const unsigned bytes = free_bytes_at(routine, index);
+    if (bytes < kJumpSize) ++(bytes < kShortJumpSize ? cramped.breakpoints : cramped.short_jumps);
   }
-  return crowding;
+  return cramped;
 }
 
 bool runs_on_into(const Routine& routine, size_t index) {
@@ -121,7 +121,7 @@ void leave_plain_stretches(Routine& routine) {
 void move_whole(const CodeSurvey& survey, Routine& routine) {
   for (Step& step : routine.steps) step.is_moved = step.needs_probe || moves_freely(step);
   leave_plain_stretches(routine);
-  // A call one byte after an entrance would leave no room even for a short jump.
+  // A call one byte after an entrance would leave too few bytes even for a short jump.
   for (size_t index = 1; index < routine.steps.size(); ++index) {
     const Step& previous = routine.steps[index - 1];
     Step& step = routine.steps[index];
@@ -150,7 +150,7 @@ class SpareBytes {
     ElfAddress reserved_until;
     for (size_t index = 0; index < routine.steps.size(); ++index) {
       const Step& step = routine.steps[index];
-      if (step.is_door) reserved_until = step.address + room_at(routine, index);
+      if (step.is_patch_site) reserved_until = step.address + free_bytes_at(routine, index);
       if (!step.is_padding && (!step.is_moved || takes_only_int3(step))) continue;
       const ElfAddress start = std::max(step.address, reserved_until);
       if (start >= step.end()) continue;
@@ -163,13 +163,13 @@ class SpareBytes {
   std::optional<ElfAddress> take_within(ElfRange reach) {
     for (auto run = starts_.lower_bound(reach.start + kJumpSize); run != starts_.end(); ++run) {
       const ElfRange range{run->second, run->first};
-      const ElfAddress island = std::max(range.start, reach.start);
-      if (island >= reach.end) break;
-      if (island + kJumpSize > range.end) continue;
+      const ElfAddress trampoline = std::max(range.start, reach.start);
+      if (trampoline >= reach.end) break;
+      if (trampoline + kJumpSize > range.end) continue;
       starts_.erase(run);
-      add({range.start, island});
-      add({island + kJumpSize, range.end});
-      return island;
+      add({range.start, trampoline});
+      add({trampoline + kJumpSize, range.end});
+      return trampoline;
     }
     return std::nullopt;
   }
@@ -182,21 +182,21 @@ class SpareBytes {
   std::map<ElfAddress, ElfAddress> starts_;  // By end.
 };
 
-ElfRange short_jump_reach(ElfAddress door) {
-  const ElfAddress from = door + kShortJumpSize;
+ElfRange short_jump_reach(ElfAddress site) {
+  const ElfAddress from = site + kShortJumpSize;
   return {from - std::min<uint64_t>(from.value, 128), from + 128};
 }
 
-bool swallow_next_call(const CodeSurvey& survey, Routine& routine, ElfAddress door) {
-  auto index = static_cast<size_t>(routine.step_at(door) - routine.steps.data()) + 1;
+bool move_next_call(const CodeSurvey& survey, Routine& routine, ElfAddress site) {
+  auto index = static_cast<size_t>(routine.step_at(site) - routine.steps.data()) + 1;
   while (runs_on_into(routine, index) && routine.steps[index].is_moved) ++index;
   if (!runs_on_into(routine, index) || !is_movable_call(survey, routine.steps[index])) return false;
   routine.steps[index].is_moved = true;
   return true;
 }
 
-// Moves a straight run that is long enough for its own door and an island behind it.
-bool clear_island(Routine& routine, ElfRange reach) {
+// Moves a straight run that is long enough for its own patch site and a trampoline behind it.
+bool clear_trampoline(Routine& routine, ElfRange reach) {
   if (routine.is_opaque) return false;
   auto& steps = routine.steps;
   const auto is_too_early = [&](const Step& s) { return s.address + kJumpSize < reach.start; };
@@ -217,65 +217,67 @@ bool clear_island(Routine& routine, ElfRange reach) {
   return false;
 }
 
-class DoorPlacer {
+class PatchSitePlacer {
  public:
-  DoorPlacer(CodeSurvey& survey, const std::vector<const Routine*>& breakpoints_only)
+  PatchSitePlacer(CodeSurvey& survey, const std::vector<const Routine*>& breakpoints_only)
       : survey_(survey), breakpoints_only_(breakpoints_only.begin(), breakpoints_only.end()) {}
 
-  std::vector<Door> place() {
+  std::vector<PatchSite> place() {
     constexpr int kMostRounds = 6;
     for (int round = 1;; ++round) {
-      std::vector<Door> doors = list_doors();
-      const std::vector<ElfAddress> stranded = find_islands(doors);
-      if (round == kMostRounds || !make_room(stranded)) return doors;
+      std::vector<PatchSite> patch_sites = list_patch_sites();
+      const std::vector<ElfAddress> without_trampoline = find_trampolines(patch_sites);
+      if (round == kMostRounds || !free_trampoline_bytes(without_trampoline)) return patch_sites;
     }
   }
 
  private:
-  std::vector<Door> list_doors() {
-    std::vector<Door> doors;
+  std::vector<PatchSite> list_patch_sites() {
+    std::vector<PatchSite> patch_sites;
     for (Routine& routine : survey_.routines()) {
-      find_doors(routine);
+      find_patch_sites(routine);
       const bool may_jump = !breakpoints_only_.contains(&routine);
       for (size_t index = 0; index < routine.steps.size(); ++index) {
-        if (!routine.steps[index].is_door) continue;
-        const unsigned room = may_jump ? room_at(routine, index) : 1;
-        doors.push_back({routine.steps[index].address, room == kJumpSize ? Door::Kind::Jump
-                                                       : room > 1        ? Door::Kind::ShortJump
-                                                                         : Door::Kind::Breakpoint});
+        if (!routine.steps[index].is_patch_site) continue;
+        const unsigned bytes = may_jump ? free_bytes_at(routine, index) : 1;
+        patch_sites.push_back(
+            {routine.steps[index].address, bytes == kJumpSize ? PatchSite::Kind::Jump
+                                           : bytes > 1        ? PatchSite::Kind::ShortJump
+                                                              : PatchSite::Kind::Breakpoint});
       }
     }
-    std::sort(doors.begin(), doors.end(),
-              [](const Door& left, const Door& right) { return left.address < right.address; });
-    return doors;
+    std::sort(
+        patch_sites.begin(), patch_sites.end(),
+        [](const PatchSite& left, const PatchSite& right) { return left.address < right.address; });
+    return patch_sites;
   }
 
-  std::vector<ElfAddress> find_islands(std::vector<Door>& doors) {
+  std::vector<ElfAddress> find_trampolines(std::vector<PatchSite>& patch_sites) {
     SpareBytes spare;
     for (const Routine& routine : survey_.routines()) spare.add_from(routine);
-    std::vector<ElfAddress> stranded;
-    for (Door& door : doors) {
-      if (door.kind != Door::Kind::ShortJump) continue;
-      if (const auto island = spare.take_within(short_jump_reach(door.address))) {
-        door.island = *island;
+    std::vector<ElfAddress> without_trampoline;
+    for (PatchSite& site : patch_sites) {
+      if (site.kind != PatchSite::Kind::ShortJump) continue;
+      if (const auto trampoline = spare.take_within(short_jump_reach(site.address))) {
+        site.trampoline = *trampoline;
       } else {
-        door.kind = Door::Kind::Breakpoint;
-        stranded.push_back(door.address);
+        site.kind = PatchSite::Kind::Breakpoint;
+        without_trampoline.push_back(site.address);
       }
     }
-    return stranded;
+    return without_trampoline;
   }
 
-  bool make_room(const std::vector<ElfAddress>& stranded) {
+  bool free_trampoline_bytes(const std::vector<ElfAddress>& without_trampoline) {
     bool has_changed = false;
-    for (const ElfAddress door : stranded) {
-      const auto near = survey_.routines_near(door);
+    for (const ElfAddress site : without_trampoline) {
+      const auto near = survey_.routines_near(site);
       has_changed |= std::any_of(near.begin(), near.end(),
                                  [&](Routine* routine) {
                                    return !breakpoints_only_.contains(routine) &&
-                                          clear_island(*routine, short_jump_reach(door));
+                                          clear_trampoline(*routine, short_jump_reach(site));
                                  }) ||
-                     swallow_next_call(survey_, *survey_.routine_at(door), door);
+                     move_next_call(survey_, *survey_.routine_at(site), site);
     }
     return has_changed;
   }
@@ -295,20 +297,20 @@ bool can_be_copied(const CodeSurvey& survey, const Step& step) {
 void choose_moves(CodeSurvey& survey, Routine& routine, MoveStyle style) {
   if (style == MoveStyle::Breakpoints) return move_probed_only(routine);
   move_windows(survey, routine);
-  const Crowding windows = crowding_of(routine);
+  const CrampedSites windows = cramped_sites_of(routine);
   const bool windows_fit = windows.breakpoints == 0 && windows.short_jumps == 0;
   if (routine.is_opaque || (windows_fit && style == MoveStyle::Windows)) return;
   move_whole(survey, routine);
-  const Crowding whole = crowding_of(routine);
+  const CrampedSites whole = cramped_sites_of(routine);
   const bool is_better = whole.breakpoints < windows.breakpoints ||
                          (whole.breakpoints == windows.breakpoints &&
                           (style == MoveStyle::Whole || whole.short_jumps < windows.short_jumps));
   if (!is_better) move_windows(survey, routine);
 }
 
-std::vector<Door> place_doors(CodeSurvey& survey,
-                              const std::vector<const Routine*>& breakpoints_only) {
-  return DoorPlacer(survey, breakpoints_only).place();
+std::vector<PatchSite> place_patch_sites(CodeSurvey& survey,
+                                         const std::vector<const Routine*>& breakpoints_only) {
+  return PatchSitePlacer(survey, breakpoints_only).place();
 }
 
 }  // namespace sprof

@@ -39,7 +39,7 @@ class PatchPlanner {
       list_sites();
       move_code();
     } while (note_breakpoints());
-    list_covers();
+    list_overwrites();
     list_one_shots();
     write_stubs(survey_, sites_, patch_);
     const auto by_address = [](const auto& a, const auto& b) { return a.address < b.address; };
@@ -196,14 +196,15 @@ class PatchPlanner {
       }
       choose_moves(survey_, routine, style);
     }
-    patch_.doors = place_doors(survey_, breakpoints_only);
+    patch_.patch_sites = place_patch_sites(survey_, breakpoints_only);
   }
 
   // Gives whether a function was refused for it, so that the plan must be made again.
   bool note_breakpoints() {
     std::unordered_set<const Routine*> trapping;
-    for (const Door& door : patch_.doors) {
-      if (door.kind == Door::Kind::Breakpoint) trapping.insert(survey_.routine_at(door.address));
+    for (const PatchSite& site : patch_.patch_sites) {
+      if (site.kind == PatchSite::Kind::Breakpoint)
+        trapping.insert(survey_.routine_at(site.address));
     }
     bool has_refused = false;
     for (auto& function : patch_.functions) {
@@ -216,18 +217,18 @@ class PatchPlanner {
     return has_refused;
   }
 
-  void list_covers() {
-    auto& covers = patch_.covers;
-    for (uint32_t index = 0; index < patch_.doors.size(); ++index) {
-      const Door& door = patch_.doors[index];
-      if (door.kind == Door::Kind::Jump) {
-        covers.push_back({{door.address, door.address + kJumpSize}, index});
-      } else if (door.kind == Door::Kind::ShortJump) {
-        covers.push_back({{door.address, door.address + kShortJumpSize}, index});
-        covers.push_back({{door.island, door.island + kJumpSize}, index});
+  void list_overwrites() {
+    auto& overwrites = patch_.overwrites;
+    for (uint32_t index = 0; index < patch_.patch_sites.size(); ++index) {
+      const PatchSite& site = patch_.patch_sites[index];
+      if (site.kind == PatchSite::Kind::Jump) {
+        overwrites.push_back({{site.address, site.address + kJumpSize}, index});
+      } else if (site.kind == PatchSite::Kind::ShortJump) {
+        overwrites.push_back({{site.address, site.address + kShortJumpSize}, index});
+        overwrites.push_back({{site.trampoline, site.trampoline + kJumpSize}, index});
       }
     }
-    std::sort(covers.begin(), covers.end(), [](const auto& left, const auto& right) {
+    std::sort(overwrites.begin(), overwrites.end(), [](const auto& left, const auto& right) {
       return left.range.start < right.range.start;
     });
   }
@@ -238,7 +239,7 @@ class PatchPlanner {
     patch_.one_shots = one_shots;
     if (request_.points.with_counts) return;
     const auto stays = [&](ElfAddress address) {
-      return !survey_.step_starting(address)->is_moved && patch_.cover_at(address) == nullptr;
+      return !survey_.step_starting(address)->is_moved && patch_.overwrite_at(address) == nullptr;
     };
     std::vector<ElfAddress> addresses;
     for_each_point([&](ElfAddress address, uint32_t ProbeSite::*) {

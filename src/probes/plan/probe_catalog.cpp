@@ -143,12 +143,12 @@ CountedFunction* ProbeCatalog::function(ProbeId id) {
   return id >= 1 && id <= functions.size() ? &functions[id - 1] : nullptr;
 }
 
-void ProbeCatalog::note_planted(ProbedModule& module) {
-  if (std::exchange(module.was_planted, true)) return;
+void ProbeCatalog::note_installed(ProbedModule& module) {
+  if (std::exchange(module.was_installed, true)) return;
   for (const auto& outcome : module.patch.functions) {
     if (!outcome.refusal.empty()) continue;
     CountedFunction& counted = *function(outcome.probe.id);
-    counted.was_planted = true;
+    counted.was_installed = true;
     counted.is_timed |= outcome.probe.is_timed;
     counted.has_breakpoint |= outcome.has_breakpoint;
     counted.parts.insert(counted.parts.end(), outcome.parts.begin(), outcome.parts.end());
@@ -161,7 +161,7 @@ PointResults ProbeCatalog::point_results(ModuleId id) const {
   const ProbedModule& module = *found->second;
   const ModulePatch& patch = module.patch;
   // Its counters were never in any process, so their zeroes say nothing.
-  if (!module.was_planted && !patch.is_empty()) return {};
+  if (!module.was_installed && !patch.is_empty()) return {};
   const auto read = [&](const std::vector<ModulePatch::Point>& points) {
     std::vector<uint64_t> counts;
     counts.reserve(points.size());
@@ -179,8 +179,8 @@ PointResults ProbeCatalog::point_results(ModuleId id) const {
     results.branches.push_back({address, module.counters[taken], module.counters[taken + 1]});
   }
   results.refused = patch.refused_points;
-  for (const Door& door : patch.doors) {
-    ++(door.kind == Door::Kind::Breakpoint ? results.breakpoints : results.jumps);
+  for (const PatchSite& site : patch.patch_sites) {
+    ++(site.kind == PatchSite::Kind::Breakpoint ? results.breakpoints : results.jumps);
   }
   return results;
 }

@@ -34,7 +34,7 @@ struct CountedFunction {
   std::vector<ElfRange> parts;
   bool is_timed = false;
   bool has_breakpoint = false;
-  bool was_planted = false;
+  bool was_installed = false;
   FunctionTimes times;
 };
 
@@ -56,7 +56,7 @@ struct ProbedModule {
   std::shared_ptr<Binary> binary;
   ModulePatch patch;
   bool is_wanted = false;  // It has more than the engine's own hooks.
-  bool was_planted = false;
+  bool was_installed = false;
   std::vector<uint64_t> counters;
   std::vector<bool> one_shots_hit;
 };
@@ -66,7 +66,7 @@ class ProbeCatalog {
  public:
   explicit ProbeCatalog(ProbeSettings chosen);
 
-  // Planned on first use. Null if there is nothing to plant.
+  // Planned on first use. Null if there is nothing to install.
   std::shared_ptr<ProbedModule> module_for(const LoadedCode& code);
 
   // Whether a program may come to hold any probe that was asked for.
@@ -77,7 +77,7 @@ class ProbeCatalog {
   std::vector<std::string> describe_unmatched_patterns() const;
 
   CountedFunction* function(ProbeId id);  // Null for an id that the target has made up.
-  void note_planted(ProbedModule& module);
+  void note_installed(ProbedModule& module);
   PointResults point_results(ModuleId id) const;
   void clear_totals();
 

@@ -24,7 +24,7 @@ struct Step : Instruction {
   // The plan.
   bool needs_probe : 1 = false;
   bool is_moved : 1 = false;
-  bool is_door : 1 = false;  // Moved, and control still arrives at its old address.
+  bool is_patch_site : 1 = false;  // Moved, and control still arrives at its old address.
 
   bool is_barrier() const { return is_entrance || is_branch_target; }
 };

@@ -53,12 +53,12 @@ class StubWriter {
     write_probes(step, site);
     out_.mark(step.address, Origin::Stage::Probed);
     moved.probed = out_.offset();
-    moved.is_door = step.is_door;
+    moved.is_patch_site = step.is_patch_site;
     moved.logs_at_once = site.entry_is_timed || (site.left != 0 && step.flow != Flow::Branch);
     moved.owns_next_byte =
         step.length > 1
             ? !step.is_split
-            : next != nullptr && (next->is_padding || (next->is_moved && !next->is_door));
+            : next != nullptr && (next->is_padding || (next->is_moved && !next->is_patch_site));
     moved.is_safe_to_step = is_safe_to_step(step, moved.first_byte);
     moved.may_repeat = step.flow == Flow::Next && step.opcode >= 0xa4 && step.opcode <= 0xaf;
     patch_.moved.push_back(moved);

@@ -15,9 +15,9 @@ constexpr uint32_t kReferenceCalls = 1000;
 constexpr int kReferenceTraps = 31;
 
 // All that the stubs need, with a stack.
-struct Workbench {
+struct CalibrationMemory {
   StubControl control;
-  uint32_t lifeline;
+  uint32_t watchdog;
   ThreadEntry thread;
   ArcTableHeader arcs;
   std::array<ArcSlot, 1 + ARC_SEARCH_LENGTH> slots;
@@ -36,8 +36,8 @@ ReferenceCode write_reference_code(Abi abi) {
   StubAssembler out(abi);
   out.mark(ElfAddress(), Origin::Stage::Before);
   out.count_call(1, true);
-  const auto door = out.jump();  // As a real function has between its probes.
-  out.bind(door, out.offset());
+  const auto gap = out.jump();  // As a real function has between its probes.
+  out.bind(gap, out.offset());
   out.log_exit(1);
   out.raw({0xc3});  // ret
   const uint32_t call_loop = out.offset();
@@ -64,21 +64,21 @@ class Calibration {
   Calibration(Tracer& tracer, Thread& thread, const ReferenceCode& code, RuntimeAddress stubs,
               const SharedRegion& region)
       : thread_(thread), stepper_(tracer, thread), code_(code), stubs_(stubs), region_(region) {
-    bench_.control.arc_table = remote(offsetof(Workbench, arcs));
-    bench_.control.lifeline = remote(offsetof(Workbench, lifeline));
-    bench_.lifeline = 1;
-    bench_.end_of_log.tag = EVENT_END_OF_LOG;
+    memory_.control.arc_table = remote(offsetof(CalibrationMemory, arcs));
+    memory_.control.watchdog = remote(offsetof(CalibrationMemory, watchdog));
+    memory_.watchdog = 1;
+    memory_.end_of_log.tag = EVENT_END_OF_LOG;
   }
 
   std::optional<ProbeCosts> measure(Registers registers) {
     registers.set_call_number(-1);
-    registers.raw.rsp = remote(sizeof(Workbench)) - 64;
+    registers.raw.rsp = remote(sizeof(CalibrationMemory)) - 64;
     // The first round takes the page faults.
     if (!run_calls(registers) || !run_calls(registers)) return std::nullopt;
     std::vector<int64_t> inside;
     std::vector<int64_t> outside;
-    for (size_t index = 1; index < bench_.events.size(); ++index) {
-      const uint64_t cycles = bench_.events[index].time - bench_.events[index - 1].time;
+    for (size_t index = 1; index < memory_.events.size(); ++index) {
+      const uint64_t cycles = memory_.events[index].time - memory_.events[index - 1].time;
       (index % 2 == 1 ? inside : outside).push_back(static_cast<int64_t>(cycles));
     }
     std::vector<int64_t> traps;
@@ -102,20 +102,20 @@ class Calibration {
   }
 
   bool run_calls(Registers registers) {
-    const uint64_t start = bench_.thread.cursor = remote(offsetof(Workbench, events));
-    const uint64_t end = remote(offsetof(Workbench, end_of_log));
+    const uint64_t start = memory_.thread.cursor = remote(offsetof(CalibrationMemory, events));
+    const uint64_t end = remote(offsetof(CalibrationMemory, end_of_log));
     registers.raw.rip = stubs_.value + code_.call_loop;
     registers.raw.rdi = kReferenceCalls;
     if (!run(registers)) return false;
-    if (bench_.thread.cursor ==
+    if (memory_.thread.cursor ==
         start) {  // The stub has asked for a log, and told us its thread pointer.
-      bench_.thread.thread_pointer = registers.raw.rcx;
-      bench_.control.threads.fill(remote(offsetof(Workbench, thread)));
+      memory_.thread.thread_pointer = registers.raw.rcx;
+      memory_.control.threads.fill(remote(offsetof(CalibrationMemory, thread)));
       registers.raw.rax = start;
       registers.raw.rdx = end;
       if (!run(registers)) return false;
     }
-    return bench_.thread.cursor == end;
+    return memory_.thread.cursor == end;
   }
 
   Thread& thread_;
@@ -123,13 +123,13 @@ class Calibration {
   const ReferenceCode& code_;
   RuntimeAddress stubs_;
   const SharedRegion& region_;
-  Workbench& bench_ = *region_.at<Workbench>(0);
+  CalibrationMemory& memory_ = *region_.at<CalibrationMemory>(0);
 };
 
 }  // namespace
 
 std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
-                                           std::vector<Detour>& detours) {
+                                           std::vector<CalibrationRun>& calibration_runs) {
   const ReferenceCode code = write_reference_code(thread.process->abi);
   std::vector<RuntimeRange> mapped;
   std::optional<RuntimeRange> stubs;
@@ -137,7 +137,7 @@ std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
   {
     TargetMapper mapper(tracer, thread, mapped);
     stubs = mapper.map_code(code.stubs.size());
-    region = mapper.map_shared(sizeof(Workbench));
+    region = mapper.map_shared(sizeof(CalibrationMemory));
   }
   std::optional<ProbeCosts> costs;
   auto saved = thread.registers();
@@ -145,7 +145,7 @@ std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
     thread.leave_restartable_sequence(*saved);
     const auto bytes = code.stubs.link({.code = stubs->start, .control = region->remote()});
     if (bytes && thread.memory().write(stubs->start, *bytes)) {
-      detours.push_back(
+      calibration_runs.push_back(
           {*stubs, {region->remote(), region->remote(region->size())}, saved->dwarf()});
       costs = Calibration(tracer, thread, code, stubs->start, *region).measure(*saved);
       thread.set_registers(*saved);

@@ -74,9 +74,9 @@ size_t EventLogs::next_size(const ThreadLog& log) const {
 bool EventLogs::wants_memory(uint64_t thread_pointer) {
   const ThreadLog* log = find(thread_pointer);
   if (log == nullptr) {
-    return !pool_.has_room_for(kSmallestLog) || !pool_.has_room_for(sizeof(ThreadEntry));
+    return !pool_.can_allocate(kSmallestLog) || !pool_.can_allocate(sizeof(ThreadEntry));
   }
-  return pool_.size() < kGenerousPool && !pool_.has_room_for(next_size(*log));
+  return pool_.size() < kGenerousPool && !pool_.can_allocate(next_size(*log));
 }
 
 EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
@@ -155,7 +155,7 @@ std::optional<EventLogs::Mark> EventLogs::mark(pid_t tid) const {
   return Mark{log.blocks.back().remote(), log.latest_events().size(), read_cycle_counter()};
 }
 
-void EventLogs::excuse_since(pid_t tid, const Mark& mark) {
+void EventLogs::exclude_time_since(pid_t tid, const Mark& mark) {
   const auto found = by_tid_.find(tid);
   if (found == by_tid_.end()) return;
   ThreadLog& log = *found->second;

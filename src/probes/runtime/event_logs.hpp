@@ -35,7 +35,7 @@ class EventLogs {
     uint64_t time;
   };
   std::optional<Mark> mark(pid_t tid) const;
-  void excuse_since(pid_t tid, const Mark& mark);
+  void exclude_time_since(pid_t tid, const Mark& mark);
 
   // The C library gives a new thread the memory of one that has ended, maybe before we know.
   void start_thread(uint64_t thread_pointer);

@@ -26,7 +26,7 @@ void restore_saved_registers(Snapshot& snapshot, unsigned pushed) {
 
 }  // namespace
 
-std::vector<BytePatch> Planting::pending_one_shots() const {
+std::vector<BytePatch> InstalledPatch::pending_one_shots() const {
   std::vector<BytePatch> pending;
   for (size_t index = 0; index < module->one_shots_hit.size(); ++index) {
     if (!module->one_shots_hit[index]) pending.push_back((*module->patch.one_shots)[index]);
@@ -34,10 +34,10 @@ std::vector<BytePatch> Planting::pending_one_shots() const {
   return pending;
 }
 
-bool Planting::is_still_in(const TargetMemory& memory) const {
+bool InstalledPatch::is_still_in(const TargetMemory& memory) const {
   constexpr size_t kSamples = 32;
-  const std::vector<BytePatch>& patches = doors->empty() ? *module->patch.one_shots : *doors;
-  bool has_ours = doors->empty();  // One-shot breakpoints may be gone here, yet not everywhere.
+  const std::vector<BytePatch>& patches = bytes->empty() ? *module->patch.one_shots : *bytes;
+  bool has_ours = bytes->empty();  // One-shot breakpoints may be gone here, yet not everywhere.
   for (const BytePatch& patch : std::span(patches).first(std::min(kSamples, patches.size()))) {
     uint8_t byte = 0;
     if (!memory.read(placement.bias.to_runtime(patch.address), bytes_of(byte))) return false;
@@ -47,7 +47,7 @@ bool Planting::is_still_in(const TargetMemory& memory) const {
   return has_ours;
 }
 
-std::optional<RuntimeAddress> Planting::end_of_long_stretch(RuntimeAddress pc) const {
+std::optional<RuntimeAddress> InstalledPatch::end_of_long_stretch(RuntimeAddress pc) const {
   const auto offset = static_cast<uint32_t>(pc - stubs.start);
   const Origin origin = origin_of(pc);
   if (origin.pushed >= STUB_SKIPPED_STACK) {
@@ -58,7 +58,7 @@ std::optional<RuntimeAddress> Planting::end_of_long_stretch(RuntimeAddress pc) c
   return pc + moved->length;
 }
 
-bool Planting::has_just_trapped(RuntimeAddress pc) const {
+bool InstalledPatch::has_just_trapped(RuntimeAddress pc) const {
   const ElfAddress address = placement.bias.to_elf(pc - 1);
   if (const MovedInstruction* moved = breakpoint_at(address)) return moved->owns_next_byte;
   if (module->patch.one_shot_at(address) == nullptr) return false;
@@ -68,7 +68,7 @@ bool Planting::has_just_trapped(RuntimeAddress pc) const {
   return instruction && instruction->length > 1;
 }
 
-bool Planting::translate(Snapshot& snapshot) const {
+bool InstalledPatch::translate(Snapshot& snapshot) const {
   DwarfRegisters& registers = snapshot.registers;
   const Abi abi = registers.abi;
   RuntimeAddress pc = registers.pc();
@@ -78,8 +78,8 @@ bool Planting::translate(Snapshot& snapshot) const {
     has_trapped = request_at(pc) != nullptr;
     pc = placement.bias.to_runtime(origin.address);
     restore_saved_registers(snapshot, origin.pushed);
-  } else if (const auto door = door_of_island(pc)) {
-    pc = *door;
+  } else if (const auto site = site_of_trampoline(pc)) {
+    pc = *site;
   } else if (has_just_trapped(pc)) {
     has_trapped = true;
     pc = pc - 1;

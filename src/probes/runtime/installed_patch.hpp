@@ -16,7 +16,7 @@ struct CounterBlock {
 };
 
 // One module's patch, as it stands in one address space.
-struct Planting {
+struct InstalledPatch {
   bool is_in_stubs(RuntimeAddress at) const { return stubs.contains(at); }
   Origin origin_of(RuntimeAddress pc) const {
     return module->patch.stubs.origin_at(static_cast<uint32_t>(pc - stubs.start));
@@ -28,24 +28,24 @@ struct Planting {
 
   // Whether a thread may be sent to the original of an instruction: no jump lies over it.
   bool is_resumable(ElfAddress address) const {
-    const ModulePatch::Cover* cover = module->patch.cover_at(address);
-    return cover == nullptr || demoted_doors.contains(cover->door) ||
-           module->patch.doors[cover->door].address == address;
+    const ModulePatch::Overwrite* overwrite = module->patch.overwrite_at(address);
+    return overwrite == nullptr || trapping_sites.contains(overwrite->site) ||
+           module->patch.patch_sites[overwrite->site].address == address;
   }
 
   // The moved instruction at `address`, if it has an int3 on it.
   const MovedInstruction* breakpoint_at(ElfAddress address) const {
-    const ModulePatch::Cover* cover = module->patch.cover_at(address);
-    if (cover != nullptr && !demoted_doors.contains(cover->door)) return nullptr;
+    const ModulePatch::Overwrite* overwrite = module->patch.overwrite_at(address);
+    if (overwrite != nullptr && !trapping_sites.contains(overwrite->site)) return nullptr;
     return module->patch.moved_at(address);
   }
 
-  std::optional<RuntimeAddress> door_of_island(RuntimeAddress pc) const {
-    const ModulePatch::Cover* cover = module->patch.cover_at(placement.bias.to_elf(pc));
-    if (cover == nullptr || demoted_doors.contains(cover->door)) return std::nullopt;
-    const Door& door = module->patch.doors[cover->door];
-    if (door.island != placement.bias.to_elf(pc)) return std::nullopt;
-    return placement.bias.to_runtime(door.address);
+  std::optional<RuntimeAddress> site_of_trampoline(RuntimeAddress pc) const {
+    const ModulePatch::Overwrite* overwrite = module->patch.overwrite_at(placement.bias.to_elf(pc));
+    if (overwrite == nullptr || trapping_sites.contains(overwrite->site)) return std::nullopt;
+    const PatchSite& site = module->patch.patch_sites[overwrite->site];
+    if (site.trampoline != placement.bias.to_elf(pc)) return std::nullopt;
+    return placement.bias.to_runtime(site.address);
   }
 
   std::vector<BytePatch> pending_one_shots() const;  // Those that no process has hit.
@@ -69,12 +69,12 @@ struct Planting {
   RuntimeRange arena;  // The stubs and then the counters.
   StubPlacement placement;
   std::shared_ptr<CounterBlock> counters;
-  BytePatches doors;
-  std::set<uint32_t> demoted_doors;
+  BytePatches bytes;  // The jumps and breakpoints that lead to the stubs.
+  std::set<uint32_t> trapping_sites;
 
   // Places in the stubs that have had an int3 for a moment, with their own bytes. Another thread
   // may have run into one, or forked a copy of it.
-  std::map<RuntimeAddress, uint8_t> former_stops;
+  std::map<RuntimeAddress, uint8_t> temporary_breakpoints;
 };
 
 }  // namespace sprof

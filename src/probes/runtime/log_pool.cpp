@@ -20,7 +20,7 @@ void LogPool::add(std::shared_ptr<SharedRegion> region) {
   chunks_.push_back(std::make_shared<Chunk>(Chunk{std::move(region)}));
 }
 
-bool LogPool::has_room_for(size_t size) const {
+bool LogPool::can_allocate(size_t size) const {
   return std::any_of(chunks_.begin(), chunks_.end(), [&](const auto& chunk) {
     return chunk->used + size <= chunk->region->size() || !chunk->free_offsets[size].empty();
   });

@@ -45,8 +45,8 @@ class LogPool {
   void add(std::shared_ptr<SharedRegion> region);
   size_t size() const { return size_; }
   size_t next_chunk_size() const { return std::clamp<size_t>(size_, 4 << 20, 32 << 20); }
-  bool has_room_for(size_t size) const;
-  Block take(size_t size);  // Empty if there is no room.
+  bool can_allocate(size_t size) const;
+  Block take(size_t size);  // Empty if there is no space.
 
  private:
   std::vector<std::shared_ptr<Chunk>> chunks_;

@@ -25,7 +25,7 @@ ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeRead
                sigtrap_,
                std::move(read_code),
                [this] { replay_timer_.call_in({}); },
-               [this](pid_t pid, const Planting& planting) { retire(pid, planting); }},
+               [this](pid_t pid, const InstalledPatch& installed) { retire(pid, installed); }},
       replay_timer_(loop,
                     [this] {
                       for (const auto& [pid, space] : spaces_) {
@@ -36,35 +36,35 @@ ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeRead
   inspection_timer_.call_in(kInspectionPeriod);
 }
 
-void ProbeEngine::harvest_all() {
+void ProbeEngine::collect_all() {
   if (results_are_held_) return;
   for (Process* process : context_.tracer.processes()) {
     if (const auto space = space_of(*process)) space->refresh_callers(*process);
   }
-  for (const auto& [pid, space] : spaces_) space->harvest();
+  for (const auto& [pid, space] : spaces_) space->collect();
 }
 
 ProbeCatalog& ProbeEngine::results() {
-  harvest_all();
+  collect_all();
   return catalog_;
 }
 
 void ProbeEngine::set_recording(bool is_recording) {
   if (catalog_.is_recording == is_recording) return;
-  harvest_all();
+  collect_all();
   catalog_.is_recording = is_recording;
   if (!is_recording) return;
   for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
 }
 
 void ProbeEngine::hold_results(bool is_held) {
-  harvest_all();
+  collect_all();
   results_are_held_ = is_held;
 }
 
 void ProbeEngine::clear() {
   const bool was_recording = std::exchange(catalog_.is_recording, false);
-  harvest_all();
+  collect_all();
   catalog_.clear_totals();
   catalog_.is_recording = was_recording;
   for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
@@ -82,9 +82,11 @@ void ProbeEngine::start(Process& process, pid_t tid, bool must_succeed) {
   spaces_[process.pid] = space;
   const auto failure = space->update(process, std::move(code));
   if (!failure || space_of(process) != space) return;  // It has ended, or called exec.
-  const auto& planted = space->plantings();
-  const auto is_wanted = [](const Planting& planting) { return planting.module->is_wanted; };
-  if (must_succeed && std::none_of(planted.begin(), planted.end(), is_wanted)) {
+  const auto& patches = space->patches();
+  const auto is_wanted = [](const InstalledPatch& installed) {
+    return installed.module->is_wanted;
+  };
+  if (must_succeed && std::none_of(patches.begin(), patches.end(), is_wanted)) {
     throw Error("{}", *failure);
   }
   context_.notes.add_loss(process.pid, *failure);
@@ -184,15 +186,15 @@ void ProbeEngine::leave(pid_t pid) {
   const auto entry = spaces_.extract(pid);
   if (!entry) return;
   const auto shares_it = [&](const auto& other) { return other.second == entry.mapped(); };
-  if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) entry.mapped()->harvest();
-  for (const Planting& planting : entry.mapped()->plantings()) retire(pid, planting);
+  if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) entry.mapped()->collect();
+  for (const InstalledPatch& installed : entry.mapped()->patches()) retire(pid, installed);
 }
 
-void ProbeEngine::retire(pid_t pid, const Planting& planting) {
+void ProbeEngine::retire(pid_t pid, const InstalledPatch& installed) {
   while (!retired_.empty() && now() - retired_.front().since > kLatestSample) retired_.pop_front();
-  retired_.push_back({pid, planting, now()});
-  retired_.back().planting.counters = nullptr;
-  retired_.back().planting.doors = nullptr;
+  retired_.push_back({pid, installed, now()});
+  retired_.back().installed.counters = nullptr;
+  retired_.back().installed.bytes = nullptr;
 }
 
 SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
@@ -206,7 +208,7 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
     return SignalFate::Suppress;
   }
   const auto corrected = space->prepare_for_signal(thread, info);
-  review(*space, &thread);  // Walking out of a stub may have passed a hook.
+  review(*space, &thread);  // Stepping out of a stub may have passed a hook.
   if (corrected && !is_trap) {
     Stepper::enter_handler(context_.tracer, thread, *corrected);
     return SignalFate::Suppress;
@@ -233,7 +235,7 @@ void ProbeEngine::before_release(Process& process) {
   // Freezing may have shown us a vfork, whose child has lost its probes too.
   std::erase_if(spaces_, [&](const auto& entry) {
     if (entry.second != space) return false;
-    for (const Planting& planting : space->plantings()) retire(entry.first, planting);
+    for (const InstalledPatch& installed : space->patches()) retire(entry.first, installed);
     return true;
   });
 }
@@ -241,23 +243,23 @@ void ProbeEngine::before_release(Process& process) {
 bool ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
   if (snapshot.registers.sp() == RemoteCalls::kStackPointer) return true;
   const RuntimeAddress pc = snapshot.registers.pc();
-  for (const Detour& detour : context_.detours) {
-    if (!detour.code.contains(pc) || !detour.stack.contains(snapshot.registers.sp())) continue;
-    snapshot = {detour.registers};
+  for (const CalibrationRun& run : context_.calibration_runs) {
+    if (!run.code.contains(pc) || !run.stack.contains(snapshot.registers.sp())) continue;
+    snapshot = {run.registers};
     return true;
   }
   if (const auto found = spaces_.find(pid); found != spaces_.end()) {
-    for (const Planting& planting : found->second->plantings()) {
-      if (planting.is_in_stubs(pc) || planting.code.contains(pc)) {
-        return planting.translate(snapshot);
+    for (const InstalledPatch& installed : found->second->patches()) {
+      if (installed.is_in_stubs(pc) || installed.code.contains(pc)) {
+        return installed.translate(snapshot);
       }
     }
   }
   for (const Retired& retired : retired_) {
-    const Planting& planting = retired.planting;
-    if (retired.pid != pid || !(planting.is_in_stubs(pc) || planting.code.contains(pc))) continue;
+    const InstalledPatch& installed = retired.installed;
+    if (retired.pid != pid || !(installed.is_in_stubs(pc) || installed.code.contains(pc))) continue;
     if (!spaces_.contains(pid) || now() - retired.since <= kLatestSample) {
-      return planting.translate(snapshot);
+      return installed.translate(snapshot);
     }
   }
   return false;

@@ -7,7 +7,7 @@
 
 namespace sprof {
 
-// Plants the probes that were asked for in every traced process, and gathers what they count.
+// Installs the probes that were asked for in every traced process, and gathers what they count.
 // It starts paused.
 class ProbeEngine : public TraceObserver {
  public:
@@ -41,15 +41,15 @@ class ProbeEngine : public TraceObserver {
  private:
   struct Retired {
     pid_t pid;
-    Planting planting;
+    InstalledPatch installed;
     Instant since;
   };
 
   std::shared_ptr<ProbedSpace> space_of(const Process& process) const;
   void start(Process& process, pid_t tid, bool must_succeed);
-  void retire(pid_t pid, const Planting& planting);
+  void retire(pid_t pid, const InstalledPatch& installed);
   void leave(pid_t pid);
-  void harvest_all();
+  void collect_all();
   void review(ProbedSpace& space, Thread* trapped);
   void withdraw_where_needed();
   void inspect_all();

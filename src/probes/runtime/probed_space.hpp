@@ -21,30 +21,31 @@ struct ProbeContext {
   ProbeCatalog& catalog;
   SigtrapKeeper& sigtrap;
   CodeReader read_code;
-  std::function<void()> replay_soon;                    // A full log is waiting.
-  std::function<void(pid_t, const Planting&)> retired;  // Late samples may still point into it.
-  std::vector<Detour> detours;
+  std::function<void()> replay_soon;  // A full log is waiting.
+  std::function<void(pid_t, const InstalledPatch&)>
+      retired;  // Late samples may still point into it.
+  std::vector<CalibrationRun> calibration_runs;
 };
 
 // The probes of one address space.
 //
-// No signal handler is ever given an address in a stub: the thread is walked out first. So handlers
-// can unwind, logs need no lock against them, and once every thread has been walked out at detach,
-// nothing refers to the stubs and they can be unmapped.
+// No signal handler is ever given an address in a stub: the thread is stepped out first. So
+// handlers can unwind, logs need no lock against them, and once every thread has been stepped out
+// at detach, nothing refers to the stubs and they can be unmapped.
 class ProbedSpace {
  public:
   ProbedSpace(ProbeContext& context, std::shared_ptr<AddressSpace> space);
   ProbedSpace(const ProbedSpace& parent, Thread& forked_child);
 
-  // probed_space.cpp: planting and removing.
-  // Makes the probes follow `code`. Gives the reason if some could not be planted.
+  // probed_space.cpp: installing and removing.
+  // Makes the probes follow `code`. Gives the reason if some could not be installed.
   std::optional<std::string> update(Process& process, std::vector<LoadedCode> code);
   bool is_untouched() const { return settled_.empty(); }
   bool is_updating() const { return is_updating_; }
   void expect_contention();
   void rearm_one_shots();
   void remove(Process& process);
-  const std::list<Planting>& plantings() const { return plantings_; }
+  const std::list<InstalledPatch>& patches() const { return patches_; }
 
   // probed_space_hazards.cpp: what the process does that probes cannot live with.
   // Once there is such a reason, the probes must be removed before a trapped thread goes on.
@@ -61,7 +62,7 @@ class ProbedSpace {
   std::optional<siginfo_t> prepare_for_signal(Thread& thread, siginfo_t info);
 
   // probed_space_totals.cpp: moving results into the catalog.
-  void harvest();
+  void collect();
   void refresh_callers(Process& process);
   EventLogs* logs() { return logs_.get(); }
 
@@ -86,8 +87,8 @@ class ProbedSpace {
   void take_own_arc_table(Thread& caller, const std::vector<Thread*>& threads);
   void start_logs(LogPool pool, Abi abi);
   std::optional<std::string> prepare(TargetMapper& mapper, const LoadedCode& code,
-                                     std::list<Planting>& ready);
-  void open_doors(Planting& planting, const std::vector<Thread*>& threads);
+                                     std::list<InstalledPatch>& ready);
+  void activate(InstalledPatch& installed, const std::vector<Thread*>& threads);
   void drop_unloaded(TargetMapper& mapper, pid_t pid, const std::vector<LoadedCode>& code);
   Obstacle obstacle_to_starting(const Thread& thread) const;
   void expect_closing();
@@ -97,28 +98,30 @@ class ProbedSpace {
   void publish_patched_ranges();
   bool can_spare_pages(RuntimeRange range) const;
   bool overlaps_patches(RuntimeRange range) const;
-  void arm_one_shots(const Planting& planting);
+  void arm_one_shots(const InstalledPatch& installed);
   template <typename Field>
   void write_control(size_t offset, Field value) {
     memory().write(control_ + offset, bytes_of(value));
   }
 
-  Planting* planting_with_stub(RuntimeAddress pc);
-  Planting* planting_with_code(RuntimeAddress pc);
+  InstalledPatch* patch_with_stub(RuntimeAddress pc);
+  InstalledPatch* patch_with_code(RuntimeAddress pc);
   bool claim_breakpoint(Thread& thread, Registers& registers);
   void serve(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze);
   void answer(Thread& thread, Registers& registers, StubTrap trap, bool may_freeze);
   void grow(Thread& thread, const std::function<bool()>& is_needed,
             const std::function<bool(TargetMapper&)>& map);
-  bool walk_out(Thread& thread, bool doors_stay);
-  std::optional<siginfo_t> run_to(Stepper& stepper, Planting& planting, RuntimeAddress end);
-  bool rewind_from_former_stop(Thread& thread, const Planting& planting, Registers registers);
-  RuntimeAddress show_fault_at_original(Thread& thread, Planting& planting, Registers registers);
-  void expect_restart(Thread& thread, const Planting& planting, Registers& registers);
+  bool step_out(Thread& thread, bool patches_stay);
+  std::optional<siginfo_t> run_to(Stepper& stepper, InstalledPatch& installed, RuntimeAddress end);
+  bool rewind_from_temporary_breakpoint(Thread& thread, const InstalledPatch& installed,
+                                        Registers registers);
+  RuntimeAddress show_fault_at_original(Thread& thread, InstalledPatch& installed,
+                                        Registers registers);
+  void expect_restart(Thread& thread, const InstalledPatch& installed, Registers& registers);
   void undo_merged_trap(Thread& thread, Registers registers);
-  void step_off_island(Thread& thread);
-  void demote(Planting& planting, uint32_t door);
-  void keep_resumable(Planting& planting, const std::vector<Thread*>& threads);
+  void step_off_trampoline(Thread& thread);
+  void convert_to_breakpoint(InstalledPatch& installed, uint32_t site);
+  void keep_resumable(InstalledPatch& installed, const std::vector<Thread*>& threads);
 
   ArcEnds arc_from(RuntimeAddress return_address, ProbeId callee) const;
   void add_calls(RuntimeAddress return_address, ProbeId callee, uint64_t calls);
@@ -129,12 +132,12 @@ class ProbedSpace {
   ProbeContext& context_;
   std::shared_ptr<AddressSpace> space_;
   std::vector<LoadedCode> code_;
-  std::set<std::pair<ModuleId, uint64_t>> settled_;  // With their bias: planted, or given up.
-  std::list<Planting> plantings_;
+  std::set<std::pair<ModuleId, uint64_t>> settled_;  // With their bias: installed, or given up.
+  std::list<InstalledPatch> patches_;
   PatchJournal journal_;
   std::vector<RuntimeRange> mapped_;
   RuntimeAddress control_;
-  std::shared_ptr<Lifeline> lifeline_;
+  std::shared_ptr<Watchdog> watchdog_;
   std::vector<std::shared_ptr<ArcTable>> arc_tables_;  // The last is in use.
   std::unique_ptr<EventLogs> logs_;
   std::unordered_map<pid_t, Retry> retries_;

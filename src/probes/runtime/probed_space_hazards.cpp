@@ -20,7 +20,7 @@ RuntimeRange pages_of(RuntimeRange range) {
 Obstacle ProbedSpace::reason_to_withdraw() const {
   if (reason_to_withdraw_) return reason_to_withdraw_;
   if (memory().has_lost_a_write()) return "sprof can no longer write to its memory";
-  if (lifeline_ && lifeline_->is_cut()) return "those of a related process had to be left in";
+  if (watchdog_ && watchdog_->has_expired()) return "those of a related process had to be left in";
   return std::nullopt;
 }
 
@@ -66,24 +66,24 @@ void ProbedSpace::before_restriction(const Thread& thread, int option, bool is_o
 // A page that is dropped or mapped anew comes back from the file, without our patches.
 void ProbedSpace::look_for_lost_probes() {
   if (is_updating_) return;
-  for (const Planting& planting : plantings_) {
-    const LoadBias bias = planting.placement.bias;
+  for (const InstalledPatch& installed : patches_) {
+    const LoadBias bias = installed.placement.bias;
     // During a pause, one-shot breakpoints go without being counted as hit.
-    if (PatchJournal::has_lost_a_page(memory(), bias, *planting.doors) ||
+    if (PatchJournal::has_lost_a_page(memory(), bias, *installed.bytes) ||
         (context_.catalog.is_recording &&
-         PatchJournal::has_lost_a_page(memory(), bias, planting.pending_one_shots()))) {
+         PatchJournal::has_lost_a_page(memory(), bias, installed.pending_one_shots()))) {
       give_up(fmt::format("it has reloaded code of {} from the file, and what ran there was missed",
-                          displayable(planting.module->binary->path())));
+                          displayable(installed.module->binary->path())));
     }
   }
 }
 
 void ProbedSpace::publish_patched_ranges() {
-  if (!lifeline_) return;
+  if (!watchdog_) return;
   StubControl::Ranges ranges{};
   size_t count = 0;
-  for (const Planting& planting : plantings_) {
-    for (const RuntimeRange range : {pages_of(planting.code), planting.arena}) {
+  for (const InstalledPatch& installed : patches_) {
+    for (const RuntimeRange range : {pages_of(installed.code), installed.arena}) {
       if (range.size() == 0) continue;
       // When the table is full, its last range takes in everything.
       const bool is_last = count + 2 == ranges.size();
@@ -97,15 +97,15 @@ void ProbedSpace::publish_patched_ranges() {
 
 // Dropping a file's code only saves memory, so the program cannot tell if that is left undone.
 bool ProbedSpace::can_spare_pages(RuntimeRange range) const {
-  return std::any_of(plantings_.begin(), plantings_.end(), [&](const Planting& planting) {
-    const RuntimeRange code = pages_of(planting.code);
+  return std::any_of(patches_.begin(), patches_.end(), [&](const InstalledPatch& installed) {
+    const RuntimeRange code = pages_of(installed.code);
     return code.start <= range.start && range.end <= code.end;
   });
 }
 
 bool ProbedSpace::overlaps_patches(RuntimeRange range) const {
-  return std::any_of(plantings_.begin(), plantings_.end(), [&](const Planting& planting) {
-    return pages_of(planting.code).overlaps(range) || planting.arena.overlaps(range);
+  return std::any_of(patches_.begin(), patches_.end(), [&](const InstalledPatch& installed) {
+    return pages_of(installed.code).overlaps(range) || installed.arena.overlaps(range);
   });
 }
 
@@ -113,20 +113,20 @@ bool ProbedSpace::overlaps_patches(RuntimeRange range) const {
 bool ProbedSpace::reload_patched_pages(Thread& caller) {
   TargetMapper mapper(context_.tracer, caller, mapped_);
   bool is_clean = true;
-  for (const Planting& planting : plantings_) {
+  for (const InstalledPatch& installed : patches_) {
     std::set<uint64_t> pages;
-    for (const BytePatches& patches : {planting.doors, planting.module->patch.one_shots}) {
+    for (const BytePatches& patches : {installed.bytes, installed.module->patch.one_shots}) {
       for (const BytePatch& patch : *patches) {
-        pages.insert(page_start(planting.placement.bias.to_runtime(patch.address).value));
+        pages.insert(page_start(installed.placement.bias.to_runtime(patch.address).value));
       }
     }
     for (const uint64_t page : pages) {
-      is_clean &= !planting.module->binary->has_text_relocations() &&
+      is_clean &= !installed.module->binary->has_text_relocations() &&
                   mapper.reload_from_file(RuntimeAddress(page));
     }
     // The file may be a copy that the program has made of its code, patches and all.
     is_clean &= memory().is_refused() ||
-                PatchJournal::is_pristine(memory(), planting.placement.bias, *planting.doors);
+                PatchJournal::is_pristine(memory(), installed.placement.bias, *installed.bytes);
   }
   return is_clean;
 }
@@ -134,8 +134,8 @@ bool ProbedSpace::reload_patched_pages(Thread& caller) {
 // PR_SET_TSC and strict seccomp make the instruction fault.
 bool ProbedSpace::claim_counter_fault(Thread& thread) {
   auto registers = thread.registers();
-  const Planting* planting = registers ? planting_with_stub(registers->pc()) : nullptr;
-  if (planting == nullptr || planting->origin_of(registers->pc()).pushed < STUB_SKIPPED_STACK ||
+  const InstalledPatch* installed = registers ? patch_with_stub(registers->pc()) : nullptr;
+  if (installed == nullptr || installed->origin_of(registers->pc()).pushed < STUB_SKIPPED_STACK ||
       memory().read_word(registers->pc(), sizeof kRdtsc) != kRdtsc) {
     return false;
   }

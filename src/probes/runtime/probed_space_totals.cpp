@@ -43,21 +43,21 @@ void ProbedSpace::refresh_callers(Process& process) {
   }
 }
 
-void ProbedSpace::harvest() {
+void ProbedSpace::collect() {
   ProbeCatalog& catalog = context_.catalog;
   for (const auto& table : arc_tables_) {
     table->take([this](RuntimeAddress site, ProbeId callee, uint64_t calls) {
       add_calls(site, callee, calls);
     });
   }
-  for (const Planting& planting : plantings_) {
-    if (!planting.counters) continue;
-    auto* counters = planting.counters->region->at<uint64_t>(0);
-    std::vector<uint64_t>& taken = planting.counters->taken;
+  for (const InstalledPatch& installed : patches_) {
+    if (!installed.counters) continue;
+    auto* counters = installed.counters->region->at<uint64_t>(0);
+    std::vector<uint64_t>& taken = installed.counters->taken;
     for (size_t index = 0; index < taken.size(); ++index) {
       const uint64_t count = std::atomic_ref(counters[index]).load(std::memory_order_relaxed);
       const uint64_t added = count - std::exchange(taken[index], count);
-      if (catalog.is_recording) planting.module->counters[index] += added;
+      if (catalog.is_recording) installed.module->counters[index] += added;
     }
   }
   if (!logs_) return;

@@ -11,25 +11,27 @@ uint64_t word_in(const Registers& registers, uint64_t value) {
 
 }  // namespace
 
-Planting* ProbedSpace::planting_with_stub(RuntimeAddress pc) {
-  const auto found = std::find_if(plantings_.begin(), plantings_.end(),
-                                  [&](const Planting& each) { return each.is_in_stubs(pc); });
-  return found != plantings_.end() ? &*found : nullptr;
+InstalledPatch* ProbedSpace::patch_with_stub(RuntimeAddress pc) {
+  const auto found = std::find_if(patches_.begin(), patches_.end(),
+                                  [&](const InstalledPatch& each) { return each.is_in_stubs(pc); });
+  return found != patches_.end() ? &*found : nullptr;
 }
 
-Planting* ProbedSpace::planting_with_code(RuntimeAddress pc) {
-  const auto found = std::find_if(plantings_.begin(), plantings_.end(),
-                                  [&](const Planting& each) { return each.code.contains(pc); });
-  return found != plantings_.end() ? &*found : nullptr;
+InstalledPatch* ProbedSpace::patch_with_code(RuntimeAddress pc) {
+  const auto found =
+      std::find_if(patches_.begin(), patches_.end(),
+                   [&](const InstalledPatch& each) { return each.code.contains(pc); });
+  return found != patches_.end() ? &*found : nullptr;
 }
 
 bool ProbedSpace::claim_trap(Thread& thread) {
   auto registers = thread.registers();
   if (!registers) return false;
   // By the int3 itself, which may be the last byte of the stubs.
-  if (const Planting* planting = planting_with_stub(registers->pc() - 1)) {
-    const StubTrap* trap = planting->request_at(registers->pc());
-    if (trap == nullptr && !rewind_from_former_stop(thread, *planting, *registers)) return false;
+  if (const InstalledPatch* installed = patch_with_stub(registers->pc() - 1)) {
+    const StubTrap* trap = installed->request_at(registers->pc());
+    if (trap == nullptr && !rewind_from_temporary_breakpoint(thread, *installed, *registers))
+      return false;
     context_.sigtrap.after_our_trap(thread);
     if (trap != nullptr) serve(thread, *registers, *trap, true);
     return true;
@@ -41,14 +43,14 @@ bool ProbedSpace::claim_trap(Thread& thread) {
 }
 
 bool ProbedSpace::claim_breakpoint(Thread& thread, Registers& registers) {
-  Planting* planting = planting_with_code(registers.pc() - 1);
-  if (planting == nullptr) return false;
-  ProbedModule& module = *planting->module;
-  const LoadBias bias = planting->placement.bias;
+  InstalledPatch* installed = patch_with_code(registers.pc() - 1);
+  if (installed == nullptr) return false;
+  ProbedModule& module = *installed->module;
+  const LoadBias bias = installed->placement.bias;
   registers.raw.rip -= 1;
   const ElfAddress address = bias.to_elf(registers.pc());
 
-  if (const MovedInstruction* moved = planting->breakpoint_at(address)) {
+  if (const MovedInstruction* moved = installed->breakpoint_at(address)) {
     const auto retry = retries_.find(thread.tid);
     const bool is_retry = retry != retries_.end() && retry->second.matches(registers);
     if (logs_) logs_->note_breakpoint(thread.tid, moved->logs_at_once && !is_retry);
@@ -57,7 +59,7 @@ bool ProbedSpace::claim_breakpoint(Thread& thread, Registers& registers) {
       registers.raw.rip = retry->second.copy.value;
       retries_.erase(retry);
     } else {
-      registers.raw.rip = planting->stubs.start.value + moved->before;
+      registers.raw.rip = installed->stubs.start.value + moved->before;
     }
     return true;
   }
@@ -133,7 +135,7 @@ void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bo
       if (const auto failure = update(process, std::move(code))) {
         context_.notes.add_loss(process.pid, *failure);
       }
-      if (mark) logs_->excuse_since(thread.tid, *mark);
+      if (mark) logs_->exclude_time_since(thread.tid, *mark);
       break;
     }
     case StubRequest::SigtrapAction:

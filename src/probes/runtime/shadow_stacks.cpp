@@ -165,14 +165,14 @@ void ShadowStacks::leave(Stack& stack, const LogEvent& event) {
   park_below(stack, event.sp);  // It was entered before the probes were there.
 }
 
-[[gnu::noinline]] void ShadowStacks::make_room_for(Stack& stack, ProbeId function) {
+[[gnu::noinline]] void ShadowStacks::grow_tables_for(Stack& stack, ProbeId function) {
   stack.depths_.resize(function + 1);
   tally_.functions.resize(std::max(tally_.functions.size(), stack.depths_.size()));
   recent_arcs_.resize(tally_.functions.size());
 }
 
 void ShadowStacks::push(Stack& stack, const Frame& frame) {
-  if (frame.function >= stack.depths_.size()) make_room_for(stack, frame.function);
+  if (frame.function >= stack.depths_.size()) grow_tables_for(stack, frame.function);
   ++stack.depths_[frame.function];
   stack.frames_.push_back(frame);
 }

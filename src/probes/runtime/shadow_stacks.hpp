@@ -111,7 +111,7 @@ class ShadowStacks {
   void enter(Stack& stack, const LogEvent& event);
   void leave(Stack& stack, const LogEvent& event);
   void leave_out_of_order(Stack& stack, const LogEvent& event);
-  void make_room_for(Stack& stack, ProbeId function);
+  void grow_tables_for(Stack& stack, ProbeId function);
   void push(Stack& stack, const Frame& frame);
   void pop(Stack& stack);
   void count_time(Stack& stack, Frame& frame);

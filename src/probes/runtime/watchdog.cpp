@@ -6,9 +6,9 @@
 
 namespace sprof {
 
-static_assert(sizeof(pthread_mutex_t) <= Lifeline::kSize);
+static_assert(sizeof(pthread_mutex_t) <= Watchdog::kSize);
 
-Lifeline::Lifeline(std::shared_ptr<SharedRegion> region) : region_(std::move(region)) {
+Watchdog::Watchdog(std::shared_ptr<SharedRegion> region) : region_(std::move(region)) {
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
@@ -17,8 +17,8 @@ Lifeline::Lifeline(std::shared_ptr<SharedRegion> region) : region_(std::move(reg
   pthread_mutex_lock(region_->at<pthread_mutex_t>(0));
 }
 
-void Lifeline::cut() {
-  if (!std::exchange(is_cut_, true)) pthread_mutex_unlock(region_->at<pthread_mutex_t>(0));
+void Watchdog::expire() {
+  if (!std::exchange(has_expired_, true)) pthread_mutex_unlock(region_->at<pthread_mutex_t>(0));
 }
 
 }  // namespace sprof

@@ -8,18 +8,18 @@ namespace sprof {
 
 // A robust mutex that we hold in the target's view. The kernel takes our id out of it if we die,
 // however that happens, and stubs look there before they trap.
-class Lifeline {
+class Watchdog {
  public:
   static constexpr size_t kSize = 64;
 
-  explicit Lifeline(std::shared_ptr<SharedRegion> region);  // It takes the region's first bytes.
-  Lifeline(const Lifeline&) = delete;
-  Lifeline& operator=(const Lifeline&) = delete;
-  ~Lifeline() { cut(); }
+  explicit Watchdog(std::shared_ptr<SharedRegion> region);  // It takes the region's first bytes.
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog() { expire(); }
 
   // From then on no stub traps, in any process that shares it.
-  void cut();
-  bool is_cut() const { return is_cut_; }
+  void expire();
+  bool has_expired() const { return has_expired_; }
 
   // Of the futex word, which is the mutex's first in glibc and its second in musl.
 #ifdef __GLIBC__
@@ -34,7 +34,7 @@ class Lifeline {
 
  private:
   std::shared_ptr<SharedRegion> region_;
-  bool is_cut_ = false;
+  bool has_expired_ = false;
 };
 
 }  // namespace sprof
