@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "arch/x86/abi.hpp"
+#include "base/result.hpp"
 #include "os/procfs.hpp"
 
 namespace sprof {
@@ -16,6 +17,11 @@ struct Thread;
 
 // Why something cannot be done, and what would help. Empty if it can.
 using Obstacle = std::optional<std::string>;
+
+inline Result<> as_result(const Obstacle& obstacle) {
+  if (!obstacle) return {};
+  return obstacle->empty() ? Failure::process_ended() : Failure(*obstacle);
+}
 
 // What this kernel, sandbox and user let us do with one process. The tracer, the clocks, the probes
 // and `doctor` all ask here. A process can change the answers with any system call, unseen, so an
@@ -51,6 +57,13 @@ class Access {
   bool has_locking_limit() const;
   bool has_locked_memory() const { return status_ && status_->locked_bytes != 0; }
   Obstacle to_map(uint64_t bytes) const;
+
+  Result<> can_inspect() const { return as_result(to_inspect()); }
+  Result<> can_arm_timer() const { return as_result(to_arm_timer()); }
+  Result<> can_install_probes() const { return as_result(to_plant_probes()); }
+  Result<> can_keep_probes() const { return as_result(to_keep_probes()); }
+  Result<> can_time_calls() const { return as_result(to_time_calls()); }
+  Result<> can_map(uint64_t bytes) const { return as_result(to_map(bytes)); }
 
  private:
   enum class Filters { None, Ours, Unknown };

@@ -43,6 +43,9 @@ struct Process {
   bool had_unknown_filter = false;       // At attach.
   bool has_endangered_sleepers = false;  // It gets ignored signals under a filter that is unknown.
 
+  bool is_recorded() const { return is_followed; }
+  bool is_named() const { return is_named_target; }
+  bool is_launching() const { return is_being_launched; }
   bool is_measured() const { return is_followed && !is_being_launched; }
 };
 

@@ -32,14 +32,17 @@ class Tracer {
   void add_observer(TraceObserver& observer) { observers_.push_back(&observer); }
 
   // Hears of every process that ends as our child or tracee, traced or not, before it is reaped.
-  std::function<void(pid_t, const siginfo_t&)> on_exit;
+  std::function<void(pid_t, const siginfo_t&)> on_exit = [](pid_t, const siginfo_t&) {};
 
   // Why the program of this thread must run untraced, if it must.
-  std::function<std::optional<std::string>(pid_t)> reason_to_release;
+  std::function<std::optional<std::string>(pid_t)> reason_to_release = [](pid_t) {
+    return std::nullopt;
+  };
 
   // These stop nothing. They give the reason for a refusal, which is empty if the task has ended.
   enum class Role { Launched, Named, Descendant };
   std::optional<std::string> seize_process(pid_t pid, Role role);
+  Result<> trace_process(pid_t pid, Role role) { return as_result(seize_process(pid, role)); }
   std::optional<std::string> seize_thread(pid_t pid, pid_t tid);  // Until it ends or execs.
 
   Thread* find_thread(pid_t tid);

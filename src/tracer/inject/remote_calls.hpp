@@ -30,6 +30,7 @@ class RemoteCalls {
 
   // Why no call can be made, such as a seccomp filter that might kill the target for it.
   const Obstacle& obstacle() const { return obstacle_; }
+  Result<> can_call() const { return as_result(obstacle_); }
 
   // `name` is the kernel's for this ABI ("mmap2" on i386). Gives the result or -errno; -ESRCH if
   // the thread has died and -EPERM if there is an obstacle.
