@@ -12,6 +12,7 @@ namespace sprof {
 // A sleeping thread reveals only some of them.
 struct DwarfRegisters {
   static constexpr unsigned kCount = 17;
+  static constexpr unsigned kResult = 0;  // Of a function or a system call.
   static constexpr unsigned pc_number(Abi abi) { return abi == Abi::X86_64 ? 16 : 8; }
   static constexpr unsigned sp_number(Abi abi) { return abi == Abi::X86_64 ? 7 : 4; }
   static constexpr unsigned fp_number(Abi abi) { return abi == Abi::X86_64 ? 6 : 5; }

@@ -15,6 +15,8 @@ struct Registers {
   Abi abi() const;
   RuntimeAddress pc() const { return RuntimeAddress(raw.rip); }
   RuntimeAddress sp() const { return RuntimeAddress(raw.rsp); }
+  void set_pc(RuntimeAddress address) { raw.rip = address.value; }
+  void set_sp(RuntimeAddress address) { raw.rsp = address.value; }
   DwarfRegisters dwarf() const;
 
   // The system call that the thread is entering or leaving; negative when there is none.

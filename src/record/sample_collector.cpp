@@ -45,7 +45,8 @@ std::optional<std::string> title_now(pid_t tid) {
 // During exec and exit, the kernel works for a thread that has no user code or stack.
 bool has_no_user_side(const RawSample& sample, const Frame& leaf) {
   const DwarfRegisters& registers = sample.snapshot.registers;
-  const bool is_in_system_call = static_cast<int32_t>(registers.values[0]) == -ENOSYS;
+  const bool is_in_system_call =
+      static_cast<int32_t>(registers.values[DwarfRegisters::kResult]) == -ENOSYS;
   return sample.in_kernel &&
          (leaf.module == kNoModule || (sample.snapshot.stack.empty() && is_in_system_call));
 }
@@ -226,7 +227,7 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
 SampleOutcome SampleCollector::on_sample(RawSample& sample) {
   std::optional<Walk> walked = walk(sample);
   if (!walked) {
-    on_own_work(sample.task, sample.cpu);
+    on_own_work(sample.task, TimeSpan::ending_at(sample.time, sample.cpu));
     return {};
   }
   const ThreadState state = sample.in_kernel ? ThreadState::InKernel : ThreadState::Running;
@@ -253,13 +254,21 @@ void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds r
   store_.add_progress(id_of(task), running);
 }
 
-void SampleCollector::on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
-                               nanoseconds time) {
-  if (find_thread(task) != nullptr) store_.add_delay(id_of(task), delay, place, time);
+void SampleCollector::on_own_work(TaskId task, TimeSpan span) {
+  store_.add_own_work(id_of(task), span.length());
 }
 
-void SampleCollector::on_delay_in_run(TaskId task, Delay delay, nanoseconds time) {
-  if (find_thread(task) != nullptr) store_.add_delay_in_run(id_of(task), delay, time);
+void SampleCollector::on_waited(WaitId wait, const WaitPart& part) {
+  store_.add_waiting(wait, part.span.length());
+}
+
+void SampleCollector::on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
+                               TimeSpan span) {
+  if (find_thread(task) != nullptr) store_.add_delay(id_of(task), delay, place, span.length());
+}
+
+void SampleCollector::on_delay_in_run(TaskId task, Delay delay, TimeSpan span) {
+  if (find_thread(task) != nullptr) store_.add_delay_in_run(id_of(task), delay, span.length());
 }
 
 void SampleCollector::on_task_born(TaskId task, Instant time) {

@@ -34,13 +34,13 @@ class SampleCollector : public SampleSink {
   void on_events_missed() override;
   void on_samples_lost(uint64_t count, nanoseconds cpu) override { store_.add_lost(count, cpu); }
   SampleOutcome on_sample(RawSample& sample) override;
-  void on_own_work(TaskId task, nanoseconds cpu) override { store_.add_own_work(id_of(task), cpu); }
+  void on_own_work(TaskId task, TimeSpan span) override;
   void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) override;
   std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) override;
   WaitId on_hidden_sleep(TaskId task) override { return store_.add_hidden_sleep(id_of(task)); }
-  void on_waited(WaitId wait, nanoseconds time) override { store_.add_waiting(wait, time); }
-  void on_delay(TaskId task, Delay delay, std::optional<WaitId> place, nanoseconds time) override;
-  void on_delay_in_run(TaskId task, Delay delay, nanoseconds time) override;
+  void on_waited(WaitId wait, const WaitPart& part) override;
+  void on_delay(TaskId task, Delay delay, std::optional<WaitId> place, TimeSpan span) override;
+  void on_delay_in_run(TaskId task, Delay delay, TimeSpan span) override;
   void on_task_born(TaskId task, Instant time) override;
   void on_task_died(TaskId task, Instant time) override;
   void on_paused() override;

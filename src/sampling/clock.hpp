@@ -15,10 +15,21 @@ struct TaskId {
   pid_t tid = 0;
 };
 
+// All times are on CLOCK_MONOTONIC.
+struct TimeSpan {
+  Instant begin;
+  Instant end;
+
+  static TimeSpan starting_at(Instant begin, nanoseconds length) { return {begin, begin + length}; }
+  static TimeSpan ending_at(Instant end, nanoseconds length) { return {end - length, end}; }
+  nanoseconds length() const { return end - begin; }
+};
+
 struct RawSample {
   TaskId task;
+  Instant time;  // A moment at which the thread had this very stack.
   Snapshot snapshot;
-  nanoseconds cpu{};
+  nanoseconds cpu{};  // Used before `time`, though not always just before.
   bool in_kernel = false;
   bool is_live = false;  // Taken just now, so /proc describes it; else the events before it do.
 };
@@ -32,6 +43,12 @@ struct SampleOutcome {
 
 // A place where a thread was off its CPU. It is good until the recording is next cleared.
 using WaitId = size_t;
+
+// A part of one sleep. The parts come in order, and each begins where the last one ended.
+struct WaitPart {
+  TimeSpan span;
+  pid_t lock_holder = 0;  // The thread that held the lock which it waited for, where that is known.
+};
 
 // What kept a thread that was not asleep from running.
 enum class Delay { WaitingForCpu, StoppedBySprof };
@@ -49,18 +66,18 @@ class SampleSink {
   virtual void on_events_missed() = 0;
   virtual void on_samples_lost(uint64_t count, nanoseconds cpu) = 0;
   virtual SampleOutcome on_sample(RawSample& sample) = 0;
-  virtual void on_own_work(TaskId task, nanoseconds cpu) = 0;  // The thread ran for sprof.
+  virtual void on_own_work(TaskId task, TimeSpan span) = 0;  // The thread ran for sprof.
 
   // Wall time. Elapsed time that no sample or wait covers is shown as unsampled.
   virtual void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) = 0;
   virtual std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) = 0;
   virtual WaitId on_hidden_sleep(TaskId task) = 0;
-  virtual void on_waited(WaitId wait, nanoseconds time) = 0;
+  virtual void on_waited(WaitId wait, const WaitPart& part) = 0;
 
   // A delay in a known place or in none; or wherever the thread was running at about that time.
-  virtual void on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
-                        nanoseconds time) = 0;
-  virtual void on_delay_in_run(TaskId task, Delay delay, nanoseconds time) = 0;
+  // Its length is exact, and its position is good to the time between two looks.
+  virtual void on_delay(TaskId task, Delay delay, std::optional<WaitId> place, TimeSpan span) = 0;
+  virtual void on_delay_in_run(TaskId task, Delay delay, TimeSpan span) = 0;
 
   // For a clock that hears of tasks late: after on_task_start, and before on_task_end.
   virtual void on_task_born(TaskId task, Instant time) = 0;

@@ -119,12 +119,12 @@ void DeepStacks::arrange_signal(pid_t tid, Deep& deep) {
   }
 }
 
-bool DeepStacks::replaces(const RawSample& sample, Instant time) {
+bool DeepStacks::replaces(const RawSample& sample) {
   const auto found = threads_.find(sample.task.tid);
   if (found == threads_.end()) return false;
   Deep& deep = found->second;
   if (deep.suspicion > 0) --deep.suspicion;
-  if (time < deep.since || time > deep.until) return false;
+  if (sample.time < deep.since || sample.time > deep.until) return false;
   if (deep.signal == 0) return true;
   if (sample.in_kernel) return false;
   if (deep.event && ++deep.samples_since_stop % kSamplesBeforeCheckingMask == 0 &&

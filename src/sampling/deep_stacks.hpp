@@ -19,7 +19,7 @@ class DeepStacks : public TraceObserver {
   void forget(pid_t tid);
 
   // Whether a sample from the ring is to be dropped, since a stop covers its time.
-  bool replaces(const RawSample& sample, Instant time);
+  bool replaces(const RawSample& sample);
 
   void resume() { sampler_.resume(); }
   void pause();

@@ -288,10 +288,10 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
   const auto [counted, is_first] = event_of_thread_.try_emplace({sample.task.tid, cpu}, event_id);
   if (counted->second != event_id) return;
   if (is_first) tasks_.add(sample.task);
-  if (deep_stacks_.replaces(sample, record_time(record))) return;
+  if (deep_stacks_.replaces(sample)) return;
   sample.cpu = context_.period;
   if (settings_.wants_stacks && sample.snapshot.stack.size() > events_.window() / 2) {
-    calm_from_ = record_time(record) + kCalmAfter;
+    calm_from_ = sample.time + kCalmAfter;
   }
   const bool has_stack = !sample.snapshot.stack.empty();
   if (context_.sink.on_sample(sample).lacked_stack && has_stack && settings_.wants_stacks) {

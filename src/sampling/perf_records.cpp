@@ -61,7 +61,7 @@ PerfSample parse_sample(std::string_view record) {
   sample.in_kernel =
       (header_of(record).misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   sample.task = reader.read<TaskId>();
-  reader.read<uint64_t>();
+  sample.time = Instant(nanoseconds(reader.read<int64_t>()));
   parsed.event_id = reader.read<uint64_t>();
   if (reader.read<uint64_t>() == PERF_SAMPLE_REGS_ABI_NONE) return parsed;
   Registers registers;

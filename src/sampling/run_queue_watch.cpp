@@ -73,7 +73,8 @@ void RunQueueWatch::advance(const SchedulerTimes& times, Switches switches, bool
   const int64_t arrivals = growth(times_.slices, times.slices);
   const int64_t sleeps = growth(switches_.sleeps, switches.sleeps);
   const int64_t departures = sleeps + growth(switches_.preemptions, switches.preemptions);
-  const bool has_run = times.running != times_.running;
+  const nanoseconds running = times.running - times_.running;
+  const bool has_run = running != 0ns;
   nanoseconds queued = std::clamp(times.queued - times_.queued, 0ns, time - settled_at_);
   if (queued >= kWaitWorthAnUnwind) crowded_until_ = time + kCrowdLasts;
   times_ = times;
@@ -84,12 +85,12 @@ void RunQueueWatch::advance(const SchedulerTimes& times, Switches switches, bool
   if (place_ != Place::OnCpu) {
     const nanoseconds first =
         arrivals <= 1 ? queued : std::clamp(seen_queued_, queued / arrivals, queued);
-    report(place_, first);
     queued -= first;
+    report(place_, TimeSpan::ending_at(time - std::clamp(running + queued, 0ns, elapsed), first));
     seen_queued_ = arrivals > 0 || has_run ? 0ns : std::max(0ns, seen_queued_ - first);
   }
   const bool has_woken_unseen = sleeps > (is_runnable ? 0 : 1);
-  report(has_woken_unseen ? Place::Unknown : Place::Preempted, queued);
+  report(has_woken_unseen ? Place::Unknown : Place::Preempted, TimeSpan::ending_at(time, queued));
 
   // The scheduler misses an arrival now and then, so the balance alone would drift.
   const bool is_on_cpu = is_runnable && ((place_ == Place::OnCpu ? 1 : 0) + arrivals > departures ||
@@ -103,16 +104,16 @@ void RunQueueWatch::advance(const SchedulerTimes& times, Switches switches, bool
 }
 
 void RunQueueWatch::settle() {
-  report(place_, std::exchange(seen_queued_, {}));
+  report(place_, TimeSpan::ending_at(seen_at_, std::exchange(seen_queued_, {})));
   settled_at_ = seen_at_;
 }
 
-void RunQueueWatch::report(Place place, nanoseconds time) {
-  if (time <= 0ns) return;
-  reported_ += time;
-  if (place == Place::Preempted) return sink_.on_delay_in_run(task_, Delay::WaitingForCpu, time);
+void RunQueueWatch::report(Place place, TimeSpan span) {
+  if (span.length() <= 0ns) return;
+  reported_ += span.length();
+  if (place == Place::Preempted) return sink_.on_delay_in_run(task_, Delay::WaitingForCpu, span);
   sink_.on_delay(task_, Delay::WaitingForCpu,
-                 place == Place::Known ? std::optional(wait_) : std::nullopt, time);
+                 place == Place::Known ? std::optional(wait_) : std::nullopt, span);
 }
 
 }  // namespace sprof

@@ -31,7 +31,7 @@ class RunQueueWatch {
   enum class Place { OnCpu, Preempted, Known, Unknown };
 
   void advance(const SchedulerTimes& times, Switches switches, bool is_runnable);
-  void report(Place place, nanoseconds time);
+  void report(Place place, TimeSpan span);
 
   SampleSink& sink_;
   TaskId task_;

@@ -70,7 +70,8 @@ void SleepSampler::account(const WatchedThread& seen, Sleeper& sleeper, const Sc
       std::clamp(sleeper.unclaimed_sleep, 0ns, std::min(elapsed, longest_wait));
   sleeper.unclaimed_sleep -= waited;
   if (seen.sleep.view == SleepView::Hidden) sleeper.hidden_sleep += waited;
-  context_.sink.on_waited(*sleeper.wait, waited);
+  context_.sink.on_waited(*sleeper.wait,
+                          {TimeSpan::starting_at(time - elapsed - sleeper.found_after, waited)});
 }
 
 // For a thread that has just been found asleep or stopped, and so has exact times. If it has not
@@ -82,7 +83,9 @@ nanoseconds SleepSampler::claim_halt_so_far(const WatchedThread& seen, Sleeper& 
   const bool is_only_one = sleeps <= std::exchange(sleeper.sleeps_at_last_halt, sleeps) + 1;
   nanoseconds missing = std::min(sleeper.unclaimed_sleep - sleeper.unclaimed_at_last_halt,
                                  sleeper.accounted - sleeper.last_runnable);
-  if (!is_only_one || missing < at_least) missing = {};
+  if (!is_only_one) missing = {};
+  sleeper.found_after = missing < at_least ? std::max(missing, 0ns) : 0ns;
+  if (missing < at_least) missing = {};
   sleeper.unclaimed_sleep -= missing;
   sleeper.unclaimed_at_last_halt = sleeper.unclaimed_sleep;
   return missing;
@@ -120,7 +123,8 @@ void SleepSampler::on_look(WatchedThread& seen) {
   sleeper.sleep = seen.sleep;
   sleeper.queue.set_place(*sleeper.wait);
   // The start of a wait is made up for at its end, unless this look came late.
-  context_.sink.on_waited(*sleeper.wait, claim_halt_so_far(seen, sleeper, kLateLook));
+  const nanoseconds so_far = claim_halt_so_far(seen, sleeper, kLateLook);
+  context_.sink.on_waited(*sleeper.wait, {TimeSpan::ending_at(sleeper.accounted, so_far)});
 }
 
 void SleepSampler::before_resuming(WatchedThread& seen, nanoseconds held) {
@@ -143,10 +147,11 @@ void SleepSampler::before_resuming(WatchedThread& seen, nanoseconds held) {
       is_interrupt || (thread->stop == StopKind::Signal && thread->signal_to_deliver == 0 &&
                        thread->signal_info().value_or(siginfo_t{}).si_signo != SIGTRAP);
   const TaskId task{seen.pid, seen.tid};
+  const TimeSpan span = TimeSpan::ending_at(sleeper.accounted, held);
   if (was_for_sample && !was_asleep && !sleeper.queue.place()) {
-    context_.sink.on_delay_in_run(task, Delay::StoppedBySprof, held);
+    context_.sink.on_delay_in_run(task, Delay::StoppedBySprof, span);
   } else {
-    context_.sink.on_delay(task, Delay::StoppedBySprof, sleeper.queue.place(), held);
+    context_.sink.on_delay(task, Delay::StoppedBySprof, sleeper.queue.place(), span);
   }
 }
 
@@ -204,8 +209,10 @@ void SleepSampler::capture(WatchedThread& seen, Sleeper& sleeper) {
 
 void SleepSampler::unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi,
                                   const TargetMemory& memory) {
-  RawSample sample{
-      .task = {seen.pid, seen.tid}, .snapshot = {.registers = {.abi = abi}}, .is_live = true};
+  RawSample sample{.task = {seen.pid, seen.tid},
+                   .time = sleeper.accounted,
+                   .snapshot = {.registers = {.abi = abi}},
+                   .is_live = true};
   DwarfRegisters& registers = sample.snapshot.registers;
   const auto& stopped = sleeper.at_last_stop;
   const bool is_where_it_stopped =
@@ -264,6 +271,7 @@ std::optional<WaitId> SleepSampler::unwind_stopped(const Thread& thread) {
     return std::nullopt;
   }
   RawSample sample{.task = {thread.process->pid, thread.tid},
+                   .time = now(),
                    .snapshot = {.registers = registers->dwarf()},
                    .is_live = true};
   read_stack_on_demand(sample.snapshot, thread.memory(), rest_of_stack_);

@@ -35,6 +35,7 @@ class SleepSampler : public Clock, public TraceObserver, public Activity::Listen
     Instant last_runnable = accounted;
     std::optional<WaitId> wait;
     Sleep sleep;                    // Of that wait.
+    nanoseconds found_after{};      // Its parts are moved back by this, to where it began.
     nanoseconds unclaimed_sleep{};  // Slept by the kernel's figures, and given to no wait yet.
     nanoseconds hidden_sleep{};
     uint64_t sleeps_at_last_halt = queue.sleeps();  // A halt: a sleep or a stop that we saw.

@@ -171,7 +171,9 @@ nanoseconds StopSampler::take_cpu_time(const WatchedThread& seen, Sampled& sampl
   const nanoseconds own_since = std::exchange(sampled.own_work_accounted, seen.own_work);
   if (sampled.fixed_weight) return *sampled.fixed_weight;
   const nanoseconds own_work = std::min(seen.own_work - own_since, until - since);
-  if (own_work > 0ns) context_.sink.on_own_work({seen.pid, seen.tid}, own_work);
+  if (own_work > 0ns) {
+    context_.sink.on_own_work({seen.pid, seen.tid}, TimeSpan::ending_at(now(), own_work));
+  }
   // Time after the interrupt was spent in the system call that the stop had to wait for.
   const bool went_unwatched =
       at_interrupt && at_interrupt->running - since - own_work >
@@ -184,6 +186,7 @@ nanoseconds StopSampler::take_cpu_time(const WatchedThread& seen, Sampled& sampl
 void StopSampler::take_sample(Thread& thread, Sampled& sampled, const Registers& registers,
                               nanoseconds cpu) {
   RawSample sample{.task = {thread.process->pid, thread.tid},
+                   .time = now(),
                    .snapshot = {.registers = registers.dwarf()},
                    .cpu = cpu,
                    .is_live = true};
