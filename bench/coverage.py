@@ -1,4 +1,4 @@
-"""What coverage costs, beside a native run and callgrind, and how long planting takes."""
+"""What coverage costs, beside a native run and callgrind, and how long its set-up takes."""
 
 import math
 from pathlib import Path
@@ -38,8 +38,8 @@ def overhead(scratch: Path) -> list[Row]:
     ]
 
 
-def planting(scratch: Path) -> list[Row]:
-    """Whole runs of a large program that exits at once: reading, planting and writing."""
+def setup_time(scratch: Path) -> list[Row]:
+    """Whole runs of a large program that exits at once: reading, patching and writing."""
     body = "".join(f"  if (x > {n})\n    x += {n};\n" for n in range(24))
     functions = [f"int f{n}(int x) {{\n{body}  return x; }}\n" for n in range(LINES // 50)]
     (scratch / "large.c").write_text("".join(functions) + "int main(void) { return 0; }\n")
@@ -54,10 +54,10 @@ def planting(scratch: Path) -> list[Row]:
         rounds=3,
     )
     return [
-        Row(f"{LINES:,} lines planted, {mode}", "s", figure, "the limit", Figure([2]), 1)
+        Row(f"{LINES:,} lines instrumented, {mode}", "s", figure, "the limit", Figure([2]), 1)
         for mode, figure in times.items()
     ]
 
 
 def measure(scratch: Path) -> list[Row]:
-    return overhead(scratch) + planting(scratch)
+    return overhead(scratch) + setup_time(scratch)

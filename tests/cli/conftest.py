@@ -22,7 +22,7 @@ def bits(request):
     return request.param
 
 
-# Clock, word size and standing. Each clock meets both word sizes; SPROF_FULL tries every triple.
+# Clock, word size and rights. Each clock gets both word sizes; SPROF_FULL tries every combination.
 SETUPS = [
     ("perf", "-m64", "invoker"),
     ("perf", "-m32", "user"),
@@ -33,11 +33,11 @@ SETUPS = [
 ]
 if FULL:
     SETUPS = [
-        (clock, size, standing)
+        (clock, size, rights)
         for clock in CLOCKS
         for size in WORD_SIZES
-        for standing in ["invoker", "user", "container"]
-        if (clock, standing) != ("perf", "container")
+        for rights in ["invoker", "user", "container"]
+        if (clock, rights) != ("perf", "container")
     ]
 
 
@@ -48,11 +48,11 @@ def rig(request, box):
 
 
 class Rig:
-    def __init__(self, box, clock, bits, standing):
+    def __init__(self, box, clock, bits, rights):
         self.box, self.clock, self.bits = box, clock, bits
-        if standing != "invoker":
+        if rights != "invoker":
             box.drop_privileges()
-        if standing == "container":
+        if rights == "container":
             box.refuse_calls("perf_event_open,process_vm_readv")
 
     def build(self, source, *flags, **options):

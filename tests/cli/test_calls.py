@@ -50,7 +50,7 @@ def attach(box, target, *options):
     sprof = box.start_sprof("attach", "-F0", *options, target.pid)
     wait_until(lambda: sprof.poll() is not None or "sprof" in "".join(maps_of(target.pid))
                and box.sprof("ctl", target.pid, "resume", status=None).returncode == 0
-               and code_of(target.pid) != before, "the probes are planted")
+               and code_of(target.pid) != before, "the probes are inserted")
     assert sprof.poll() is None, sprof.stderr.read()
     return sprof
 
@@ -151,7 +151,7 @@ def test_an_ifunc_that_may_leave_its_module_is_refused(box, bits, flags):
     assert "refused number: its ifunc resolver may pick another module's function" in summary
 
 
-def test_planting_a_library_is_not_charged_to_the_function_that_loads_it(box):
+def test_patching_a_library_is_not_charged_to_the_function_that_loads_it(box):
     program = box.build("probes/library_calls.c", "-m64", "-fno-plt")
     plugin = box.build("probes/plugin.c", "-m64", "-shared", "-fPIC", "-Wl,--no-as-needed",
                        "-lstdc++", name="libplugin.so")

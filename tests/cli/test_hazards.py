@@ -1,4 +1,4 @@
-"""Targets that sandbox themselves, close themselves to us, manage their pages or want to trace."""
+"""Targets that sandbox themselves, become non-dumpable, manage their pages or use ptrace."""
 
 import os
 import subprocess
@@ -33,7 +33,7 @@ def leaf_calls(box):
 
 @pytest.mark.parametrize("options", [*TRACING, PROBES["time"]])
 def test_sleeps_are_resumed_without_restart_syscall(user, bits, options):
-    """One that began its time again would take over 1.2 of it."""
+    """A wait whose timeout restarted would take over 1.2 times as long."""
     output = user.sprof("run", *options, user.build("hazards/sandboxed.c", bits), "sleeps").stdout
     shares = [float(word) for word in output.split()]
     assert len(shares) == 4 and all(0.999 <= share < 1.2 for share in shares), shares

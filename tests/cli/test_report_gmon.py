@@ -1,4 +1,4 @@
-"""sprof's gmon files without their companions: under gprof, and beside the wrong program."""
+"""sprof's gmon files without their pprof files: under gprof, and beside the wrong program."""
 
 import re
 

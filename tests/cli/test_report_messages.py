@@ -150,7 +150,7 @@ def test_an_incomplete_profile_says_so_everywhere(box):
         "incomplete"]
 
 
-def test_a_gmon_file_is_incomplete_without_its_companion(box):
+def test_a_gmon_file_is_incomplete_without_its_pprof_file(box):
     box.sprof("run", "-q", box.build("reports/phases.c"), 0.01, 0, 0)
     with_notes(INCOMPLETE).save(box.path / "cut")
     box.sprof("report", "gmon.out", "cut", "--format", "gmon", "--module", "phases", "-o", "lone")

@@ -182,9 +182,9 @@ def test_regions_and_the_overflow_bin(box, bits):
         assert summary["overflow_samples"] / summary["samples"] == approx(share, abs=0.1)
 
 
-def test_a_stray_frame_pointer_does_not_keep_a_thread_traced(box, bits):
-    """Stops are tried for 2,000 samples, half a second. The tolerance is a tenth of the looks."""
-    program = box.build("stray_frame_pointer.c", bits)
+def test_an_invalid_frame_pointer_does_not_keep_a_thread_traced(box, bits):
+    """Stops are tried for 2,000 samples, half a second. The tolerance is a tenth of its checks."""
+    program = box.build("invalid_frame_pointer.c", bits)
     result = box.sprof("run", "--clock", "perf", "-F", 4000, program)
     early, late = map(int, result.stdout.split())
     assert early > 0 and late <= 20

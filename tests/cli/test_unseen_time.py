@@ -85,7 +85,7 @@ def test_a_starved_thread_is_not_asleep(box, clock):
 def test_waits_too_short_to_see_are_not_added_to_a_long_one(user_rig):
     own, stacks, _ = record(user_rig, "--wall", "short_waits")
     nap = own["long_nap"]
-    # Its end is known only to within a look.
+    # Its end is known only to within one poll of /proc.
     assert with_leaf(stacks, "[syscall", "long_nap") < nap.elapsed + 0.012
     assert sum(time for _, time in stacks) > 0.95 * (nap.elapsed + own["tiny_naps"].elapsed)
 
