@@ -44,7 +44,9 @@ def test_lines_and_calls_equal_those_of_a_coverage_build(box, bits, mode):
     box.run("./instrumented")
     limit = 10**9 if mode else 1
     ours = lcov_info(box)
-    for name, lines in from_gcov(box, reference).items():
+    by_gcov = from_gcov(box, reference)
+    assert by_gcov["ledger.c"]
+    for name, lines in by_gcov.items():
         text = ["", *(SOURCES / name).read_text().splitlines()]
         # Labels have no code; docs/coverage.md explains the other two.
         lines = {n: c for n, c in lines.items() if not text[n].endswith((":", "past.", "twice."))}

@@ -30,7 +30,9 @@ def records(path, key):
 def check_rules(box):
     """With genhtml, and by lcov 2's rules in case this genhtml is older."""
     box.run("genhtml", "--branch-coverage", "-o", "html", "cov/lcov.info")
-    for text in (box.path / "cov/lcov.info").read_text().split("end_of_record")[:-1]:
+    files = (box.path / "cov/lcov.info").read_text().split("end_of_record")[:-1]
+    assert files
+    for text in files:
         (info := box.path / "one.info").write_text(text)
         lines = {int(line): int(count) for line, count in records(info, "DA")}
         calls = {name: int(count) for count, name in records(info, "FNDA")}

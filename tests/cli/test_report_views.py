@@ -199,7 +199,9 @@ def test_text_fits_the_terminal(box, columns):
     profile = format_one_profile().sample([["main"], ["関数" * 100]], 5, thread="x" * 200)
     profile.add([[f"level_{level}"] for level in range(100)], wall=500 * MS)
     path = profile.save(box.path / "wide")
-    for line in on_terminal(box, columns, "report", path, *VIEWS, NO_COLOR="1").splitlines():
+    shown = on_terminal(box, columns, "report", path, *VIEWS, NO_COLOR="1")
+    assert "関数" in shown and "level_" in shown
+    for line in shown.splitlines():
         wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in line)
         assert len(line) + wide <= columns, line
 
