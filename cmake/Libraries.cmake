@@ -39,6 +39,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(SYMBOL_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libdeflate liblzma libzstd)
 sprof_require("libdw (elfutils)" "${SYMBOL_LIBRARIES_libdw_VERSION}" 0.171)
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 # Debian keeps the header in a folder of its own; Red Hat and Alpine, with binutils' headers.
 find_file(DEMANGLE_HEADER NAMES libiberty/demangle.h demangle.h REQUIRED)

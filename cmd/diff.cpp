@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/tell_user.hpp"
-#include "cmd/subcommands.hpp"
-#include "cmd/view_options.hpp"
+#include "cmd/command.hpp"
+#include "cmd/view_flags.hpp"
 #include "formats/folded.hpp"
-#include "load/profile_loader.hpp"
+#include "load/diff_loader.hpp"
 #include "profile/compare/gate.hpp"
 #include "report/html/html.hpp"
 #include "report/html/svg.hpp"
@@ -21,12 +21,12 @@ constexpr const char* kDiffExamples = R"(Examples:
   sprof diff old.out new.out --fail-above 10  in CI: fail if it takes over 10% more time)";
 
 struct DiffOptions {
-  ViewOptions view;
+  ViewFlags view;
   std::vector<std::string> files;
   std::optional<double> fail_above;
 };
 
-std::string render_diff(const ViewOptions& view, const ProfileDiff& diff) {
+std::string render_diff(const ViewFlags& view, const ProfileDiff& diff) {
   if (view.format() == "json") return diff_json(diff, view.ranking());
   if (view.format() == "folded") {
     if (diff.is_incomplete()) tell_user(kIncompleteDiff);
@@ -45,22 +45,6 @@ bool grew_beyond(const ProfileDiff& diff, double percent) {
   return true;
 }
 
-// Two files, or one of folded text with two weights a line.
-std::pair<Profile, Profile> load_sides(ProfileLoader& loader, const std::vector<std::string>& paths,
-                                       const ViewOptions& view) {
-  if (paths.size() == 2) return {loader.load_sum({paths[0]}), loader.load_sum({paths[1]})};
-  try {
-    const std::string text = paths.size() == 1 ? read_profile_bytes(paths[0]) : "";
-    const double rate = view.read_options().folded_rate;
-    if (has_two_folded_weights(text)) {
-      return {read_folded(text, rate, "before"), read_folded(text, rate, "after")};
-    }
-  } catch (const Error& error) {
-    throw Error("cannot read {}: {}", paths[0], error.what());
-  }
-  throw UsageError("diff compares two profiles, not {}: sprof diff BEFORE AFTER", paths.size());
-}
-
 int run_diff(DiffOptions& options) {
   options.view.validate(options.files);
   if (options.fail_above && !(*options.fail_above >= 0)) {
@@ -68,7 +52,7 @@ int run_diff(DiffOptions& options) {
   }
   ProfileLoader loader(options.view.read_options(), options.view.uses_debuginfod());
   const std::vector<std::string> paths = loader.take_binaries(options.files);
-  auto [before, after] = load_sides(loader, paths, options.view);
+  auto [before, after] = load_diff_sides(loader, paths, options.view.read_options().folded_rate);
   loader.binaries().check_all_matched();
   if (options.fail_above && (before.samples.empty() || after.samples.empty())) {
     throw Error("--fail-above compares time, and {} has no samples",
@@ -98,17 +82,19 @@ int run_diff(DiffOptions& options) {
 }  // namespace
 
 Command diff_command() {
+  Command command("diff", "Show what changed between two profiles", kDiffExamples);
+  CLI::App& parser = *command.parser;
   const auto options = std::make_shared<DiffOptions>();
-  Command command{.name = "diff",
-                  .description = "Show what changed between two profiles",
-                  .examples = kDiffExamples,
-                  .options = {{"--fail-above", "PERCENT", &options->fail_above,
-                               "Exit with 1 if the total time grew by more than this"}},
-                  .failure_status = 2,
-                  .action = [options] { return run_diff(*options); }};
-  options->view.declare(command.options, {"text", "json", "folded", "html", "svg"});
-  command.options.push_back(
-      {"FILE", "", &options->files, "BEFORE and AFTER, and the ELF files of any gmon files"});
+  add_number(parser, "--fail-above", options->fail_above,
+             "Exit with 1 if the total time grew by more than this")
+      ->type_name("PERCENT");
+  options->view.declare(parser, {"text", "json", "folded", "html", "svg"});
+  parser
+      .add_option("FILE", options->files, "BEFORE and AFTER, and the ELF files of any gmon files")
+      ->type_name("")
+      ->take_all();
+  command.failure_status = 2;
+  command.action = [options] { return run_diff(*options); };
   return command;
 }
 

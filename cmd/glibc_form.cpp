@@ -1,6 +1,5 @@
-
 #include "base/text.hpp"
-#include "cmd/subcommands.hpp"
+#include "cmd/command.hpp"
 #include "load/binaries.hpp"
 
 namespace sprof {

@@ -22,42 +22,41 @@ std::optional<nanoseconds> time_option(const char* name, std::optional<double> s
 
 }  // namespace
 
-std::vector<Option> RecordingFlags::options() {
-  std::vector<Option> all{
-      {"-o,--output", "FILE", &output_,
-       "Profile to write (gmon.out); %p pid, %h host, %n dump number"},
-      {"-F,--frequency", "HZ", &frequency_,
-       "Samples per second of CPU time (997); 0 turns sampling off"},
-      {"--clock",
-       "CLOCK",
-       &clock_,
-       "What takes the samples; auto is perf if allowed, else ptrace",
-       {"auto", "perf", "ptrace", "itimer"}},
-      {"--wall", "", &wall_, "Measure elapsed time, of sleeping threads too"},
-      {"-d,--duration", "SECONDS", &duration_, "Stop recording after this long"},
-      {"--delay", "SECONDS", &delay_, "Start recording after this long"},
-      {"--paused", "", &paused_, "Start recording at 'sprof ctl PID resume'"},
-      {"--every", "SECONDS", &every_, "Write a numbered profile of each such interval"},
-      {"--no-follow", "", &no_follow_, "Leave child processes alone"},
-      {"--wait-children", "", &wait_children_, "Record until the last descendant ends"},
-      {"--unwind",
-       "METHOD",
-       &unwind_,
-       "How stacks are found (cfi, which needs no frame pointers)",
-       {"cfi", "fp", "libunwind", "none"}},
-      {"--region", "START-END[:SCALE][@MODULE]", &regions_,
-       "Histogram region at link-time addresses; repeatable"},
-      {"--counter-bits", "BITS", &counter_bits_, "Size of a histogram counter (32)", {"16", "32"}},
-  };
-  for (Option& option : probes_.options()) all.push_back(std::move(option));
-  all.push_back({"--label", "KEY=VALUE", &labels_, "Tag the profile; repeatable"});
-  all.push_back(
-      {"--debuginfod", "", &debuginfod_, "Fetch missing debug data from $DEBUGINFOD_URLS"});
-  all.push_back({"-q,--quiet", "", &quiet_, "Print no summary"});
-  return all;
+void RecordingFlags::declare_sampling(CLI::App& parser, const std::string& frequency_help) {
+  parser.add_option("-F,--frequency", frequency_, frequency_help)->type_name("HZ");
+  add_choice(parser, "--clock", clock_, {"auto", "perf", "ptrace", "itimer"},
+             "What takes the samples; auto is perf if allowed, else ptrace");
+  parser.add_flag("--wall", wall_, "Measure elapsed time, of sleeping threads too");
 }
 
-Plan RecordingFlags::plan() {
+void RecordingFlags::declare(CLI::App& parser) {
+  parser
+      .add_option("-o,--output", output_,
+                  "Profile to write (gmon.out); %p pid, %h host, %n dump number")
+      ->type_name("FILE");
+  declare_sampling(parser, "Samples per second of CPU time (997); 0 turns sampling off");
+  add_number(parser, "-d,--duration", duration_, "Stop recording after this long")
+      ->type_name("SECONDS");
+  add_number(parser, "--delay", delay_, "Start recording after this long")->type_name("SECONDS");
+  parser.add_flag("--paused", paused_, "Start recording at 'sprof ctl PID resume'");
+  add_number(parser, "--every", every_, "Write a numbered profile of each such interval")
+      ->type_name("SECONDS");
+  parser.add_flag("--no-follow", no_follow_, "Leave child processes alone");
+  parser.add_flag("--wait-children", wait_children_, "Record until the last descendant ends");
+  add_choice(parser, "--unwind", unwind_, {"cfi", "fp", "libunwind", "none"},
+             "How stacks are found (cfi, which needs no frame pointers)");
+  add_repeatable(parser, "--region", regions_,
+                 "Histogram region at link-time addresses; repeatable")
+      ->type_name("START-END[:SCALE][@MODULE]");
+  add_choice(parser, "--counter-bits", counter_bits_, {"16", "32"},
+             "Size of a histogram counter (32)");
+  probes_.declare(parser);
+  add_repeatable(parser, "--label", labels_, "Tag the profile; repeatable")->type_name("KEY=VALUE");
+  parser.add_flag("--debuginfod", debuginfod_, "Fetch missing debug data from $DEBUGINFOD_URLS");
+  parser.add_flag("-q,--quiet", quiet_, "Print no summary");
+}
+
+Plan RecordingFlags::plan() const {
   const std::map<std::string, ClockKind> clocks{{"auto", ClockKind::Auto},
                                                 {"perf", ClockKind::Perf},
                                                 {"ptrace", ClockKind::Ptrace},

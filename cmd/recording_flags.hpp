@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cmd/command.hpp"
-#include "cmd/probe_options.hpp"
+#include "cmd/probe_flags.hpp"
 #include "worker/plan.hpp"
 
 namespace sprof {
@@ -13,8 +13,10 @@ namespace sprof {
 // The options that `run` and `attach` share.
 class RecordingFlags {
  public:
-  std::vector<Option> options();
-  Plan plan();  // Or a UsageError.
+  void declare(CLI::App& parser);
+  void declare_sampling(CLI::App& parser,
+                        const std::string& frequency_help);  // The part for `top`.
+  Plan plan() const;                                         // Or a UsageError.
 
  private:
   std::string output_ = "gmon.out";
@@ -33,7 +35,7 @@ class RecordingFlags {
   bool wait_children_ = false;
   bool debuginfod_ = false;
   bool quiet_ = false;
-  ProbeOptions probes_;
+  ProbeFlags probes_;
 };
 
 }  // namespace sprof

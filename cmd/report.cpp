@@ -2,20 +2,22 @@
 
 #include "base/error.hpp"
 #include "base/tell_user.hpp"
-#include "cmd/coverage_report.hpp"
-#include "cmd/subcommands.hpp"
-#include "cmd/view_options.hpp"
+#include "cmd/command.hpp"
+#include "cmd/view_flags.hpp"
 #include "formats/export/exports.hpp"
 #include "formats/folded.hpp"
 #include "formats/gmon/gmon.hpp"
+#include "formats/gmon/gmon_module.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/profile_files.hpp"
+#include "load/coverage_loader.hpp"
 #include "load/profile_loader.hpp"
 #include "report/html/html.hpp"
 #include "report/html/svg.hpp"
 #include "report/json/json.hpp"
 #include "report/quality.hpp"
 #include "report/text/annotate.hpp"
+#include "report/text/coverage_view.hpp"
 
 namespace sprof {
 namespace {
@@ -32,7 +34,7 @@ constexpr const char* kReportExamples = R"(Examples:
   sprof report ./app gmon.out           the file that a gcc -pg program wrote)";
 
 struct ReportOptions {
-  ViewOptions view;
+  ViewFlags view;
   std::vector<std::string> files;
   bool flat = false;
   bool graph = false;
@@ -74,27 +76,6 @@ std::string text_report(const ReportOptions& options, const CallGraph& graph, So
   return view(0).header() + text;
 }
 
-ModuleId module_for_gmon(const Profile& profile, const std::vector<std::string>& globs) {
-  if (!profile.recording.measures_time()) throw Error("gmon holds time, and this profile does not");
-  std::vector<ModuleId> chosen;
-  for (ModuleId module = 0; module < profile.modules.size(); ++module) {
-    if (module_matches(globs, profile.modules[module])) chosen.push_back(module);
-  }
-  if (const auto program = globs.empty() ? profile.main_executable() : std::nullopt) {
-    chosen = {*program};
-  }
-  if (chosen.size() > 1) {
-    throw Error("gmon describes one module, but both {} and {} match; narrow --module",
-                profile.modules[chosen[0]].path, profile.modules[chosen[1]].path);
-  }
-  if (chosen.empty() || profile.modules[chosen[0]].has_file_offsets) {
-    throw Error(
-        "gmon needs a module's link-time addresses, which this profile lacks; write it with -o "
-        "FILE.pb.gz");
-  }
-  return chosen[0];
-}
-
 std::string export_report(const ReportOptions& options, Profile& profile, SourceFiles& sources) {
   const std::string& format = options.view.format();
   const Ranking ranking = options.view.ranking();
@@ -123,6 +104,25 @@ std::string export_report(const ReportOptions& options, Profile& profile, Source
   return write_folded(graph);
 }
 
+void report_coverage(const ReportOptions& options, const std::vector<std::string>& paths) {
+  const ViewFlags& view = options.view;
+  if (view.format() != "text" && view.format() != "json") {
+    throw UsageError(
+        "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
+  }
+  if (const std::string filter = view.filter().description(); !filter.empty()) {
+    tell_user(filter + " does not apply to coverage; --annotate GLOB picks files and functions");
+  }
+  const auto [coverage, caveats, written] = load_coverage(paths);
+  for (const std::string& caveat : caveats) tell_user("note: " + caveat);
+
+  if (view.format() == "json") return view.write(coverage_json(coverage));
+  if (options.annotate.empty())
+    return view.write(coverage_tables(coverage, view.style(), view.is_brief()));
+  SourceFiles sources(options.source_map, {.start = written});
+  view.write(annotated_coverage(coverage, options.annotate, sources, view.style()));
+}
+
 void check_report_options(const ReportOptions& options) {
   if (options.min_percent && !(*options.min_percent >= 0 && *options.min_percent <= 100)) {
     throw UsageError("--min-percent takes a number from 0 to 100");
@@ -143,7 +143,7 @@ int run_report(ReportOptions& options) {
   options.view.validate(options.files);
   check_report_options(options);
   if (names_coverage(paths)) {
-    report_coverage(paths, options.view, options.annotate, options.source_map);
+    report_coverage(options, paths);
     return 0;
   }
 
@@ -169,33 +169,36 @@ int run_report(ReportOptions& options) {
 }  // namespace
 
 Command report_command() {
+  Command command("report", "Show a profile, or convert it", kReportExamples);
+  CLI::App& parser = *command.parser;
   const auto options = std::make_shared<ReportOptions>();
-  Command command{
-      .name = "report",
-      .description = "Show a profile, or convert it",
-      .examples = kReportExamples,
-      .options =
-          {{"-p,--flat", "", &options->flat, "Time and calls by function (the default view)"},
-           {"-q,--graph", "", &options->graph, "Each function with its callers and callees"},
-           {"-c,--call-pairs", "", &options->call_pairs, "Counted calls by caller and callee"},
-           {"--tree", "", &options->tree, "The call tree, from the top"},
-           {"-l,--lines", "", &options->lines, "Time by source line"},
-           {"--threads", "", &options->threads, "Time by thread"},
-           {"--histogram", "", &options->histogram, "Regions, hottest bins and overflow"},
-           {"--annotate", "GLOB", &options->annotate,
-            "Source of the matching functions, with time by line"},
-           {"--disassemble", "", &options->disassemble,
-            "With --annotate: instructions too, even where there is source"},
-           {"--source-map", "OLD=NEW", &options->source_map,
-            "Look in NEW for source files that were in OLD"},
-           {"--min-percent", "PERCENT", &options->min_percent,
-            "Hide lighter branches of --tree (default: 0.5)"},
-           {"-s,--sum", "", &options->sum, "Also write the sum of the profiles to gmon.sum"}},
-      .action = [options] { return run_report(*options); }};
-  options->view.declare(command.options, {"text", "json", "folded", "html", "svg", "pprof", "gmon",
-                                          "callgrind", "speedscope", "dot"});
-  command.options.push_back(
-      {"FILE", "", &options->files, "Profiles and ELF files, in any order (default: gmon.out)"});
+  parser.add_flag("-p,--flat", options->flat, "Time and calls by function (the default view)");
+  parser.add_flag("-q,--graph", options->graph, "Each function with its callers and callees");
+  parser.add_flag("-c,--call-pairs", options->call_pairs, "Counted calls by caller and callee");
+  parser.add_flag("--tree", options->tree, "The call tree, from the top");
+  parser.add_flag("-l,--lines", options->lines, "Time by source line");
+  parser.add_flag("--threads", options->threads, "Time by thread");
+  parser.add_flag("--histogram", options->histogram, "Regions, hottest bins and overflow");
+  add_repeatable(parser, "--annotate", options->annotate,
+                 "Source of the matching functions, with time by line")
+      ->type_name("GLOB");
+  parser.add_flag("--disassemble", options->disassemble,
+                  "With --annotate: instructions too, even where there is source");
+  add_repeatable(parser, "--source-map", options->source_map,
+                 "Look in NEW for source files that were in OLD")
+      ->type_name("OLD=NEW");
+  add_number(parser, "--min-percent", options->min_percent,
+             "Hide lighter branches of --tree (default: 0.5)")
+      ->type_name("PERCENT");
+  parser.add_flag("-s,--sum", options->sum, "Also write the sum of the profiles to gmon.sum");
+  options->view.declare(parser, {"text", "json", "folded", "html", "svg", "pprof", "gmon",
+                                 "callgrind", "speedscope", "dot"});
+  parser
+      .add_option("FILE", options->files,
+                  "Profiles and ELF files, in any order (default: gmon.out)")
+      ->type_name("")
+      ->take_all();
+  command.action = [options] { return run_report(*options); };
   return command;
 }
 

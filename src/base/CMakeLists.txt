@@ -1,4 +1,4 @@
-sprof_component(base)
+sprof_component(base LIBRARIES PkgConfig::UTF8PROC)
 target_include_directories(sprof_base PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 target_link_libraries(sprof_base PUBLIC fmt::fmt)
 if(fmt_VERSION VERSION_GREATER_EQUAL 12)

@@ -1,6 +1,7 @@
 #include "base/file_descriptor.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -26,6 +27,11 @@ void FileDescriptor::close() {
   const int saved_errno = errno;
   ::close(std::exchange(descriptor_, -1));
   errno = saved_errno;
+}
+
+bool FileDescriptor::is_readable_within(std::chrono::milliseconds limit) const {
+  pollfd readable{.fd = descriptor_, .events = POLLIN};
+  return TEMP_FAILURE_RETRY(poll(&readable, 1, static_cast<int>(limit.count()))) > 0;
 }
 
 Pipe Pipe::create() {

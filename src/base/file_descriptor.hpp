@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -29,6 +30,9 @@ class FileDescriptor {
   int get() const { return descriptor_; }
   explicit operator bool() const { return descriptor_ >= 0; }
   void close();
+
+  // Also true at the end of the file, when a read would not block either.
+  bool is_readable_within(std::chrono::milliseconds limit) const;
 
  private:
   int descriptor_ = -1;

@@ -1,10 +1,9 @@
 #include "base/unicode.hpp"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
 
 namespace sprof {
 namespace {
@@ -14,19 +13,20 @@ struct Glyph {
   int columns = -1;  // Negative when it cannot be shown.
 };
 
-Glyph first_glyph(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {1, lead >= 0x20 && lead != 0x7f ? 1 : -1};
-
-  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  const locale_t previous = uselocale(utf8);
-  wchar_t code = 0;
-  std::mbstate_t state{};
-  const size_t bytes = std::mbrtowc(&code, text.data(), text.size(), &state);
+bool can_be_shown(utf8proc_int32_t code) {
   const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  const Glyph glyph = bytes > text.size() || reorders ? Glyph{} : Glyph{bytes, wcwidth(code)};
-  uselocale(previous);
-  return glyph;
+  const utf8proc_category_t category = utf8proc_category(code);
+  return !reorders && category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_CN &&
+         category != UTF8PROC_CATEGORY_ZL && category != UTF8PROC_CATEGORY_ZP;
+}
+
+Glyph first_glyph(std::string_view text) {
+  if (text[0] >= ' ' && text[0] <= '~') return {1, 1};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t bytes = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  if (bytes < 0 || !can_be_shown(code)) return {};
+  return {static_cast<size_t>(bytes), utf8proc_charwidth(code)};
 }
 
 }  // namespace
@@ -46,6 +46,11 @@ std::string displayable(std::string_view text) {
     text.remove_prefix(glyph.bytes);
   }
   return result;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
 size_t display_width(std::string_view text) {

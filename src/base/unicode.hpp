@@ -9,6 +9,9 @@ namespace sprof {
 // become \xNN. Every name and line of source passes through here on its way out.
 std::string displayable(std::string_view text);
 
+// Text files are read as UTF-8. Editors on Windows put this mark at their start.
+std::string_view without_byte_order_mark(std::string_view text);
+
 // These take displayable text, and count terminal columns.
 size_t display_width(std::string_view text);
 std::string_view first_columns(std::string_view text, size_t columns);

@@ -21,14 +21,12 @@ namespace {
 constexpr const char* kReadable = "sprof reads its own recordings, gmon, pprof and folded text";
 
 // Files that people reasonably try, and what to do with them.
-constexpr std::array<std::pair<std::string_view, const char*>, 12> kOtherFormats = {{
+constexpr std::array<std::pair<std::string_view, const char*>, 10> kOtherFormats = {{
     {"PERFILE2",
      "it is perf's data; turn it into folded text with 'perf script report stackcollapse'"},
     {"\x7f"
      "ELF",
      "it is an ELF file for another processor, or a damaged one"},
-    {"\xff\xfe", "it is UTF-16 text; save it as UTF-8"},
-    {"\xfe\xff", "it is UTF-16 text; save it as UTF-8"},
     {"\x28\xb5\x2f\xfd", "it is compressed with zstd; decompress it first"},
     {"\xfd"
      "7zXZ",
@@ -102,7 +100,7 @@ std::optional<Profile> read_named_profile(std::string_view bytes, const ReadOpti
     }
   }
   if (may_be_untagged_gmon(bytes)) return std::nullopt;
-  throw Error("it is not a profile; {}", kReadable);
+  throw Error("it is not a profile; {} (in UTF-8, not UTF-16)", kReadable);
 }
 
 }  // namespace sprof

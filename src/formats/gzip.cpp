@@ -1,14 +1,27 @@
 #include "formats/gzip.hpp"
 
 #include <libdeflate.h>
-#include <zlib.h>
 
-#include <array>
+#include <algorithm>
+#include <cstring>
 #include <memory>
 
 #include "base/error.hpp"
 
 namespace sprof {
+namespace {
+
+// libdeflate needs its whole buffer beforehand. A gzip file ends with the size of its last member,
+// unless it is damaged, so that is believed only as far as deflate can compress.
+size_t likely_plain_size(std::string_view bytes) {
+  constexpr size_t kHighestRatio = 1032;
+  uint32_t stated = 0;
+  if (bytes.size() < sizeof stated) return 0;
+  std::memcpy(&stated, &bytes[bytes.size() - sizeof stated], sizeof stated);
+  return stated <= kHighestRatio * bytes.size() ? stated : 0;
+}
+
+}  // namespace
 
 std::string gzip(std::string_view bytes) {
   if (bytes.size() > INT32_MAX) throw Error("the profile is too large: over 2 GiB");
@@ -22,33 +35,36 @@ std::string gzip(std::string_view bytes) {
   return packed;
 }
 
-// With zlib, since libdeflate must be told the size beforehand.
 std::string gunzip(std::string_view bytes, size_t max_bytes) {
-  constexpr int kGzipWindowBits = 16 + MAX_WBITS;
-  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(bytes.data()),
-                  .avail_in = static_cast<uInt>(bytes.size())};
-  if (inflateInit2(&stream, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_streamp)> ender(&stream, inflateEnd);
-  std::string plain;
-  std::array<char, 65536> chunk;
-  for (;;) {
-    stream.next_out = reinterpret_cast<Bytef*>(chunk.data());
-    stream.avail_out = chunk.size();
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    const size_t produced = chunk.size() - stream.avail_out;
-    if (plain.size() + produced > max_bytes) {
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> unpacker(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!unpacker) throw std::bad_alloc();
+  std::string plain(std::min(likely_plain_size(bytes), max_bytes), 0);
+  size_t filled = 0;
+  // Concatenated gzip files are one gzip file.
+  while (!bytes.empty()) {
+    size_t taken = 0;
+    size_t produced = 0;
+    const libdeflate_result result =
+        libdeflate_gzip_decompress_ex(unpacker.get(), bytes.data(), bytes.size(), &plain[filled],
+                                      plain.size() - filled, &taken, &produced);
+    if (result == LIBDEFLATE_SUCCESS) {
+      bytes.remove_prefix(taken);
+      filled += produced;
+    } else if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
+      throw Error("its gzip data is cut short or damaged");
+    } else if (plain.size() == max_bytes) {
       throw Error("it decompresses to more than the limit of {} MiB", max_bytes >> 20);
-    }
-    plain.append(chunk.data(), produced);
-    if (status == Z_STREAM_END && stream.avail_in == 0) return plain;
-    if (status == Z_STREAM_END) {
-      inflateReset(&stream);  // Concatenated gzip files are one gzip file.
-    } else if (status == Z_BUF_ERROR) {
-      throw Error("its gzip data is cut short");
-    } else if (status != Z_OK) {
-      throw Error("its gzip data is damaged ({})", stream.msg != nullptr ? stream.msg : "zlib");
+    } else {
+      plain.resize(std::min(std::max(2 * plain.size(), 4 * bytes.size()), max_bytes));
     }
   }
+  plain.resize(filled);
+  return plain;
+}
+
+uint32_t crc32_of(std::string_view bytes, uint32_t crc_so_far) {
+  return bytes.empty() ? crc_so_far : libdeflate_crc32(crc_so_far, bytes.data(), bytes.size());
 }
 
 }  // namespace sprof

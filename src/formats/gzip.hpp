@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -11,5 +12,8 @@ inline bool is_gzip(std::string_view bytes) {
 
 std::string gzip(std::string_view bytes);
 std::string gunzip(std::string_view bytes, size_t max_bytes);  // Damage and excess are Errors.
+
+// The checksum that gzip uses.
+uint32_t crc32_of(std::string_view bytes, uint32_t crc_so_far = 0);
 
 }  // namespace sprof

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/unicode.hpp"
 
 namespace sprof {
 namespace {
@@ -19,7 +20,7 @@ constexpr uint32_t kContextLines = 3;
 constexpr uint32_t kShortFunctionLines = 60;  // These are shown whole.
 
 std::vector<std::string> split_source(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   std::vector<std::string> lines(1);
   char previous = 0;
   for (const char character : text) {

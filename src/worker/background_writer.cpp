@@ -1,6 +1,5 @@
 #include "worker/background_writer.hpp"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,18 +17,13 @@ constexpr std::string_view kJobSucceeded = "\n";
 constexpr std::chrono::milliseconds kChildCheckPeriod(1000);
 constexpr std::chrono::seconds kLongestStandstill(30);
 
-std::string error_of(const BackgroundWriter::Job& job) {
+Result<> outcome_of(const BackgroundWriter::Job& job) {
   try {
     job.work();
-    return "";
+    return {};
   } catch (const std::exception& error) {
-    return error.what();
+    return Failure(error.what());
   }
-}
-
-bool is_readable_within(int descriptor, std::chrono::milliseconds limit) {
-  pollfd readable{.fd = descriptor, .events = POLLIN};
-  return poll(&readable, 1, static_cast<int>(limit.count())) > 0;
 }
 
 }  // namespace
@@ -45,8 +39,8 @@ void BackgroundWriter::start_child() try {
   child_ = fork();
   if (child_ < 0) throw Error("cannot start a process to write a profile: {}", errno_text(errno));
   if (child_ == 0) {
-    const std::string error = error_of(jobs_.front());
-    write_all(result.write_end.get(), error.empty() ? kJobSucceeded : error);
+    const Result<> outcome = outcome_of(jobs_.front());
+    write_all(result.write_end.get(), outcome ? kJobSucceeded : outcome.reason());
     _exit(0);
   }
   child_last_ran_ = now();
@@ -69,7 +63,7 @@ void BackgroundWriter::check_child() {
   // One read, and no waiting for the end of file: the child takes a while to exit.
   std::string outcome(PIPE_BUF, '\0');
   ssize_t size = 0;
-  if (is_readable_within(result_.get(), {})) {
+  if (result_.is_readable_within({})) {
     size = std::max<ssize_t>(0, read(result_.get(), outcome.data(), outcome.size()));
   } else if (child_hangs()) {
     kill(child_, SIGKILL);
@@ -81,23 +75,23 @@ void BackgroundWriter::check_child() {
   result_.close();
   if (size == 0) return report_failure("the process that was writing a profile hung or was killed");
   outcome.resize(static_cast<size_t>(size));
-  finish_job(outcome == kJobSucceeded ? "" : outcome);
+  finish_job(outcome == kJobSucceeded ? Result<>() : Failure(outcome));
 }
 
-void BackgroundWriter::finish_job(const std::string& error) {
+void BackgroundWriter::finish_job(const Result<>& outcome) {
   const Job job = std::move(jobs_.front());
   jobs_.pop_front();
   if (!jobs_.empty() && !reported_failure()) start_child();
-  job.when_done(error);
+  job.when_done(outcome);
 }
 
 void BackgroundWriter::finish_all() {
   while (!jobs_.empty()) {
     if (result_) {
-      is_readable_within(result_.get(), kChildCheckPeriod);
+      result_.is_readable_within(kChildCheckPeriod);
       check_child();
     } else {
-      finish_job(error_of(jobs_.front()));
+      finish_job(outcome_of(jobs_.front()));
     }
   }
 }

@@ -4,9 +4,9 @@
 
 #include <deque>
 #include <functional>
-#include <string>
 
 #include "base/file_descriptor.hpp"
+#include "base/result.hpp"
 #include "os/event_loop.hpp"
 
 namespace sprof {
@@ -20,7 +20,7 @@ class BackgroundWriter {
  public:
   struct Job {
     std::function<void()> work;
-    std::function<void(const std::string& error)> when_done;  // In this process; empty on success.
+    std::function<void(const Result<>&)> when_done;  // In this process.
   };
 
   explicit BackgroundWriter(EventLoop& loop) : source_(loop, [this] { check_child(); }) {}
@@ -33,7 +33,7 @@ class BackgroundWriter {
   void start_child();
   void check_child();
   bool child_hangs();
-  void finish_job(const std::string& error);
+  void finish_job(const Result<>& outcome);
 
   EventLoop::Source source_;
   std::deque<Job> jobs_;  // The first is the child's, while there is a `result_`.

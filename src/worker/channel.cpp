@@ -1,6 +1,5 @@
 #include "worker/channel.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -34,9 +33,15 @@ std::optional<std::string> Channel::receive() const {
   return std::string(message.data(), static_cast<size_t>(size));
 }
 
-bool Channel::is_readable_within(int milliseconds) const {
-  pollfd readable{.fd = socket_.get(), .events = POLLIN};
-  return TEMP_FAILURE_RETRY(poll(&readable, 1, milliseconds)) > 0;
+void Channel::send_reply(const Result<std::string>& reply) const {
+  send(reply ? '+' + *reply : '-' + reply.reason());
+}
+
+std::optional<Result<std::string>> Channel::receive_reply() const {
+  const std::optional<std::string> message = receive();
+  if (!message) return std::nullopt;
+  if (message->front() != '+') return Result<std::string>(Failure(message->substr(1)));
+  return Result<std::string>(message->substr(1));
 }
 
 void Channel::hang_up() const {

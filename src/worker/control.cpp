@@ -14,12 +14,12 @@
 namespace sprof {
 namespace {
 
-// A client asks "pid N" and hears yes, no or denied. After yes it sends an action, and hears
-// '+' or '-' and a line of text.
+// A client asks "pid N" and hears yes, no or denied. After yes it sends an action, and hears a
+// reply.
 constexpr std::string_view kYes = "yes";
 constexpr std::string_view kNo = "no";
 constexpr std::string_view kDenied = "denied";
-constexpr int kAnswerMilliseconds = 10'000;
+constexpr std::chrono::seconds kControlTimeout(10);
 constexpr std::chrono::milliseconds kStartingTime(500);
 
 // Containers can share a network, and so these names, while each counts its own process ids.
@@ -67,7 +67,7 @@ std::vector<Channel> recordings_of(pid_t pid, std::optional<uid_t>& denied_by) {
     if (worker.descriptor() < 0 || !could_record(owner, pid)) continue;
     worker.send(fmt::format("pid {}", pid));
     const auto answer =
-        worker.is_readable_within(kAnswerMilliseconds) ? worker.receive() : std::nullopt;
+        worker.is_readable_within(kControlTimeout) ? worker.receive() : std::nullopt;
     if (answer == kDenied) denied_by = owner;
     if (answer == kYes) recordings.push_back(std::move(worker));
   }
@@ -104,9 +104,8 @@ void ControlServer::serve(std::list<Client>::iterator client) {
   }
   clients_.erase(client);
   if (!request) return;
-  handlers_.act(*request, [channel](const ControlReply& reply) {
-    channel->send((reply.succeeded ? "+" : "-") + reply.text);
-  });
+  handlers_.act(*request,
+                [channel](const Result<std::string>& reply) { channel->send_reply(reply); });
 }
 
 std::string control_recording(pid_t pid, const std::string& action) {
@@ -131,10 +130,9 @@ std::string control_recording(pid_t pid, const std::string& action) {
     throw Error("no recording includes process {0}; start one with 'sprof attach {0}'", pid);
   }
   recordings.front().send(action);
-  const auto reply = recordings.front().receive();
+  auto reply = recordings.front().receive_reply();
   if (!reply) throw Error("the recording ended before it could {}", action);
-  if (reply->front() != '+') throw Error("{}", reply->substr(1));
-  return reply->substr(1);
+  return std::move(*reply).or_throw();
 }
 
 }  // namespace sprof

@@ -14,14 +14,9 @@
 // socket has no permissions, so each side checks who the other is.
 namespace sprof {
 
-struct ControlReply {
-  bool succeeded = true;
-  std::string text;
-};
-
 class ControlServer {
  public:
-  using Answer = std::function<void(const ControlReply&)>;
+  using Answer = std::function<void(const Result<std::string>&)>;
   struct Handlers {
     std::function<bool(pid_t)> answers_for;
     std::function<void(const std::string& action, Answer answer)> act;

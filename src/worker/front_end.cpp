@@ -14,7 +14,7 @@
 #include "base/tell_user.hpp"
 #include "sampling/prof_timer.hpp"
 #include "tracer/diagnosis.hpp"
-#include "worker/group_witness.hpp"
+#include "worker/group_signal_monitor.hpp"
 #include "worker/worker.hpp"
 
 namespace sprof {
@@ -28,11 +28,11 @@ void occupy_closed_standard_streams() {
   }
 }
 
-// The witness is left too, as it is dismissed by its id.
+// The monitor is left too, as it is ended by its id.
 void reap_children_except(pid_t worker) {
   for (const pid_t child : list_children(getpid())) {
     const TaskStatus status = status_of(child);
-    if (child != worker && status.is_dead() && status.name != GroupWitness::kName) {
+    if (child != worker && status.is_dead() && status.name != GroupSignalMonitor::kName) {
       ChildEvents::collect(child, false);
     }
   }
@@ -128,7 +128,15 @@ WorkerProcess start_attach_worker(const Plan& plan, const std::vector<pid_t>& pi
       });
 }
 
-void let_go_of_standard_streams(bool keeps_output) {
+int attach_and_record(const Plan& plan, const std::vector<pid_t>& pids) {
+  const WorkerProcess worker = start_attach_worker(plan, pids);
+  worker.wait_for_message([&](int signal) {
+    if (asks_us_to_end(signal)) worker.channel.hang_up();
+  });
+  return worker.finish();
+}
+
+void release_standard_streams(bool keeps_output) {
   const FileDescriptor nothing = FileDescriptor::open("/dev/null", O_RDWR);
   dup2(nothing.get(), STDIN_FILENO);
   if (!keeps_output) dup2(nothing.get(), STDOUT_FILENO);

@@ -31,7 +31,10 @@ bool asks_us_to_end(int signal);
 
 WorkerProcess start_attach_worker(const Plan& plan, const std::vector<pid_t>& pids);
 
+// Records until the plan is done or the user interrupts. Gives sprof's exit status.
+int attach_and_record(const Plan& plan, const std::vector<pid_t>& pids);
+
 // Leaves standard input and output to the target alone, so that it can close them.
-void let_go_of_standard_streams(bool keeps_output = false);
+void release_standard_streams(bool keeps_output = false);
 
 }  // namespace sprof

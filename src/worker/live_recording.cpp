@@ -26,9 +26,9 @@ std::optional<Profile> LiveRecording::next() {
     throw Error("cannot make room for a profile: {}", errno_text(errno));
   }
   worker_.channel.send("next");
-  const auto reply = worker_.channel.receive();
+  const auto reply = worker_.channel.receive_reply();
   if (!reply) return std::nullopt;
-  if (*reply != "+") throw Error("{}", reply->substr(1));
+  if (!*reply) throw Error("{}", reply->reason());
   lseek(exchange_.get(), 0, SEEK_SET);
   return read_pprof(gunzip(read_all(exchange_.get()).value_or(""), SIZE_MAX));
 }

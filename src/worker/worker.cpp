@@ -100,7 +100,7 @@ void Worker::run_loop() {
   const FileDescriptor signals = requests_to_end();
   if (!signals) throw Error("cannot watch for signals: {}", errno_text(errno));
   Source ending(loop_, finish, signals.get());
-  Source lifeline(
+  Source front_end_requests(
       loop_, [this] { serve_front_end(); }, front_end_.descriptor());
   Source starting(loop_, [this] { recorder_->resume(); });
   Source checkpoints(loop_, [&] {
@@ -120,7 +120,7 @@ void Worker::run_loop() {
   };
   Source dumps(loop_, [&] {
     // When the disk cannot keep up, intervals grow longer instead of piling up in memory.
-    if (writer_.backlog() < kLongestBacklog) dump(true, [](const ControlReply&) {});
+    if (writer_.backlog() < kLongestBacklog) dump(true, [](const Result<std::string>&) {});
     schedule_dump(dumps);
   });
 
@@ -143,12 +143,13 @@ void Worker::serve_front_end() {
     return;
   }
   Profile profile = recorder_->take_interval([] {});
-  writer_.add(
-      {[this, profile = std::move(profile)]() mutable {
-         recorder_->name(profile, NameDetail::SymbolsOnly);
-         write_all(plan_.live_output, write_pprof(profile));
-       },
-       [this](const std::string& error) { front_end_.send(error.empty() ? "+" : "-" + error); }});
+  writer_.add({[this, profile = std::move(profile)]() mutable {
+                 recorder_->name(profile, NameDetail::SymbolsOnly);
+                 write_all(plan_.live_output, write_pprof(profile));
+               },
+               [this](const Result<>& outcome) {
+                 front_end_.send_reply(outcome ? Result<std::string>("") : outcome.failure());
+               }});
 }
 
 void Worker::act(const std::string& action, const ControlServer::Answer& answer) {
@@ -160,16 +161,16 @@ void Worker::act(const std::string& action, const ControlServer::Answer& answer)
   } else if (action == "clear") {
     recorder_->clear();
   } else {
-    return answer({false, fmt::format("this recording cannot {}", action)});
+    return answer(Failure("this recording cannot {}", action));
   }
-  answer({});
+  answer("");
 }
 
 void Worker::flush_instruments() {
   try {
     recorder_->flush_instruments(false);
   } catch (const std::exception& error) {
-    failure_ = error.what();
+    failure_ = Failure(error.what());
   }
 }
 
@@ -186,21 +187,22 @@ void Worker::dump(bool then_clear, const ControlServer::Answer& answer) {
                    throw rescue_profile(profile, path, error).error;
                  }
                },
-               [this, path, answer](const std::string& error) {
-                 if (!error.empty()) failure_ = error;
-                 answer({error.empty(), error.empty() ? path : error});
+               [this, path, answer](const Result<>& outcome) {
+                 if (outcome) return answer(path);
+                 failure_ = outcome.failure();
+                 answer(*failure_);
                }});
 }
 
 void Worker::checkpoint() {
   if (writer_.backlog() > 0 || FunctionsAhead::would_delay_fork()) return;
-  const auto note_failure = [this](const std::string& error) {
-    if (!error.empty()) recorder_->notes().add("a checkpoint failed: " + error);
+  const auto note_failure = [this](const Result<>& outcome) {
+    if (!outcome) recorder_->notes().add("a checkpoint failed: " + outcome.reason());
   };
   try {
     recorder_->flush_instruments(true);
   } catch (const Error& error) {
-    note_failure(error.what());
+    note_failure(Failure(error.what()));
   }
   writer_.add({[this, profile = recorder_->snapshot(), path = files_->final_path()]() mutable {
                  profile.recording.is_checkpoint = true;
@@ -233,7 +235,7 @@ void Worker::save_profile_and_summary() {
   } catch (const Error& error) {
     const Rescue rescue = rescue_profile(*profile_, files_->final_path(), error);
     saved = rescue.saved;
-    failure_ = rescue.error.what();
+    failure_ = Failure(rescue.error.what());
   }
   if (plan_.quiet) return;
   write_all(STDERR_FILENO,
@@ -248,11 +250,11 @@ bool Worker::save() {
     try {
       save_profile_and_summary();
     } catch (const std::exception& error) {
-      failure_ = error.what();
+      failure_ = Failure(error.what());
     }
   }
   if (early_end) tell_user("the recording ended early: " + *early_end);
-  if (failure_) tell_user(*failure_);
+  if (failure_) tell_user(failure_->reason());
   return !failure_ && !early_end;
 }
 

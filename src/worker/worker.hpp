@@ -48,7 +48,7 @@ class Worker {
   BackgroundWriter writer_;
   std::unique_ptr<Recorder> recorder_;
   std::optional<Profile> profile_;
-  std::optional<std::string> failure_;
+  std::optional<Failure> failure_;
   bool has_begun_ = false;
   bool is_finished_ = false;
   bool front_end_has_gone_ = false;

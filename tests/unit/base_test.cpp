@@ -20,4 +20,13 @@ TEST_CASE("control characters never reach the terminal") {
   CHECK(displayable("a\x1b[2Jb\n") == "a\\x1b[2Jb\\x0a");
 }
 
+TEST_CASE("text is measured in terminal columns, whatever the locale") {
+  CHECK(display_width("naïve") == 5);
+  CHECK(display_width("e\u0301") == 1);
+  CHECK(display_width("関数") == 4);
+  CHECK(first_columns("関数", 3) == "関");
+  CHECK(displayable("関数 \xe9 \xe2\x80") == "関数 \\xe9 \\xe2\\x80");
+  CHECK(displayable("\xc2\x9b") == "\\xc2\\x9b");
+}
+
 }  // namespace sprof

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/unicode.hpp"
 
 namespace sprof {
 namespace {
@@ -59,7 +60,7 @@ std::optional<FoldedLine> FoldedLine::without_last_number() const {
 
 void for_each_folded_line(std::string_view text,
                           const std::function<void(const FoldedLine&)>& take) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   for (size_t number = 1; !text.empty(); ++number) {
     const auto end = std::find_if(text.begin(), text.end(),
                                   [](char byte) { return byte == '\n' || byte == '\r'; });

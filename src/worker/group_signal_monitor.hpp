@@ -9,15 +9,15 @@ namespace sprof {
 // A signal for sprof alone is meant for the target, and is passed on. One for the whole process
 // group has reached the target already, and many programs take a second as an order to quit at
 // once. The two look alike, so an idle process stands in the group to tell them apart.
-class GroupWitness {
+class GroupSignalMonitor {
  public:
-  static constexpr const char* kName = "group-witness";
+  static constexpr const char* kName = "signal-monitor";
 
-  // With every signal blocked. The witness does not keep `lifeline` open.
-  explicit GroupWitness(int lifeline);
+  // With every signal blocked. The monitor does not keep `worker_channel` open.
+  explicit GroupSignalMonitor(int worker_channel);
 
   bool also_received(int signal) const;
-  void dismiss() const;
+  void stop() const;
 
  private:
   Channel channel_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <climits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,9 +12,9 @@
 namespace sprof {
 
 // The options that `report` and `diff` share: what to keep, how to name it, and where it goes.
-class ViewOptions {
+class ViewFlags {
  public:
-  void declare(std::vector<Option>& options, std::vector<std::string> formats);
+  void declare(CLI::App& parser, std::vector<std::string> formats);
 
   // Checks the options against one another and the files, before any work.
   void validate(const std::vector<std::string>& inputs);
@@ -35,13 +35,11 @@ class ViewOptions {
   void write(std::string_view bytes) const;
 
  private:
-  static constexpr long kUnset = LONG_MIN;
-
   std::vector<std::string> formats_;
   std::string format_;
   std::string output_;
   Filter filter_;
-  long top_ = kUnset;
+  std::optional<long> top_;
   std::string sort_;
   bool with_inlines_ = false;
   bool without_inlines_ = false;

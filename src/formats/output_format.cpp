@@ -1,4 +1,4 @@
-#include "cmd/output_format.hpp"
+#include "formats/output_format.hpp"
 
 #include <fmt/ranges.h>
 

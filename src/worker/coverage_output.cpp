@@ -1,4 +1,4 @@
-#include "cmd/coverage_options.hpp"
+#include "worker/coverage_output.hpp"
 
 #include <cstdio>
 #include <cstdlib>
@@ -41,37 +41,17 @@ std::string rescue_coverage(const Coverage& coverage, const CoverageCaveats& cav
 
 }  // namespace
 
-std::vector<Option> CoverageOptions::options() {
-  return {
-      {"--coverage", "DIR", &directory_, "Record which lines run, as gcno, gcda and DIR/lcov.info"},
-      {"--coverage-counts", "", &request_.with_counts, "Count lines, calls and branches exactly"},
-      {"--coverage-include", "GLOB", &request_.include,
-       "Cover only these source files (default: all but system headers)"},
-      {"--coverage-exclude", "GLOB", &request_.exclude, "Leave out these source files"},
-      {"--coverage-library", "GLOB", &request_.libraries, "Cover these system libraries too"},
-      {"--gcov-version", "VERSION", &version_,
-       "Write for this gcov: 12.2, B22*, 408* and so on (default: the installed one)"}};
-}
-
-std::optional<CoverageRequest> CoverageOptions::request() const {
-  if (directory_.empty()) {
-    if (request_.with_counts || !version_.empty() || !request_.include.empty() ||
-        !request_.exclude.empty() || !request_.libraries.empty()) {
-      throw UsageError("the coverage options need a directory to write to: add --coverage DIR");
-    }
-    return std::nullopt;
-  }
+void write_coverage_to(CoverageRequest& request, const std::string& path,
+                       const std::string& gcov_version) {
   const std::optional<GcovVersion> version =
-      version_.empty() ? installed_gcov_version() : GcovVersion::parse(version_);
+      gcov_version.empty() ? installed_gcov_version() : GcovVersion::parse(gcov_version);
   if (!version) {
     throw UsageError(
         "--gcov-version takes a release of gcc from 4.2 on, such as 12.2, or a label "
         "such as B22* or 408*, not '{}'",
-        version_);
+        gcov_version);
   }
-  GcovDirectory directory(directory_, *version,
-                          {getenv("GCOV_PREFIX"), getenv("GCOV_PREFIX_STRIP")});
-  CoverageRequest request = request_;
+  GcovDirectory directory(path, *version, {getenv("GCOV_PREFIX"), getenv("GCOV_PREFIX_STRIP")});
   request.destination = directory.path();
   request.save = [directory](const Coverage& now, Coverage& written,
                              const CoverageCaveats& caveats) mutable {
@@ -80,7 +60,6 @@ std::optional<CoverageRequest> CoverageOptions::request() const {
   request.rescue = [version](const Coverage& coverage, const CoverageCaveats& caveats) {
     return rescue_coverage(coverage, caveats, *version);
   };
-  return request;
 }
 
 }  // namespace sprof

@@ -1,4 +1,4 @@
-#include "worker/group_witness.hpp"
+#include "worker/group_signal_monitor.hpp"
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 
 namespace sprof {
 
-GroupWitness::GroupWitness(int lifeline) {
+GroupSignalMonitor::GroupSignalMonitor(int worker_channel) {
   auto [ours, theirs] = Channel::pair();
   pid_ = fork();
   if (pid_ != 0) {
@@ -21,7 +21,7 @@ GroupWitness::GroupWitness(int lifeline) {
   prctl(PR_SET_NAME, kName);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   ours.close();
-  close(lifeline);
+  close(worker_channel);
   while (const auto question = theirs.receive()) {
     const sigset_t asked = signal_set({std::stoi(*question)});
     // timeout(1), for one, signals its child and then, a moment later, the group.
@@ -31,16 +31,17 @@ GroupWitness::GroupWitness(int lifeline) {
   _exit(0);
 }
 
-void GroupWitness::dismiss() const {
+void GroupSignalMonitor::stop() const {
   if (pid_ > 0 && kill(pid_, SIGKILL) == 0) wait_for_exit(pid_);
 }
 
-bool GroupWitness::also_received(int signal) const {
-  constexpr int kAnswerMilliseconds = 1000;
+bool GroupSignalMonitor::also_received(int signal) const {
+  constexpr std::chrono::seconds kTimeout(1);
   if (pid_ < 0) return false;
-  while (channel_.is_readable_within(0) && channel_.receive()) continue;  // Answers that came late.
+  while (channel_.is_readable_within({}) && channel_.receive())
+    continue;  // Answers that came late.
   channel_.send(std::to_string(signal));
-  return channel_.is_readable_within(kAnswerMilliseconds) && channel_.receive() == "yes";
+  return channel_.is_readable_within(kTimeout) && channel_.receive() == "yes";
 }
 
 }  // namespace sprof

@@ -4,24 +4,28 @@
 #include <vector>
 
 #include "cmd/command.hpp"
-#include "cmd/coverage_options.hpp"
+#include "coverage/coverage_instrument.hpp"
 #include "record/instrument.hpp"
 
 namespace sprof {
 
-// The recording options that plant probes.
-class ProbeOptions {
+// The recording options that need probes: calls, times and coverage.
+class ProbeFlags {
  public:
-  std::vector<Option> options();
+  void declare(CLI::App& parser);
 
   // Empty when no probe was asked for. Wrong options are a UsageError.
   InstrumentFactory factory() const;
 
  private:
+  std::optional<CoverageRequest> coverage_request() const;
+
   std::vector<std::string> counted_;
   std::vector<std::string> timed_;
   std::string style_ = "auto";
-  CoverageOptions coverage_;
+  std::string coverage_directory_;
+  std::string gcov_version_;
+  CoverageRequest coverage_;
 };
 
 }  // namespace sprof

@@ -1,11 +1,11 @@
+#include "record/doctor/checks.hpp"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdio>
 
 #include "base/unicode.hpp"
-#include "cmd/pid_argument.hpp"
-#include "cmd/subcommands.hpp"
 #include "os/thread_files.hpp"
 #include "record/module_table.hpp"
 #include "record/program_traits.hpp"
@@ -96,26 +96,16 @@ void examine_debug_data(pid_t pid) {
 
 }  // namespace
 
-Command doctor_command() {
-  const auto target = std::make_shared<std::string>();
-  return {.name = "doctor",
-          .description = "Say which clocks and probes work here, and why the others do not",
-          .examples = R"(Examples:
-  sprof doctor                         for commands that sprof starts
-  sprof doctor 1234                    for that process, which is left undisturbed)",
-          .options = {{"PID", "", target.get(), "A running process"}},
-          .action = [target] {
-            const pid_t pid = target->empty() ? 0 : parse_pid(*target);
-            check_procfs();
-            const bool has_perf = examine_perf(pid);
-            const bool has_ptrace = examine_tracing(pid);
-            if (has_perf || has_ptrace) examine_waits(pid);
-            if (pid != 0) examine_debug_data(pid);
-            std::puts(has_perf     ? "\n--clock auto will use perf."
-                      : has_ptrace ? "\n--clock auto will use ptrace."
-                                   : "\nNo clock works.");
-            return has_perf || has_ptrace ? 0 : 1;
-          }};
+bool print_doctor_report(pid_t pid) {
+  check_procfs();
+  const bool has_perf = examine_perf(pid);
+  const bool has_ptrace = examine_tracing(pid);
+  if (has_perf || has_ptrace) examine_waits(pid);
+  if (pid != 0) examine_debug_data(pid);
+  std::puts(has_perf     ? "\n--clock auto will use perf."
+            : has_ptrace ? "\n--clock auto will use ptrace."
+                         : "\nNo clock works.");
+  return has_perf || has_ptrace;
 }
 
 }  // namespace sprof

@@ -1,4 +1,4 @@
-#include "cmd/view_options.hpp"
+#include "cmd/view_flags.hpp"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
-#include "cmd/output_format.hpp"
+#include "formats/output_format.hpp"
 #include "formats/profile_files.hpp"
 #include "profile/filter/filter_advice.hpp"
 #include "profile/filter/selection.hpp"
@@ -25,49 +25,55 @@ bool is_same_file(const std::string& first, const std::string& second) {
 
 }  // namespace
 
-void ViewOptions::declare(std::vector<Option>& options, std::vector<std::string> formats) {
+void ViewFlags::declare(CLI::App& parser, std::vector<std::string> formats) {
   formats_ = std::move(formats);
-  options.insert(
-      options.end(),
-      {{"--format", "FORMAT", &format_,
-        fmt::format("{} (default: by the suffix of -o, else text)", fmt::join(formats_, ", ")),
-        formats_},
-       {"-o,--output", "FILE", &output_, "Write to FILE instead of standard output"},
-       {"-b,--brief", "", &brief_, "Leave out the legends"},
-       {"--focus", "GLOB", &filter_.focus, "Keep only stacks through a matching function"},
-       {"--ignore", "GLOB", &filter_.ignore, "Drop stacks through a matching function"},
-       {"--module", "GLOB", &filter_.modules, "Keep only time spent in a matching module"},
-       {"--thread", "GLOB|TID", &filter_.threads, "Keep only matching threads"},
-       {"--process", "GLOB|PID", &filter_.processes, "Keep only matching processes"},
-       {"--label", "KEY=GLOB", &filter_.labels, "Keep only samples with a matching label"},
-       {"--state",
-        "STATE",
-        &filter_.state,
-        "Keep one kind of time; running is user, kernel and runnable (waiting for a CPU)",
-        {"running", "waiting", "user", "kernel", "runnable"}},
-       {"-n,--top", "N", &top_,
-        "Show only the first N; 0 for all (default: all, but a screenful on a terminal)"},
-       {"--sort",
-        "KEY",
-        &sort_,
-        "Order by self, total, calls or name",
-        {"self", "total", "calls", "name"}},
-       {"--inline", "", &with_inlines_,
-        "Show inlined calls as frames (default, unless calls were counted)"},
-       {"--no-inline", "", &without_inlines_, "Credit inlined code to the function that holds it"},
-       {"--full-names", "", &full_names_, "Show template arguments and parameters"},
-       {"--short-names", "", &short_names_, "Show them only to tell functions apart (default)"},
-       {"--sample-type", "TYPE", &sample_type_,
-        "Which measure of a pprof file to show; cpu or wall for a --wall profile"},
-       {"--rate", "HZ", &rate_, "Folded weights are samples at this rate, not microseconds"},
-       {"--debuginfod", "", &debuginfod_, "Fetch missing names and lines from $DEBUGINFOD_URLS"}});
+  add_choice(parser, "--format", format_, formats_,
+             fmt::format("{} (default: by the suffix of -o, else text)", fmt::join(formats_, ", ")))
+      ->type_name("FORMAT");
+  parser.add_option("-o,--output", output_, "Write to FILE instead of standard output")
+      ->type_name("FILE");
+  parser.add_flag("-b,--brief", brief_, "Leave out the legends");
+  add_repeatable(parser, "--focus", filter_.focus, "Keep only stacks through a matching function")
+      ->type_name("GLOB");
+  add_repeatable(parser, "--ignore", filter_.ignore, "Drop stacks through a matching function")
+      ->type_name("GLOB");
+  add_repeatable(parser, "--module", filter_.modules, "Keep only time spent in a matching module")
+      ->type_name("GLOB");
+  add_repeatable(parser, "--thread", filter_.threads, "Keep only matching threads")
+      ->type_name("GLOB|TID");
+  add_repeatable(parser, "--process", filter_.processes, "Keep only matching processes")
+      ->type_name("GLOB|PID");
+  add_repeatable(parser, "--label", filter_.labels, "Keep only samples with a matching label")
+      ->type_name("KEY=GLOB");
+  add_choice(parser, "--state", filter_.state, {"running", "waiting", "user", "kernel", "runnable"},
+             "Keep one kind of time; running is user, kernel and runnable (waiting for a CPU)");
+  add_number(parser, "-n,--top", top_,
+             "Show only the first N; 0 for all (default: all, but a screenful on a terminal)")
+      ->type_name("N");
+  add_choice(parser, "--sort", sort_, {"self", "total", "calls", "name"},
+             "Order by self, total, calls or name");
+  parser.add_flag("--inline", with_inlines_,
+                  "Show inlined calls as frames (default, unless calls were counted)");
+  parser.add_flag("--no-inline", without_inlines_,
+                  "Credit inlined code to the function that holds it");
+  parser.add_flag("--full-names", full_names_, "Show template arguments and parameters");
+  parser.add_flag("--short-names", short_names_,
+                  "Show them only to tell functions apart (default)");
+  parser
+      .add_option("--sample-type", sample_type_,
+                  "Which measure of a pprof file to show; cpu or wall for a --wall profile")
+      ->type_name("TYPE");
+  add_number(parser, "--rate", rate_, "Folded weights are samples at this rate, not microseconds")
+      ->type_name("HZ");
+  parser.add_flag("--debuginfod", debuginfod_,
+                  "Fetch missing names and lines from $DEBUGINFOD_URLS");
 }
 
-void ViewOptions::validate(const std::vector<std::string>& inputs) {
+void ViewFlags::validate(const std::vector<std::string>& inputs) {
   if (output_ == "-") output_.clear();
   if (format_.empty()) format_ = format_of_output(output_, formats_);
 
-  if (top_ < 0 && top_ != kUnset) throw UsageError("--top takes a count, or 0 for all");
+  if (top_ && *top_ < 0) throw UsageError("--top takes a count, or 0 for all");
   if (rate_ && !(*rate_ >= 0.001 && *rate_ <= 1e9)) {
     throw UsageError("--rate takes samples a second, such as 99");
   }
@@ -88,17 +94,17 @@ void ViewOptions::validate(const std::vector<std::string>& inputs) {
   }
 }
 
-GraphOptions ViewOptions::graph_options() const {
+GraphOptions ViewFlags::graph_options() const {
   return {with_inlines_ ? std::optional(true) : std::nullopt, full_names_};
 }
 
-TextStyle ViewOptions::style() const {
+TextStyle ViewFlags::style() const {
   return output_.empty() && format_ == "text" ? text_style_for(STDOUT_FILENO) : TextStyle();
 }
 
-Ranking ViewOptions::ranking(size_t terminal_rows) const {
+Ranking ViewFlags::ranking(size_t terminal_rows) const {
   Ranking ranking{.top = style().width != 0 ? terminal_rows : 0, .modules = filter_.modules};
-  if (top_ != kUnset) ranking.top = static_cast<size_t>(top_);
+  if (top_) ranking.top = static_cast<size_t>(*top_);
   if (sort_ == "self") ranking.sort = SortKey::Self;
   if (sort_ == "total") ranking.sort = SortKey::Total;
   if (sort_ == "calls") ranking.sort = SortKey::Calls;
@@ -106,7 +112,7 @@ Ranking ViewOptions::ranking(size_t terminal_rows) const {
   return ranking;
 }
 
-void ViewOptions::prepare(const std::vector<Profile*>& profiles) const {
+void ViewFlags::prepare(const std::vector<Profile*>& profiles) const {
   std::vector<Selection> selections;
   if (const std::string description = filter_.description(); !description.empty()) {
     for (const Profile* profile : profiles) {
@@ -126,7 +132,7 @@ void ViewOptions::prepare(const std::vector<Profile*>& profiles) const {
   }
 }
 
-void ViewOptions::write(std::string_view bytes) const {
+void ViewFlags::write(std::string_view bytes) const {
   if (!output_.empty()) return write_output(output_, bytes);
   if (!write_all(STDOUT_FILENO, bytes)) {
     throw Error("cannot write to standard output: {}", errno_text(errno));

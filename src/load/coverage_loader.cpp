@@ -1,14 +1,14 @@
-#include "cmd/coverage_report.hpp"
+#include "load/coverage_loader.hpp"
 
 #include <algorithm>
 #include <filesystem>
 #include <set>
 
-#include "base/tell_user.hpp"
+#include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 #include "formats/gcov/gcov_caveats.hpp"
 #include "formats/gcov/gcov_files.hpp"
 #include "profile/coverage/coverage_sources.hpp"
-#include "report/text/coverage_view.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
@@ -53,7 +53,8 @@ std::chrono::system_clock::time_point last_written(const std::set<std::string>& 
       latest = std::max(latest, version_of_regular_file(stem + extension).value_or(0));
     }
   }
-  return std::chrono::system_clock::time_point(nanoseconds(latest) + std::chrono::seconds(1));
+  return std::chrono::system_clock::time_point(std::chrono::nanoseconds(latest) +
+                                               std::chrono::seconds(1));
 }
 
 std::string readable_function_name(std::string_view names) {
@@ -65,7 +66,7 @@ std::string readable_function_name(std::string_view names) {
   return text + readable_name(names);
 }
 
-Coverage load_coverage(const std::set<std::string>& stems) {
+Coverage merge_gcov_pairs(const std::set<std::string>& stems) {
   SourceMerger merger;
   for (const std::string& stem : stems) merger.add_all(load_gcov_pair(stem));
   Coverage coverage = merger.take();
@@ -100,25 +101,12 @@ bool names_coverage(const std::vector<std::string>& paths) {
   });
 }
 
-void report_coverage(const std::vector<std::string>& paths, const ViewOptions& view,
-                     const std::vector<std::string>& annotate,
-                     const std::vector<std::string>& source_map) {
-  if (view.format() != "text" && view.format() != "json") {
-    throw UsageError(
-        "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
-  }
-  if (const std::string filter = view.filter().description(); !filter.empty()) {
-    tell_user(filter + " does not apply to coverage; --annotate GLOB picks files and functions");
-  }
+LoadedCoverage load_coverage(const std::vector<std::string>& paths) {
   const std::set<std::string> stems = gcov_stems_of(paths);
-  const Coverage coverage = load_coverage(stems);
-  if (coverage.empty()) throw Error("{} covers no line of code", paths[0]);
-  for (const std::string& caveat : caveats_of(stems, coverage)) tell_user("note: " + caveat);
-
-  if (view.format() == "json") return view.write(coverage_json(coverage));
-  if (annotate.empty()) return view.write(coverage_tables(coverage, view.style(), view.is_brief()));
-  SourceFiles sources(source_map, {.start = last_written(stems)});
-  view.write(annotated_coverage(coverage, annotate, sources, view.style()));
+  LoadedCoverage loaded{.coverage = merge_gcov_pairs(stems), .written = last_written(stems)};
+  if (loaded.coverage.empty()) throw Error("{} covers no line of code", paths[0]);
+  loaded.caveats = caveats_of(stems, loaded.coverage);
+  return loaded;
 }
 
 }  // namespace sprof

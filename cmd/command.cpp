@@ -1,0 +1,49 @@
+#include "cmd/command.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/error.hpp"
+#include "os/procfs.hpp"
+
+namespace sprof {
+
+Command::Command(const std::string& name, const std::string& description,
+                 const std::string& examples)
+    : parser(std::make_shared<CLI::App>(description, name)) {
+  parser->footer(examples);
+  parser->option_defaults()->take_last();
+}
+
+CLI::Option* add_repeatable(CLI::App& parser, const std::string& names,
+                            std::vector<std::string>& values, const std::string& help) {
+  return parser.add_option(names, values, help)->allow_extra_args(false)->take_all();
+}
+
+CLI::Option* add_choice(CLI::App& parser, const std::string& names, std::string& value,
+                        const std::vector<std::string>& choices, const std::string& help) {
+  return parser.add_option(names, value, help)
+      ->type_name(fmt::format("{}", fmt::join(choices, "|")))
+      ->check([choices](const std::string& given) {
+        if (std::ranges::count(choices, given) > 0) return std::string();
+        return fmt::format("'{}' is not one of {}", given, fmt::join(choices, ", "));
+      });
+}
+
+pid_t parse_pid(const std::string& text) {
+  pid_t id = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
+  if (error != std::errc() || end != text.data() + text.size() || id <= 0) {
+    throw UsageError("'{0}' is not a process id; 'pgrep {0}' finds one by name", text);
+  }
+  const auto status = read_status(id);
+  if (!status) throw Error("no such process: {}; 'ps -e' lists those that are running", id);
+  if (!live_thread_of(status->pid)) {
+    throw Error("process {} has ended, and waits to be reaped; name a running one", id);
+  }
+  return status->pid;
+}
+
+}  // namespace sprof
