@@ -6,9 +6,24 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "base/quantities.hpp"
 #include "os/procfs.hpp"
 
 namespace sprof {
+namespace {
+
+template <typename Value>
+CLI::Option* add_parsed(CLI::App& parser, const std::string& names, std::optional<Value>& value,
+                        Result<Value> (*parse)(std::string_view), const std::string& help) {
+  const auto store = [&value, parse, names](const std::string& text) {
+    const Result<Value> parsed = parse(text);
+    if (!parsed) throw CLI::ValidationError(names, parsed.reason());
+    value = *parsed;
+  };
+  return parser.add_option_function<std::string>(names, store, help);
+}
+
+}  // namespace
 
 Command::Command(const std::string& name, const std::string& description,
                  const std::string& examples)
@@ -20,6 +35,17 @@ Command::Command(const std::string& name, const std::string& description,
 CLI::Option* add_repeatable(CLI::App& parser, const std::string& names,
                             std::vector<std::string>& values, const std::string& help) {
   return parser.add_option(names, values, help)->allow_extra_args(false)->take_all();
+}
+
+CLI::Option* add_duration(CLI::App& parser, const std::string& names,
+                          std::optional<std::chrono::nanoseconds>& duration,
+                          const std::string& help) {
+  return add_parsed(parser, names, duration, parse_duration, help)->type_name("DURATION");
+}
+
+CLI::Option* add_bytes(CLI::App& parser, const std::string& names, std::optional<uint64_t>& bytes,
+                       const std::string& help) {
+  return add_parsed(parser, names, bytes, parse_bytes, help)->type_name("BYTES");
 }
 
 CLI::Option* add_choice(CLI::App& parser, const std::string& names, std::string& value,

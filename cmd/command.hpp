@@ -3,6 +3,7 @@
 #include <sys/types.h>
 #include <CLI/CLI.hpp>
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -45,6 +46,13 @@ CLI::Option* add_number(CLI::App& parser, const std::string& names, std::optiona
   return parser.add_option_function<Number>(
       names, [&number](Number given) { number = given; }, help);
 }
+
+// Options that take a DURATION, such as 20ms, and BYTES, such as 512k.
+CLI::Option* add_duration(CLI::App& parser, const std::string& names,
+                          std::optional<std::chrono::nanoseconds>& duration,
+                          const std::string& help);
+CLI::Option* add_bytes(CLI::App& parser, const std::string& names, std::optional<uint64_t>& bytes,
+                       const std::string& help);
 
 // An option that takes one of `choices`.
 CLI::Option* add_choice(CLI::App& parser, const std::string& names, std::string& value,

@@ -27,13 +27,13 @@ struct DiffOptions {
 };
 
 std::string render_diff(const ViewFlags& view, const ProfileDiff& diff) {
-  if (view.format() == "json") return diff_json(diff, view.ranking());
-  if (view.format() == "folded") {
+  if (view.format() == OutputFormat::Json) return diff_json(diff, view.ranking());
+  if (view.format() == OutputFormat::Folded) {
     if (diff.is_incomplete()) tell_user(kIncompleteDiff);
     return write_folded(diff);
   }
-  if (view.format() == "svg") return differential_flame_graph_svg(diff);
-  if (view.format() == "html") return html_diff(diff, view.ranking());
+  if (view.format() == OutputFormat::Svg) return differential_flame_graph_svg(diff);
+  if (view.format() == OutputFormat::Html) return html_diff(diff, view.ranking());
   return diff_text(diff, view.ranking(kDiffRowsOnTerminal), view.style(), view.is_brief());
 }
 
@@ -88,7 +88,8 @@ Command diff_command() {
   add_number(parser, "--fail-above", options->fail_above,
              "Exit with 1 if the total time grew by more than this")
       ->type_name("PERCENT");
-  options->view.declare(parser, {"text", "json", "folded", "html", "svg"});
+  using enum OutputFormat;
+  options->view.declare(parser, {Text, Json, Folded, Html, Svg});
   parser
       .add_option("FILE", options->files, "BEFORE and AFTER, and the ELF files of any gmon files")
       ->type_name("")

@@ -77,36 +77,39 @@ std::string text_report(const ReportOptions& options, const CallGraph& graph, So
 }
 
 std::string export_report(const ReportOptions& options, Profile& profile, SourceFiles& sources) {
-  const std::string& format = options.view.format();
+  const OutputFormat format = options.view.format();
   const Ranking ranking = options.view.ranking();
   // The other formats have no list to cut short.
-  if (format != "json" && format != "dot") {
+  if (format != OutputFormat::Json && format != OutputFormat::Dot) {
     keep_top_functions(profile, options.view.graph_options(), ranking);
   }
-  const bool shows_notes = format == "json" || format == "html" || format == "svg";
+  const bool shows_notes =
+      format == OutputFormat::Json || format == OutputFormat::Html || format == OutputFormat::Svg;
   for (const std::string& note : recorded_notes(profile.recording)) {
     if (says_incomplete(note) && !shows_notes) tell_user(note);
   }
-  if (format == "pprof") return write_pprof(profile);
-  if (format == "gmon") return write_gmon(profile, module_for_gmon(profile, ranking.modules));
+  if (format == OutputFormat::Pprof) return write_pprof(profile);
+  if (format == OutputFormat::Gmon)
+    return write_gmon(profile, module_for_gmon(profile, ranking.modules));
 
   const CallGraph graph(profile, options.view.graph_options());
-  if (format == "json") return json_report(graph, ranking, {options.lines, options.histogram});
-  if (format == "html") return html_report(graph, ranking, sources);
-  if (format == "svg") return flame_graph_svg(graph);
+  if (format == OutputFormat::Json)
+    return json_report(graph, ranking, {options.lines, options.histogram});
+  if (format == OutputFormat::Html) return html_report(graph, ranking, sources);
+  if (format == OutputFormat::Svg) return flame_graph_svg(graph);
 
   // These have no place for what the reader must know.
   if (graph.is_estimate()) tell_user("there are no stacks, so callers' times are estimates");
   if (profile.recording.is_checkpoint) tell_user("this is a checkpoint of an unfinished recording");
-  if (format == "dot") return write_dot(graph, ranking);
-  if (format == "callgrind") return write_callgrind(graph);
-  if (format == "speedscope") return write_speedscope(graph);
+  if (format == OutputFormat::Dot) return write_dot(graph, ranking);
+  if (format == OutputFormat::Callgrind) return write_callgrind(graph);
+  if (format == OutputFormat::Speedscope) return write_speedscope(graph);
   return write_folded(graph);
 }
 
 void report_coverage(const ReportOptions& options, const std::vector<std::string>& paths) {
   const ViewFlags& view = options.view;
-  if (view.format() != "text" && view.format() != "json") {
+  if (view.format() != OutputFormat::Text && view.format() != OutputFormat::Json) {
     throw UsageError(
         "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
   }
@@ -116,7 +119,7 @@ void report_coverage(const ReportOptions& options, const std::vector<std::string
   const auto [coverage, caveats, written] = load_coverage(paths);
   for (const std::string& caveat : caveats) tell_user("note: " + caveat);
 
-  if (view.format() == "json") return view.write(coverage_json(coverage));
+  if (view.format() == OutputFormat::Json) return view.write(coverage_json(coverage));
   if (options.annotate.empty())
     return view.write(coverage_tables(coverage, view.style(), view.is_brief()));
   SourceFiles sources(options.source_map, {.start = written});
@@ -130,7 +133,7 @@ void check_report_options(const ReportOptions& options) {
   if (options.disassemble && options.annotate.empty()) {
     throw UsageError("--disassemble needs functions to show: add --annotate GLOB");
   }
-  if (!options.annotate.empty() && options.view.format() != "text") {
+  if (!options.annotate.empty() && options.view.format() != OutputFormat::Text) {
     throw UsageError("--annotate is a text view; --format html always includes source");
   }
 }
@@ -157,7 +160,7 @@ int run_report(ReportOptions& options) {
   options.view.prepare({&profile});
 
   SourceFiles sources(options.source_map, profile.recording);
-  if (options.view.format() == "text") {
+  if (options.view.format() == OutputFormat::Text) {
     const CallGraph graph(profile, options.view.graph_options());
     options.view.write(text_report(options, graph, sources, loader.binaries()));
   } else {
@@ -191,8 +194,9 @@ Command report_command() {
              "Hide lighter branches of --tree (default: 0.5)")
       ->type_name("PERCENT");
   parser.add_flag("-s,--sum", options->sum, "Also write the sum of the profiles to gmon.sum");
-  options->view.declare(parser, {"text", "json", "folded", "html", "svg", "pprof", "gmon",
-                                 "callgrind", "speedscope", "dot"});
+  using enum OutputFormat;
+  options->view.declare(parser,
+                        {Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope, Dot});
   parser
       .add_option("FILE", options->files,
                   "Profiles and ELF files, in any order (default: gmon.out)")

@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
-#include "formats/output_format.hpp"
 #include "formats/profile_files.hpp"
 #include "profile/filter/filter_advice.hpp"
 #include "profile/filter/selection.hpp"
@@ -25,10 +24,11 @@ bool is_same_file(const std::string& first, const std::string& second) {
 
 }  // namespace
 
-void ViewFlags::declare(CLI::App& parser, std::vector<std::string> formats) {
+void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
   formats_ = std::move(formats);
-  add_choice(parser, "--format", format_, formats_,
-             fmt::format("{} (default: by the suffix of -o, else text)", fmt::join(formats_, ", ")))
+  const std::vector<std::string> names = names_of(formats_);
+  add_choice(parser, "--format", format_name_, names,
+             fmt::format("{} (default: by the suffix of -o, else text)", fmt::join(names, ", ")))
       ->type_name("FORMAT");
   parser.add_option("-o,--output", output_, "Write to FILE instead of standard output")
       ->type_name("FILE");
@@ -71,7 +71,9 @@ void ViewFlags::declare(CLI::App& parser, std::vector<std::string> formats) {
 
 void ViewFlags::validate(const std::vector<std::string>& inputs) {
   if (output_ == "-") output_.clear();
-  if (format_.empty()) format_ = format_of_output(output_, formats_);
+  const auto named = std::ranges::find_if(
+      formats_, [&](OutputFormat each) { return name_of(each) == format_name_; });
+  format_ = named != formats_.end() ? *named : format_of_output(output_, formats_);
 
   if (top_ && *top_ < 0) throw UsageError("--top takes a count, or 0 for all");
   if (rate_ && !(*rate_ >= 0.001 && *rate_ <= 1e9)) {
@@ -84,8 +86,9 @@ void ViewFlags::validate(const std::vector<std::string>& inputs) {
       throw UsageError("--label takes KEY=GLOB, such as rank=0, not '{}'", label);
     }
   }
-  if ((format_ == "pprof" || format_ == "gmon") && output_.empty() && isatty(STDOUT_FILENO) != 0) {
-    throw UsageError("--format {} is binary; write it to a file with -o", format_);
+  if ((format_ == OutputFormat::Pprof || format_ == OutputFormat::Gmon) && output_.empty() &&
+      isatty(STDOUT_FILENO) != 0) {
+    throw UsageError("--format {} is binary; write it to a file with -o", name_of(format_));
   }
   for (const std::string& input : inputs) {
     if (is_same_file(output_, input) || is_same_file(output_, companion_path(input))) {
@@ -99,7 +102,8 @@ GraphOptions ViewFlags::graph_options() const {
 }
 
 TextStyle ViewFlags::style() const {
-  return output_.empty() && format_ == "text" ? text_style_for(STDOUT_FILENO) : TextStyle();
+  return output_.empty() && format_ == OutputFormat::Text ? text_style_for(STDOUT_FILENO)
+                                                          : TextStyle();
 }
 
 Ranking ViewFlags::ranking(size_t terminal_rows) const {

@@ -6,6 +6,7 @@
 
 #include "cmd/command.hpp"
 #include "formats/detect.hpp"
+#include "formats/output_format.hpp"
 #include "profile/filter/filter.hpp"
 #include "report/text/text_style.hpp"
 
@@ -14,12 +15,12 @@ namespace sprof {
 // The options that `report` and `diff` share: what to keep, how to name it, and where it goes.
 class ViewFlags {
  public:
-  void declare(CLI::App& parser, std::vector<std::string> formats);
+  void declare(CLI::App& parser, std::vector<OutputFormat> formats);
 
   // Checks the options against one another and the files, before any work.
   void validate(const std::vector<std::string>& inputs);
 
-  const std::string& format() const { return format_; }
+  OutputFormat format() const { return format_; }
   bool is_brief() const { return brief_; }
   bool uses_debuginfod() const { return debuginfod_; }
   const Filter& filter() const { return filter_; }
@@ -35,8 +36,9 @@ class ViewFlags {
   void write(std::string_view bytes) const;
 
  private:
-  std::vector<std::string> formats_;
-  std::string format_;
+  std::vector<OutputFormat> formats_;
+  std::string format_name_;
+  OutputFormat format_ = OutputFormat::Text;
   std::string output_;
   Filter filter_;
   std::optional<long> top_;

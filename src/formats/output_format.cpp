@@ -13,6 +13,7 @@ namespace {
 using Suffixes = std::vector<std::string_view>;
 
 struct OurFormat {
+  OutputFormat format;
   const char* name;
   Suffixes suffixes;
 };
@@ -23,15 +24,16 @@ struct ForeignFormats {
 };
 
 const std::vector<OurFormat> kOurFormats = {
-    {"speedscope", {".speedscope.json"}},
-    {"json", {".json"}},
-    {"html", {".html", ".htm"}},
-    {"svg", {".svg"}},
-    {"folded", {".folded", ".collapsed"}},
-    {"pprof", {".pb.gz", ".pprof"}},
-    {"dot", {".dot", ".gv"}},
-    {"callgrind", {".callgrind"}},
-    {"gmon", {".gmon"}},
+    {OutputFormat::Text, "text", {}},
+    {OutputFormat::Speedscope, "speedscope", {".speedscope.json"}},
+    {OutputFormat::Json, "json", {".json"}},
+    {OutputFormat::Html, "html", {".html", ".htm"}},
+    {OutputFormat::Svg, "svg", {".svg"}},
+    {OutputFormat::Folded, "folded", {".folded", ".collapsed"}},
+    {OutputFormat::Pprof, "pprof", {".pb.gz", ".pprof"}},
+    {OutputFormat::Dot, "dot", {".dot", ".gv"}},
+    {OutputFormat::Callgrind, "callgrind", {".callgrind"}},
+    {OutputFormat::Gmon, "gmon", {".gmon"}},
 };
 
 const std::vector<ForeignFormats> kForeignFormats = {
@@ -52,23 +54,33 @@ const std::vector<ForeignFormats> kForeignFormats = {
 
 }  // namespace
 
-std::string format_of_output(const std::string& path, const std::vector<std::string>& offered) {
+const char* name_of(OutputFormat format) {
+  return std::ranges::find(kOurFormats, format, &OurFormat::format)->name;
+}
+
+std::vector<std::string> names_of(std::span<const OutputFormat> formats) {
+  std::vector<std::string> names;
+  for (const OutputFormat format : formats) names.emplace_back(name_of(format));
+  return names;
+}
+
+OutputFormat format_of_output(const std::string& path, std::span<const OutputFormat> offered) {
   std::string lower = path;
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
   const auto ends_path = [&](std::string_view suffix) { return lower.ends_with(suffix); };
   for (const OurFormat& format : kOurFormats) {
     if (std::ranges::none_of(format.suffixes, ends_path)) continue;
-    if (std::ranges::count(offered, format.name) > 0) return format.name;
+    if (std::ranges::count(offered, format.format) > 0) return format.format;
     throw UsageError("-o {}: this command does not write {}; its formats are {}", path, format.name,
-                     fmt::join(offered, ", "));
+                     fmt::join(names_of(offered), ", "));
   }
   for (const ForeignFormats& formats : kForeignFormats) {
     const auto suffix = std::ranges::find_if(formats.suffixes, ends_path);
     if (suffix == formats.suffixes.end()) continue;
     throw UsageError("-o {}: sprof does not write {} files; {}, or choose with --format {}", path,
-                     *suffix, formats.advice, fmt::join(offered, "|"));
+                     *suffix, formats.advice, fmt::join(names_of(offered), "|"));
   }
-  return "text";
+  return OutputFormat::Text;
 }
 
 }  // namespace sprof

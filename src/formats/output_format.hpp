@@ -1,12 +1,20 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace sprof {
 
-// The format that a file's suffix asks for, else "text". A UsageError if that format is not among
+enum class OutputFormat { Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope, Dot };
+
+// As --format spells them.
+const char* name_of(OutputFormat format);
+std::vector<std::string> names_of(std::span<const OutputFormat> formats);
+
+// The format that a file's suffix asks for, else text. A UsageError if that format is not among
 // those `offered`, since text under such a name would open in nothing.
-std::string format_of_output(const std::string& path, const std::vector<std::string>& offered);
+OutputFormat format_of_output(const std::string& path, std::span<const OutputFormat> offered);
 
 }  // namespace sprof

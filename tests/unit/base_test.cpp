@@ -1,4 +1,5 @@
 #include "base/bytes.hpp"
+#include "base/quantities.hpp"
 #include "base/unicode.hpp"
 #include "tests/unit/catch2.hpp"
 
@@ -27,6 +28,22 @@ TEST_CASE("text is measured in terminal columns, whatever the locale") {
   CHECK(first_columns("関数", 3) == "関");
   CHECK(displayable("関数 \xe9 \xe2\x80") == "関数 \\xe9 \\xe2\\x80");
   CHECK(displayable("\xc2\x9b") == "\\xc2\\x9b");
+}
+
+TEST_CASE("durations and sizes take a unit") {
+  CHECK(parse_duration("1.5")->count() == 1'500'000'000);
+  CHECK(parse_duration("2s")->count() == 2'000'000'000);
+  CHECK(parse_duration("0.3ms")->count() == 300'000);
+  CHECK(parse_duration("7us")->count() == 7'000);
+  CHECK(parse_duration("0ns")->count() == 0);
+  for (const char* wrong : {"", "ms", "-1", "5m", "1,5", "5 ms", "nan", "inf", "1e30"}) {
+    CHECK_FALSE(parse_duration(wrong));
+  }
+  CHECK(*parse_bytes("1") == 1);
+  CHECK(*parse_bytes("512k") == 524'288);
+  CHECK(*parse_bytes("1.5M") == 1'572'864);
+  CHECK(*parse_bytes("8G") == uint64_t{8} << 30);
+  CHECK_FALSE(parse_bytes("1m"));
 }
 
 }  // namespace sprof
