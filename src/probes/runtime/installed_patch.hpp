@@ -4,7 +4,7 @@
 #include <set>
 
 #include "arch/x86/snapshot.hpp"
-#include "probes/plan/probe_catalog.hpp"
+#include "probes/runtime/probe_catalog.hpp"
 #include "probes/runtime/target_mapper.hpp"
 
 namespace sprof {

@@ -4,10 +4,10 @@
 #include <list>
 
 #include "probes/runtime/arc_table.hpp"
-#include "probes/runtime/calibration.hpp"
-#include "probes/runtime/event_logs.hpp"
 #include "probes/runtime/installed_patch.hpp"
 #include "probes/runtime/sigtrap_keeper.hpp"
+#include "probes/runtime/timing/calibration.hpp"
+#include "probes/runtime/timing/event_logs.hpp"
 #include "probes/runtime/watchdog.hpp"
 #include "tracer/inject/stepper.hpp"
 

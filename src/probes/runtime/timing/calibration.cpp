@@ -1,11 +1,11 @@
-#include "probes/runtime/calibration.hpp"
+#include "probes/runtime/timing/calibration.hpp"
 
 #include <algorithm>
 #include <numeric>
 
 #include "arch/x86/stub_assembler.hpp"
 #include "probes/runtime/arc_table.hpp"
-#include "probes/runtime/event_logs.hpp"
+#include "probes/runtime/timing/event_logs.hpp"
 #include "tracer/inject/stepper.hpp"
 
 namespace sprof {

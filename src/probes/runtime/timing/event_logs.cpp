@@ -1,4 +1,4 @@
-#include "probes/runtime/event_logs.hpp"
+#include "probes/runtime/timing/event_logs.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -1,4 +1,4 @@
-#include "probes/plan/probe_catalog.hpp"
+#include "probes/runtime/probe_catalog.hpp"
 
 #include <algorithm>
 

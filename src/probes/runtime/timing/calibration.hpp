@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "probes/runtime/shadow_stacks.hpp"
 #include "probes/runtime/target_mapper.hpp"
+#include "probes/runtime/timing/shadow_stacks.hpp"
 
 namespace sprof {
 

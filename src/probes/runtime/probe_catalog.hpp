@@ -8,7 +8,7 @@
 
 #include "probes/plan/function_pattern.hpp"
 #include "probes/plan/module_patch.hpp"
-#include "probes/runtime/shadow_stacks.hpp"
+#include "probes/runtime/timing/shadow_stacks.hpp"
 
 namespace sprof {
 

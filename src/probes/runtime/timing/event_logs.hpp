@@ -3,8 +3,8 @@
 #include <deque>
 #include <list>
 
-#include "probes/runtime/log_pool.hpp"
-#include "probes/runtime/shadow_stacks.hpp"
+#include "probes/runtime/timing/log_pool.hpp"
+#include "probes/runtime/timing/shadow_stacks.hpp"
 
 namespace sprof {
 

@@ -1,4 +1,4 @@
-#include "probes/runtime/log_pool.hpp"
+#include "probes/runtime/timing/log_pool.hpp"
 
 #include <algorithm>
 

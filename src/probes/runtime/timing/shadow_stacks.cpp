@@ -1,4 +1,4 @@
-#include "probes/runtime/shadow_stacks.hpp"
+#include "probes/runtime/timing/shadow_stacks.hpp"
 
 #include <algorithm>
 #include <utility>
