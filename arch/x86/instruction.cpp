@@ -187,4 +187,20 @@ bool starts_with_frame_setup(Abi abi, std::span<const uint8_t> bytes) {
   return code.starts_with(abi == Abi::X86_64 ? "\x55\x48\x89\xe5" : "\x55\x89\xe5");
 }
 
+bool is_safe_to_step(const Instruction& instruction, uint8_t first_byte) {
+  constexpr uint8_t kPushf = 0x9c;
+  constexpr uint8_t kPopf = 0x9d;
+  return instruction.flow != Flow::SystemCall && first_byte != kInt3 &&
+         !(instruction.length <= 2 &&
+           (instruction.opcode == kPushf || instruction.opcode == kPopf));
+}
+
+bool may_repeat(const Instruction& instruction) {
+  return instruction.flow == Flow::Next && instruction.opcode >= 0xa4 && instruction.opcode <= 0xaf;
+}
+
+uint64_t encode_jump(ElfAddress from, ElfAddress to, unsigned size) {
+  return (to - (from + size)) << 8 | (size == kJumpSize ? kJumpOpcode : kShortJumpOpcode);
+}
+
 }  // namespace sprof

@@ -64,6 +64,16 @@ std::optional<Instruction> decode_instruction(Abi abi, ElfAddress address,
 // How many bytes its memory operand covers; zero if it has none, or only forms an address.
 unsigned memory_operand_size(Abi abi, std::span<const uint8_t> bytes);
 
+// A single step would sleep in a system call, swallow the program's own trap, or leave the trap
+// flag in pushed flags.
+bool is_safe_to_step(const Instruction& instruction, uint8_t first_byte);
+
+// A string instruction, of which a single step does only one turn.
+bool may_repeat(const Instruction& instruction);
+
+// A jump of kJumpSize or kShortJumpSize bytes, with its first byte lowest.
+uint64_t encode_jump(ElfAddress from, ElfAddress to, unsigned size);
+
 // An indirect jump or call, made into another instruction with the same operand.
 struct Reencoded {
   std::vector<uint8_t> bytes;

@@ -1,10 +1,10 @@
 #include "calls/call_instrument.hpp"
 
-#include <cpuid.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "arch/x86/cycle_counter.hpp"
 #include "base/error.hpp"
 
 namespace sprof {
@@ -19,14 +19,6 @@ CodeReader code_reader_for(ModuleTable& modules) {
     }
     return code;
   };
-}
-
-bool cycle_counter_is_invariant() {
-  unsigned eax = 0;
-  unsigned ebx = 0;
-  unsigned ecx = 0;
-  unsigned edx = 0;
-  return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) != 0 && (edx >> 8 & 1) != 0;
 }
 
 uint64_t at_least_zero(int64_t value) {
@@ -150,11 +142,11 @@ CallInstrument::CallInstrument(const InstrumentContext& context, ProbeSettings s
 
 void CallInstrument::check(Binary& program, const CodeMap* running) {
   const ProbeCatalog& catalog = engine_->catalog();
-  const Obstacle obstacle =
-      Access::of_command(abi_of_word_size(program.word_size())).to_time_calls();
-  if (obstacle && catalog.settings.has_timing()) throw Error("{}", *obstacle);
+  if (catalog.settings.has_timing()) {
+    Access::of_command(abi_of_word_size(program.word_size())).can_time_calls().or_throw();
+  }
   if (program.is_go() && !catalog.settings.patterns.empty()) {
-    throw Error("cannot probe {}: {}", program.path(), obstacle_to_stubs(program));
+    throw Error("cannot probe {}: {}", program.path(), can_move_code(program).reason());
   }
   std::vector<Binary*> loaded{&program};
   for (const CodeMapping& each :

@@ -132,10 +132,8 @@ size_t take_counters(pid_t pid, const CodeMap& code, const TargetMemory& memory,
     Activity activity(loop);
     Notes notes;
     Tracer tracer(loop, activity, notes, false);
-    tracer.on_exit = [](pid_t, const siginfo_t&) {};
-    tracer.reason_to_release = [](pid_t) { return std::optional<std::string>(); };
-    if (const auto refusal = tracer.seize_process(pid, Tracer::Role::Named)) {
-      throw Error("{}", refusal->empty() ? "it has ended" : *refusal);
+    if (const auto traced = tracer.trace_process(pid, Tracer::Role::Named); !traced) {
+      throw Error("{}", traced.failure().is_process_ended() ? "it has ended" : traced.reason());
     }
     const std::unique_ptr<Tracer, void (*)(Tracer*)> detacher(&tracer,
                                                               [](Tracer* t) { t->detach(); });

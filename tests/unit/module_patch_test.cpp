@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "catch2.hpp"
+#include "probes/runtime/installed_patch.hpp"
 #include "probes/runtime/target_mapper.hpp"
 
 namespace sprof {
@@ -56,6 +57,23 @@ TEST_CASE("no jump lies over another, or over a place that a call returns to") {
   }
   CHECK(calls > 1000);
   CHECK(covered == 0);
+}
+
+TEST_CASE("a trap on the last byte of the stubs is ours") {
+  const auto binary = open_bash();
+  const PatchRequest request{.functions = {{binary->find_symbol("main").value(), 1, true}}};
+  InstalledPatch installed{
+      std::make_shared<ProbedModule>(ProbedModule{.patch = ModulePatch::build(*binary, request)})};
+  const RuntimeAddress start(0x10000);
+  const RuntimeAddress end = start + installed.module->patch.stubs.size();
+  installed.stubs = {start, end};
+  REQUIRE(end > start);
+  CHECK_FALSE(installed.owns_stub_trap(end));
+
+  installed.temporary_breakpoints[end - 1] = 0xc3;
+  CHECK(installed.owns_stub_trap(end));  // The trap leaves the thread just outside the stubs.
+  CHECK_FALSE(installed.owns_stub_trap(end + 1));
+  CHECK_FALSE(installed.owns_stub_trap(start));
 }
 
 TEST_CASE("stubs go below a module if there is room, and else far above its heap") {

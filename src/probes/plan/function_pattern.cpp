@@ -44,9 +44,9 @@ class Selection {
     if (!symbol.is_ifunc) {
       return claim({start, symbol.original, is_timed}, symbol.is_unnamed ? 0 : 2);
     }
-    const auto [entries, obstacle] = find_implementations(binary_, symbol);
-    if (obstacle != nullptr) return claim({start, start, is_timed, obstacle}, 3);
-    for (const ElfAddress entry : entries) claim({entry, start, is_timed}, 1);
+    const auto entries = find_implementations(binary_, symbol);
+    if (!entries) return claim({start, start, is_timed, entries.failure()}, 3);
+    for (const ElfAddress entry : *entries) claim({entry, start, is_timed}, 1);
     resolvers_.insert(start);
   }
 
@@ -54,7 +54,7 @@ class Selection {
     std::vector<SelectedFunction> functions;
     for (const auto& [entry, claim] : claims_) {
       // The resolver's own runs would pass for calls of the function that bears its name.
-      if (resolvers_.contains(entry) && claim.function.refusal == nullptr) continue;
+      if (resolvers_.contains(entry) && claim.function.can_be_probed) continue;
       functions.push_back(claim.function);
     }
     return functions;

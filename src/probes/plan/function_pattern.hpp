@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/result.hpp"
 #include "symbols/binary.hpp"
 
 namespace sprof {
@@ -25,7 +26,7 @@ struct SelectedFunction {
   ElfAddress entry;
   ElfAddress credited;  // The original of a clone, or the ifunc that picks this code.
   bool is_timed = false;
-  const char* refusal = nullptr;
+  Result<> can_be_probed;
 };
 
 // Sorted by entry, each once. Sets `has_matched[i]` if patterns[i] matches anything.

@@ -31,7 +31,8 @@ class ResolverReader {
     }
   }
 
-  Implementations found;
+  std::set<ElfAddress> entries;
+  Result<> are_all_known;
 
  private:
   const FunctionSymbol* function_starting(ElfAddress address) {
@@ -53,12 +54,14 @@ class ResolverReader {
   // It may be a function's, or that of a pointer to one: exported functions are reached through
   // the GOT, but any other such pointer may be one of many, or change.
   void note_address(ElfAddress address) {
-    if (function_starting(address) != nullptr) return void(found.entries.insert(address));
+    if (function_starting(address) != nullptr) return void(entries.insert(address));
     const auto pointer = binary_.pointer_at(address);
-    if (binary_.is_in_plt(address) || pointer == ElfAddress()) found.obstacle = kPicksElsewhere;
+    if (binary_.is_in_plt(address) || pointer == ElfAddress()) {
+      are_all_known = Failure(kPicksElsewhere);
+    };
     if (!pointer || function_starting(*pointer) == nullptr) return;
-    found.entries.insert(*pointer);
-    if (!binary_.is_in_got(address)) found.obstacle = kPicksFromTable;
+    entries.insert(*pointer);
+    if (!binary_.is_in_got(address)) are_all_known = Failure(kPicksFromTable);
   }
 
   Binary& binary_;
@@ -67,17 +70,16 @@ class ResolverReader {
 
 }  // namespace
 
-Implementations find_implementations(Binary& binary, const FunctionSymbol& ifunc) {
+Result<std::set<ElfAddress>> find_implementations(Binary& binary, const FunctionSymbol& ifunc) {
   constexpr int kDeepestHelper = 2;
   if (ifunc.name.ends_with("gettimeofday") || ifunc.name == "time") {
-    return {{}, "it resolves into the vdso"};
+    return Failure("it resolves into the vdso");
   }
   ResolverReader reader(binary);
   reader.read(ifunc.range, kDeepestHelper);
-  if (reader.found.entries.empty() && reader.found.obstacle == nullptr) {
-    return {{}, kPicksFromTable};
-  }
-  return std::move(reader.found);
+  if (!reader.are_all_known) return reader.are_all_known.failure();
+  if (reader.entries.empty()) return Failure(kPicksFromTable);
+  return std::move(reader.entries);
 }
 
 }  // namespace sprof

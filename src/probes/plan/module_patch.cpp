@@ -13,8 +13,7 @@ const Item* item_at(const std::vector<Item>& items, ElfAddress address) {
 void add_jump(std::vector<BytePatch>& patches, const Binary& binary, ElfAddress from, ElfAddress to,
               unsigned size) {
   const auto original = binary.bytes_at(from);
-  const uint64_t code =
-      (to - (from + size)) << 8 | (size == kJumpSize ? kJumpOpcode : kShortJumpOpcode);
+  const uint64_t code = encode_jump(from, to, size);
   for (unsigned index = 0; index < size; ++index) {
     patches.push_back({from + index, original[index], static_cast<uint8_t>(code >> (8 * index))});
   }

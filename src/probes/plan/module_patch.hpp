@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "arch/x86/stub_code.hpp"
+#include "base/byte_patch.hpp"
+#include "base/result.hpp"
 #include "probes/plan/move_plan.hpp"
 #include "probes/plan/points.hpp"
-#include "tracer/inject/patch_journal.hpp"
 
 namespace sprof {
 
@@ -59,7 +60,7 @@ struct ModulePatch {
 
   struct FunctionOutcome {
     FunctionProbe probe;
-    std::string refusal;  // Empty if it is probed.
+    Result<> result;
     bool has_breakpoint = false;
     std::vector<ElfRange> parts;
   };

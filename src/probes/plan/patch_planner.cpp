@@ -49,16 +49,17 @@ class PatchPlanner {
   }
 
  private:
-  // Null if there is none.
-  const char* obstacle_at(ElfAddress address, bool must_move) {
+  Result<> can_probe(ElfAddress address, bool must_move) {
     Routine* routine = survey_.routine_at(address);
-    if (routine == nullptr || !routine->contains(address)) return "it is outside every function";
+    if (routine == nullptr || !routine->contains(address))
+      return Failure("it is outside every function");
     const Step* step = routine->step_at(address);
-    if (step == nullptr) return "its code cannot be decoded";
-    if (step->address != address) return "it is in the middle of an instruction";
-    if (step->is_read) return "the program reads its code as data";
-    if (must_move && !can_be_copied(survey_, *step)) return "its instruction cannot be moved";
-    return nullptr;
+    if (step == nullptr) return Failure("its code cannot be decoded");
+    if (step->address != address) return Failure("it is in the middle of an instruction");
+    if (step->is_read) return Failure("the program reads its code as data");
+    if (must_move && !can_be_copied(survey_, *step))
+      return Failure("its instruction cannot be moved");
+    return {};
   }
 
   ProbeSite& site_at(ElfAddress address) {
@@ -75,10 +76,10 @@ class PatchPlanner {
       for (Step& step : routine.steps) step.needs_probe = step.is_moved = false;
     }
     for (const auto& [address, hook] : request_.hooks) {
-      if (obstacle_at(address, true) == nullptr) site_at(address).hook = hook;
+      if (can_probe(address, true)) site_at(address).hook = hook;
     }
     for (auto& function : patch_.functions) {
-      if (function.refusal.empty()) add_function(function);
+      if (function.result) add_function(function);
     }
     if (request_.points.with_counts) add_counters();
     for (Routine& routine : survey_.routines()) add_loops(routine);
@@ -86,14 +87,12 @@ class PatchPlanner {
 
   void add_function(ModulePatch::FunctionOutcome& function) {
     const FunctionProbe& probe = function.probe;
-    if (const char* obstacle = obstacle_at(probe.entry, true)) {
-      function.refusal = obstacle;
-      return;
-    }
+    function.result = can_probe(probe.entry, true);
+    if (!function.result) return;
     const Routine& routine = *survey_.routine_at(probe.entry);
     function.parts = routine.parts;
     if (probe.is_timed && !add_exits(routine, probe.id)) {
-      function.refusal = "not all of its returns can be found and moved";
+      function.result = Failure("not all of its returns can be found and moved");
       return;
     }
     ProbeSite& site = site_at(probe.entry);
@@ -125,9 +124,9 @@ class PatchPlanner {
   }
 
   bool admits_point(ElfAddress address) {
-    const char* obstacle = obstacle_at(address, request_.points.with_counts);
-    if (obstacle != nullptr) refused_[address] = obstacle;
-    return obstacle == nullptr;
+    const Result<> result = can_probe(address, request_.points.with_counts);
+    if (!result) refused_[address] = result.reason();
+    return bool(result);
   }
 
   uint32_t counter_in(uint32_t& slot) {
@@ -180,7 +179,7 @@ class PatchPlanner {
   void move_code() {
     std::unordered_set<const Routine*> chosen = counted_;
     for (const auto& function : patch_.functions) {
-      if (function.refusal.empty()) chosen.insert(survey_.routine_at(function.probe.entry));
+      if (function.result) chosen.insert(survey_.routine_at(function.probe.entry));
     }
     std::vector<const Routine*> breakpoints_only;
     for (Routine& routine : survey_.routines()) {
@@ -208,10 +207,11 @@ class PatchPlanner {
     }
     bool has_refused = false;
     for (auto& function : patch_.functions) {
-      if (!function.refusal.empty()) continue;
+      if (!function.result) continue;
       function.has_breakpoint = trapping.contains(survey_.routine_at(function.probe.entry));
       if (!function.has_breakpoint || request_.style != ProbeStyle::Jump) continue;
-      function.refusal = "there is no room for a jump (--probe auto would use a breakpoint)";
+      function.result =
+          Failure("there is no room for a jump (--probe auto would use a breakpoint)");
       has_refused = true;
     }
     return has_refused;
@@ -264,7 +264,7 @@ class PatchPlanner {
   ProbeSites sites_;
   std::unordered_set<const Routine*> counted_;
   std::unordered_set<const Routine*> looping_;
-  std::map<ElfAddress, const char*> refused_;
+  std::map<ElfAddress, std::string> refused_;
 };
 
 }  // namespace

@@ -5,14 +5,6 @@
 namespace sprof {
 namespace {
 
-// A step would sleep in a system call, swallow the program's trap, or leave TF in pushed flags.
-bool is_safe_to_step(const Step& step, uint8_t first_byte) {
-  constexpr uint8_t kPushf = 0x9c;
-  constexpr uint8_t kPopf = 0x9d;
-  return step.flow != Flow::SystemCall && first_byte != kInt3 &&
-         !(step.length <= 2 && (step.opcode == kPushf || step.opcode == kPopf));
-}
-
 class StubWriter {
  public:
   StubWriter(CodeSurvey& survey, const ProbeSites& sites, ModulePatch& patch)
@@ -60,7 +52,7 @@ class StubWriter {
             ? !step.is_split
             : next != nullptr && (next->is_padding || (next->is_moved && !next->is_patch_site));
     moved.is_safe_to_step = is_safe_to_step(step, moved.first_byte);
-    moved.may_repeat = step.flow == Flow::Next && step.opcode >= 0xa4 && step.opcode <= 0xaf;
+    moved.may_repeat = may_repeat(step);
     patch_.moved.push_back(moved);
 
     if (!write_copy(step, site) || (next != nullptr && next->is_moved)) return;

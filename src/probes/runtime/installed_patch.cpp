@@ -1,30 +1,8 @@
 #include "probes/runtime/installed_patch.hpp"
 
-#include <cstring>
+#include "arch/x86/stub_registers.hpp"
 
 namespace sprof {
-namespace {
-
-// Unwind rules may need a register that the stub has borrowed: i386 realigns its stack through ECX.
-void restore_saved_registers(Snapshot& snapshot, unsigned pushed) {
-  DwarfRegisters& registers = snapshot.registers;
-  const Abi abi = registers.abi;
-  const unsigned word = word_size(abi);
-  const auto ax_bx_cx_dx_si =
-      abi == Abi::X86_64 ? std::array{0U, 3U, 2U, 1U, 4U} : std::array{0U, 3U, 1U, 2U, 6U};
-  unsigned depth = STUB_SKIPPED_STACK;
-  for (const unsigned number : ax_bx_cx_dx_si) {
-    depth += word;
-    if (depth > pushed || pushed > snapshot.stack.size()) break;
-    uint64_t value = 0;
-    std::memcpy(&value, &snapshot.stack[pushed - depth], word);
-    registers.set(number, value);
-  }
-  registers.set(DwarfRegisters::sp_number(abi), registers.sp().value + pushed);
-  snapshot.stack = snapshot.stack.subspan(std::min<size_t>(pushed, snapshot.stack.size()));
-}
-
-}  // namespace
 
 std::vector<BytePatch> InstalledPatch::pending_one_shots() const {
   std::vector<BytePatch> pending;
@@ -41,7 +19,7 @@ bool InstalledPatch::is_still_in(const TargetMemory& memory) const {
   for (const BytePatch& patch : std::span(patches).first(std::min(kSamples, patches.size()))) {
     uint8_t byte = 0;
     if (!memory.read(placement.bias.to_runtime(patch.address), bytes_of(byte))) return false;
-    if (byte != patch.planted && byte != patch.original && byte != kInt3) return false;
+    if (byte != patch.patched && byte != patch.original && byte != kInt3) return false;
     has_ours |= byte != patch.original;
   }
   return has_ours;

@@ -26,6 +26,13 @@ struct InstalledPatch {
     return module->patch.stubs.trap_before(static_cast<uint32_t>(pc - stubs.start));
   }
 
+  // Whether a thread that has trapped at `pc` ran an int3 of ours in the stubs. That may have been
+  // their last byte, which leaves `pc` outside them.
+  bool owns_stub_trap(RuntimeAddress pc) const {
+    return is_in_stubs(pc - 1) &&
+           (request_at(pc) != nullptr || temporary_breakpoints.contains(pc - 1));
+  }
+
   // Whether a thread may be sent to the original of an instruction: no jump lies over it.
   bool is_resumable(ElfAddress address) const {
     const ModulePatch::Overwrite* overwrite = module->patch.overwrite_at(address);

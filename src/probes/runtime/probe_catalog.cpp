@@ -23,11 +23,15 @@ bool ProbeSettings::has_timing() const {
   return std::any_of(patterns.begin(), patterns.end(), [](const auto& p) { return p.is_timed; });
 }
 
-const char* obstacle_to_stubs(Binary& binary) {
-  if (binary.is_go()) return "Go's runtime moves stacks, and cannot walk through a probe";
-  if (binary.has_text_relocations()) return "the loader rewrites its code (build it with -fPIC)";
-  if (binary.is_loaded_image()) return "its file was deleted and closed, so only root can read it";
-  return nullptr;
+Result<> can_move_code(Binary& binary) {
+  if (binary.is_go()) return Failure("Go's runtime moves stacks, and cannot walk through a probe");
+  if (binary.has_text_relocations()) {
+    return Failure("the loader rewrites its code (build it with -fPIC)");
+  }
+  if (binary.is_loaded_image()) {
+    return Failure("its file was deleted and closed, so only root can read it");
+  }
+  return {};
 }
 
 ProbeCatalog::ProbeCatalog(ProbeSettings chosen)
@@ -35,13 +39,13 @@ ProbeCatalog::ProbeCatalog(ProbeSettings chosen)
 
 PatchRequest ProbeCatalog::request_for(const LoadedCode& code) {
   Binary& binary = *code.binary;
-  const char* obstacle = obstacle_to_stubs(binary);
+  const Result<> can_move = can_move_code(binary);
   PatchRequest request{settings.style};
   std::map<ElfAddress, ProbeId> ids;
   const auto selected = select_functions(binary, settings.patterns, has_matched_);
   for (const SelectedFunction& function : selected) {
-    if (obstacle != nullptr || function.refusal != nullptr) {
-      refuse(binary, function.entry, obstacle != nullptr ? obstacle : function.refusal);
+    if (!can_move || !function.can_be_probed) {
+      refuse(binary, function.entry, (can_move ? function.can_be_probed : can_move).reason());
       continue;
     }
     const auto [id, is_new] = ids.try_emplace(function.credited, ProbeId(functions.size() + 1));
@@ -49,12 +53,12 @@ PatchRequest ProbeCatalog::request_for(const LoadedCode& code) {
     request.functions.push_back({function.entry, id->second, function.is_timed});
   }
   if (point_source != nullptr) request.points = point_source->points_in(code.module, binary);
-  if (obstacle == nullptr) {
+  if (can_move) {
     request.hooks = hooks_of(binary, settings.has_timing());
   } else if (std::exchange(request.points.with_counts, false) &&
              !request.points.instructions.empty()) {
     problems.insert(fmt::format("lines of {} are marked but not counted: {}",
-                                displayable(binary.path()), obstacle));
+                                displayable(binary.path()), can_move.reason()));
   }
   return request;
 }
@@ -71,7 +75,7 @@ std::shared_ptr<ProbedModule> ProbeCatalog::module_for(const LoadedCode& code) {
     module->counters.resize(module->patch.counter_count);
     module->one_shots_hit.resize(module->patch.one_shots->size());
     for (const auto& outcome : module->patch.functions) {
-      if (!outcome.refusal.empty()) refuse(*code.binary, outcome.probe.entry, outcome.refusal);
+      if (!outcome.result) refuse(*code.binary, outcome.probe.entry, outcome.result.reason());
     }
   }
   return module->patch.is_empty() ? nullptr : module;
@@ -106,9 +110,9 @@ void ProbeCatalog::check_patterns(const std::vector<Binary*>& loaded) const {
       if (has_matched[0] || !pattern.applies_to(*binary)) continue;
       searched = searched != nullptr ? searched : binary;
       select_functions(*binary, {pattern}, has_matched);
-      const char* obstacle = obstacle_to_stubs(*binary);
-      if (has_matched[0] && obstacle != nullptr) {
-        throw Error("cannot probe {}: {}", displayable(binary->path()), obstacle);
+      const Result<> can_move = can_move_code(*binary);
+      if (has_matched[0] && !can_move) {
+        throw Error("cannot probe {}: {}", displayable(binary->path()), can_move.reason());
       }
     }
     // A module glob that is open at the front is likely meant for libraries yet to come too.
@@ -146,7 +150,7 @@ CountedFunction* ProbeCatalog::function(ProbeId id) {
 void ProbeCatalog::note_installed(ProbedModule& module) {
   if (std::exchange(module.was_installed, true)) return;
   for (const auto& outcome : module.patch.functions) {
-    if (!outcome.refusal.empty()) continue;
+    if (!outcome.result) continue;
     CountedFunction& counted = *function(outcome.probe.id);
     counted.was_installed = true;
     counted.is_timed |= outcome.probe.is_timed;

@@ -102,7 +102,7 @@ class ProbeCatalog {
   std::vector<bool> has_matched_;
 };
 
-// Why no code of this module may be moved; null if it may.
-const char* obstacle_to_stubs(Binary& binary);
+// Whether any code of this module may be moved into stubs.
+Result<> can_move_code(Binary& binary);
 
 }  // namespace sprof

@@ -29,7 +29,7 @@ ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeRead
       replay_timer_(loop,
                     [this] {
                       for (const auto& [pid, space] : spaces_) {
-                        if (space->logs() != nullptr) space->logs()->replay_all();
+                        space->timer().replay();
                       }
                     }),
       inspection_timer_(loop, [this] { inspect_all(); }) {
@@ -54,7 +54,7 @@ void ProbeEngine::set_recording(bool is_recording) {
   collect_all();
   catalog_.is_recording = is_recording;
   if (!is_recording) return;
-  for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
+  for (const auto& [pid, space] : spaces_) space->patches().rearm_one_shots();
 }
 
 void ProbeEngine::hold_results(bool is_held) {
@@ -67,7 +67,7 @@ void ProbeEngine::clear() {
   collect_all();
   catalog_.clear_totals();
   catalog_.is_recording = was_recording;
-  for (const auto& [pid, space] : spaces_) space->rearm_one_shots();
+  for (const auto& [pid, space] : spaces_) space->patches().rearm_one_shots();
 }
 
 std::shared_ptr<ProbedSpace> ProbeEngine::space_of(const Process& process) const {
@@ -80,21 +80,21 @@ void ProbeEngine::start(Process& process, pid_t tid, bool must_succeed) {
   if (!catalog_.concerns(code)) return;
   const auto space = std::make_shared<ProbedSpace>(context_, process.space);
   spaces_[process.pid] = space;
-  const auto failure = space->update(process, std::move(code));
-  if (!failure || space_of(process) != space) return;  // It has ended, or called exec.
-  const auto& patches = space->patches();
+  const Result<> result = space->update(process, std::move(code));
+  if (result || space_of(process) != space) return;  // It has ended, or called exec.
+  const auto& patches = space->patches().all();
   const auto is_wanted = [](const InstalledPatch& installed) {
     return installed.module->is_wanted;
   };
   if (must_succeed && std::none_of(patches.begin(), patches.end(), is_wanted)) {
-    throw Error("{}", *failure);
+    throw Error("{}", result.reason());
   }
-  context_.notes.add_loss(process.pid, *failure);
+  context_.notes.add_loss(process.pid, result.reason());
 }
 
 // The trap may have come in the middle of other work on this space, so removing has to wait.
 void ProbeEngine::review(ProbedSpace& space, Thread* trapped) {
-  if (space.reason_to_withdraw()) {
+  if (!space.hazards().can_go_on()) {
     context_.tracer.defer(trapped, [this] { withdraw_where_needed(); });
   }
 }
@@ -102,7 +102,7 @@ void ProbeEngine::review(ProbedSpace& space, Thread* trapped) {
 void ProbeEngine::withdraw_where_needed() {
   for (Process* process : context_.tracer.processes()) {
     const auto space = process->threads.empty() ? nullptr : space_of(*process);
-    if (space && space->reason_to_withdraw()) before_release(*process);
+    if (space && !space->hazards().can_go_on()) before_release(*process);
   }
 }
 
@@ -115,7 +115,7 @@ void ProbeEngine::inspect_all() {
 }
 
 void ProbeEngine::on_attach(Process& process) {
-  if (const auto tid = live_thread_of(process.pid)) start(process, *tid, process.is_named_target);
+  if (const auto tid = live_thread_of(process.pid)) start(process, *tid, process.is_named());
 }
 
 void ProbeEngine::on_fork(Thread& child, Process& parent) {
@@ -127,27 +127,30 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
     spaces_[process.pid] = space;
     const auto waits = [](const Thread* thread) { return thread->awaits_vfork_child; };
     if (std::none_of(parent.threads.begin(), parent.threads.end(), waits)) {
-      space->expect_contention();
+      space->patches().expect_contention();
     }
     return;
   }
   if (space->is_untouched()) {  // It forked while we were attaching.
-    if (process.is_followed) start(process, child.tid, false);
+    if (process.is_recorded()) start(process, child.tid, false);
     return;
   }
   const auto copy = std::make_shared<ProbedSpace>(*space, child);
   spaces_[process.pid] = copy;
   // It has forked behind the C library's back. This child can be rescued; the next one need not be.
   if (process.space->memory.is_refused()) {
-    space->give_up(Access::of(child).to_inspect());
+    space->hazards().require(Access::of(child).can_inspect());
     const auto is_forking = [](const Thread* thread) { return thread->is_in_callback; };
     const auto forking = std::find_if(parent.threads.begin(), parent.threads.end(), is_forking);
     review(*space, forking != parent.threads.end() ? *forking : nullptr);
   }
-  if (!process.is_followed) return;
-  if (space->is_updating()) copy->update(process, context_.read_code(process.pid, child.tid));
-  copy->expect_contention();
-  space->expect_contention();
+  if (!process.is_recorded()) return;
+  if (space->is_updating()) {
+    const Result<> result = copy->update(process, context_.read_code(process.pid, child.tid));
+    if (!result) context_.notes.add_loss(process.pid, result.reason());
+  }
+  copy->patches().expect_contention();
+  space->patches().expect_contention();
   review(*copy, &child);
 }
 
@@ -155,26 +158,19 @@ void ProbeEngine::on_exec(Thread& thread, pid_t /*former_tid*/) {
   Process& process = *thread.process;
   if (spaces_.contains(process.pid)) sigtrap_.after_exec(thread);
   leave(process.pid);
-  if (process.is_followed) start(process, thread.tid, process.is_being_launched);
+  if (process.is_recorded()) start(process, thread.tid, process.is_launching());
   if (const auto space = space_of(process)) review(*space, &thread);
 }
 
 void ProbeEngine::on_thread_start(Thread& thread) {
   const auto space = space_of(*thread.process);
   if (!space || thread.tid == thread.process->pid) return;
-  space->expect_contention();
-  const bool is_new = thread.is_in_callback && space->logs() != nullptr;
-  if (const auto registers = is_new ? thread.registers() : std::nullopt) {
-    const auto& raw = registers->raw;
-    space->logs()->start_thread(registers->abi() == Abi::X86_64 ? raw.fs_base : raw.gs_base);
-  }
+  space->patches().expect_contention();
+  space->timer().on_thread_start(thread);
 }
 
 void ProbeEngine::on_thread_end(Thread& thread) {
-  const auto space = space_of(*thread.process);
-  if (space && space->logs() != nullptr) {
-    space->logs()->end_thread(thread.tid, thread.tid != thread.process->pid);
-  }
+  if (const auto space = space_of(*thread.process)) space->timer().on_thread_end(thread);
 }
 
 void ProbeEngine::on_process_end(Process& process) {
@@ -187,7 +183,7 @@ void ProbeEngine::leave(pid_t pid) {
   if (!entry) return;
   const auto shares_it = [&](const auto& other) { return other.second == entry.mapped(); };
   if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) entry.mapped()->collect();
-  for (const InstalledPatch& installed : entry.mapped()->patches()) retire(pid, installed);
+  for (const InstalledPatch& installed : entry.mapped()->patches().all()) retire(pid, installed);
 }
 
 void ProbeEngine::retire(pid_t pid, const InstalledPatch& installed) {
@@ -202,12 +198,12 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
   if (!space) return SignalFate::Deliver;
   const bool is_trap = info.si_signo == SIGTRAP;
   if (info.si_code == SI_KERNEL &&
-      (is_trap ? space->claim_trap(thread)
-               : info.si_signo == SIGSEGV && space->claim_counter_fault(thread))) {
+      (is_trap ? space->redirector().claim_trap(thread)
+               : info.si_signo == SIGSEGV && space->hazards().claim_counter_fault(thread))) {
     review(*space, &thread);
     return SignalFate::Suppress;
   }
-  const auto corrected = space->prepare_for_signal(thread, info);
+  const auto corrected = space->redirector().prepare_for_signal(thread, info);
   review(*space, &thread);  // Stepping out of a stub may have passed a hook.
   if (corrected && !is_trap) {
     Stepper::enter_handler(context_.tracer, thread, *corrected);
@@ -221,21 +217,21 @@ void ProbeEngine::before_release(Process& process) {
   if (!space) return;
   // Its memory may be a vfork parent's, which is still being recorded.
   const auto is_deprived = [&](const Process* other) {
-    return other->space == process.space && other->is_followed && other != &process;
+    return other->space == process.space && other->is_recorded() && other != &process;
   };
   const std::vector<Process*> all = context_.tracer.processes();
   if (!context_.tracer.is_detaching() && std::any_of(all.begin(), all.end(), is_deprived)) {
-    space->give_up("a child that shares its memory had to be let go");
+    space->hazards().require(Failure("a child that shares its memory had to be let go"));
   }
   space->remove(process);
-  const Obstacle reason = space->reason_to_withdraw();
-  if (reason && (process.is_followed || !process.space->memory.is_refused())) {
-    context_.notes.add_loss(process.pid, "its probes were taken out, since " + *reason);
+  const Result<> status = space->hazards().can_go_on();
+  if (!status && (process.is_recorded() || !process.space->memory.is_refused())) {
+    context_.notes.add_loss(process.pid, "its probes were taken out, since " + status.reason());
   }
   // Freezing may have shown us a vfork, whose child has lost its probes too.
   std::erase_if(spaces_, [&](const auto& entry) {
     if (entry.second != space) return false;
-    for (const InstalledPatch& installed : space->patches()) retire(entry.first, installed);
+    for (const InstalledPatch& installed : space->patches().all()) retire(entry.first, installed);
     return true;
   });
 }
@@ -249,7 +245,7 @@ bool ProbeEngine::translate(pid_t pid, Snapshot& snapshot) const {
     return true;
   }
   if (const auto found = spaces_.find(pid); found != spaces_.end()) {
-    for (const InstalledPatch& installed : found->second->patches()) {
+    for (const InstalledPatch& installed : found->second->patches().all()) {
       if (installed.is_in_stubs(pc) || installed.code.contains(pc)) {
         return installed.translate(snapshot);
       }

@@ -18,83 +18,83 @@ SharedRegion::~SharedRegion() {
 TargetMapper::TargetMapper(Tracer& tracer, Thread& thread, std::vector<RuntimeRange>& mapped)
     : thread_(thread), calls_(tracer, thread), mapped_(mapped) {}
 
-int64_t TargetMapper::call(std::string_view name, std::initializer_list<uint64_t> arguments) {
+Result<uint64_t> TargetMapper::call(std::string_view name,
+                                    std::initializer_list<uint64_t> arguments) {
   const int64_t result = calls_.call(name, arguments);
-  if (result < 0) {
-    failure_ = calls_.obstacle().value_or(
-        fmt::format("{} failed in it: {}", name, errno_text(static_cast<int>(-result))));
-  }
-  return result;
+  if (result >= 0) return static_cast<uint64_t>(result);
+  if (const auto can_call = calls_.can_call(); !can_call) return can_call.failure();
+  return Failure("{} failed in it: {}", name, errno_text(static_cast<int>(-result)));
 }
 
-std::optional<RuntimeRange> TargetMapper::map(RuntimeAddress at, uint64_t size, int protection,
-                                              int flags, int64_t descriptor) {
+Result<RuntimeRange> TargetMapper::map(RuntimeAddress at, uint64_t size, int protection, int flags,
+                                       int64_t descriptor) {
   size = whole_pages(size);
-  if (const Obstacle obstacle =
-          (flags & MAP_FIXED) != 0 ? std::nullopt : calls_.access().to_map(size)) {
-    failure_ = *obstacle;
-    return std::nullopt;
+  if ((flags & MAP_FIXED) == 0) {
+    if (const auto can_map = calls_.access().can_map(size); !can_map) return can_map.failure();
   }
-  const int64_t result =
+  const auto result =
       call(mmap_call(thread_.process->abi),
            {at.value, size, uint64_t(protection), uint64_t(flags), uint64_t(descriptor), 0});
-  if (result < 0) return std::nullopt;
-  const RuntimeAddress start(static_cast<uint64_t>(result));
+  if (!result) return result.failure();
+  const RuntimeAddress start(*result);
   if ((flags & MAP_FIXED) == 0) mapped_.push_back({start, start + size});
   // After mlockall, it would count against the target's limit.
   if (calls_.access().has_locked_memory()) calls_.call("munlock", {start.value, size});
   return RuntimeRange{start, start + size};
 }
 
-std::optional<RuntimeRange> TargetMapper::map_code(uint64_t size,
-                                                   std::optional<RuntimeRange> near) {
+Result<RuntimeRange> TargetMapper::map_code(uint64_t size, std::optional<RuntimeRange> near) {
   constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS;
   if (!near || thread_.process->abi == Abi::I386) {
     return map({}, size, PROT_READ | PROT_EXEC, kFlags);
   }
   const auto gap = find_gap(read_mappings(thread_.tid), *near, whole_pages(size));
   if (gap) return map(*gap, size, PROT_READ | PROT_EXEC, kFlags | MAP_FIXED_NOREPLACE);
-  failure_ = "no memory is free within reach of its code";
-  return std::nullopt;
+  return Failure("no memory is free within reach of its code");
 }
 
-std::optional<RuntimeRange> TargetMapper::map_read_only(uint64_t size) {
+Result<RuntimeRange> TargetMapper::map_read_only(uint64_t size) {
   return map({}, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS);
 }
 
-std::shared_ptr<SharedRegion> TargetMapper::map_shared(uint64_t size, RuntimeAddress over) {
-  size = whole_pages(size);
+Result<std::shared_ptr<SharedRegion>> TargetMapper::map_shared(uint64_t size, RuntimeAddress over) {
   static constexpr uint8_t kName[] = "sprof";
-  const int64_t descriptor =
+  const auto descriptor =
       call("memfd_create", {calls_.push(kName).value_or(RuntimeAddress()).value, MFD_CLOEXEC});
-  if (descriptor < 0) return nullptr;
-  std::shared_ptr<SharedRegion> region;
+  if (!descriptor) return descriptor.failure();
+  auto region = share(static_cast<int>(*descriptor), whole_pages(size), over);
+  calls_.call("close", {*descriptor});
+  return region;
+}
+
+Result<std::shared_ptr<SharedRegion>> TargetMapper::share(int descriptor, uint64_t size,
+                                                          RuntimeAddress over) {
   const auto file =
       FileDescriptor::open(proc_path(thread_.tid, fmt::format("fd/{}", descriptor)), O_RDWR);
   void* local = file && ftruncate(file.get(), static_cast<off_t>(size)) == 0
                     ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0)
                     : MAP_FAILED;
   if (local == MAP_FAILED) {
-    failure_ = "memory cannot be shared with it: " +
-               (errno == EACCES ? "it is not dumpable" : errno_text(errno));
-  } else if (const auto remote = map(over, size, PROT_READ | PROT_WRITE,
-                                     MAP_SHARED | (over.value != 0 ? MAP_FIXED : 0), descriptor)) {
-    region = std::make_shared<SharedRegion>(std::span(static_cast<uint8_t*>(local), size),
-                                            remote->start);
-  } else {
-    munmap(local, size);
+    return Failure("memory cannot be shared with it: {}",
+                   errno == EACCES ? "it is not dumpable" : errno_text(errno));
   }
-  calls_.call("close", {uint64_t(descriptor)});
-  return region;
+  const auto remote = map(over, size, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | (over.value != 0 ? MAP_FIXED : 0), descriptor);
+  if (!remote) {
+    munmap(local, size);
+    return remote.failure();
+  }
+  return std::make_shared<SharedRegion>(std::span(static_cast<uint8_t*>(local), size),
+                                        remote->start);
 }
 
 void TargetMapper::unmap(RuntimeRange range) {
-  if (call("munmap", {range.start.value, range.size()}) == 0) std::erase(mapped_, range);
+  if (call("munmap", {range.start.value, range.size()})) std::erase(mapped_, range);
 }
 
 bool TargetMapper::reload_from_file(RuntimeAddress page) {
   const auto advise = [&](uint64_t advice) {
-    return call("madvise", {page.value, kPageSize, advice});
+    return calls_.call("madvise", {page.value, kPageSize, advice});
   };
   // Only anonymous memory, which would come back as zeros, takes this advice.
   const int64_t result = advise(MADV_WIPEONFORK);

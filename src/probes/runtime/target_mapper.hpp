@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "base/file_descriptor.hpp"
+#include "base/result.hpp"
 #include "os/procfs.hpp"
 #include "tracer/inject/remote_calls.hpp"
 
@@ -41,28 +41,26 @@ class TargetMapper {
   TargetMapper(Tracer& tracer, Thread& thread, std::vector<RuntimeRange>& mapped);
 
   // The target may read and execute this, but only we can write it.
-  std::optional<RuntimeRange> map_code(uint64_t size, std::optional<RuntimeRange> near = {});
-  std::optional<RuntimeRange> map_read_only(uint64_t size);
+  Result<RuntimeRange> map_code(uint64_t size, std::optional<RuntimeRange> near = {});
+  Result<RuntimeRange> map_read_only(uint64_t size);
 
   // `over` is a part of an earlier mapping of ours.
-  std::shared_ptr<SharedRegion> map_shared(uint64_t size, RuntimeAddress over = {});
+  Result<std::shared_ptr<SharedRegion>> map_shared(uint64_t size, RuntimeAddress over = {});
   void unmap(RuntimeRange range);
 
   // Has a page of a file read from it again, which undoes our patches without a write. Gives false
   // for memory that has no file behind it.
   bool reload_from_file(RuntimeAddress page);
 
-  const std::string& failure() const { return failure_; }  // Of the latest call that failed.
-
  private:
-  std::optional<RuntimeRange> map(RuntimeAddress at, uint64_t size, int protection, int flags,
-                                  int64_t descriptor = -1);
-  int64_t call(std::string_view name, std::initializer_list<uint64_t> arguments);
+  Result<RuntimeRange> map(RuntimeAddress at, uint64_t size, int protection, int flags,
+                           int64_t descriptor = -1);
+  Result<std::shared_ptr<SharedRegion>> share(int descriptor, uint64_t size, RuntimeAddress over);
+  Result<uint64_t> call(std::string_view name, std::initializer_list<uint64_t> arguments);
 
   Thread& thread_;
   RemoteCalls calls_;
   std::vector<RuntimeRange>& mapped_;
-  std::string failure_;
 };
 
 // Free space that a 32-bit displacement reaches from all of `near`, out of the way of the heap and

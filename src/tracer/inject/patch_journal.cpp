@@ -54,7 +54,7 @@ bool PatchJournal::has_lost_a_page(const TargetMemory& memory, LoadBias bias,
                                    std::span<const BytePatch> patches) {
   std::map<uint64_t, bool> is_original;  // By page.
   edit_by_page(memory, bias, patches, [&](const BytePatch& patch, uint8_t byte) {
-    if (patch.planted == patch.original) return byte;
+    if (patch.patched == patch.original) return byte;
     const auto page =
         is_original.try_emplace(is_original.end(), page_start(patch.address.value), true);
     page->second &= byte == patch.original;
@@ -73,7 +73,7 @@ bool PatchJournal::write(const TargetMemory& memory, LoadBias bias,
   assert(std::any_of(entries_.begin(), entries_.end(),
                      [&](const Entry& entry) { return entry.bias == bias; }));
   return edit_by_page(memory, bias, patches,
-                      [](const BytePatch& patch, uint8_t) { return patch.planted; });
+                      [](const BytePatch& patch, uint8_t) { return patch.patched; });
 }
 
 void PatchJournal::forget(LoadBias bias, const BytePatches& patches) {
@@ -85,7 +85,7 @@ bool PatchJournal::undo_all(const TargetMemory& memory) {
   for (const Entry& entry : entries_) {
     bool has_ours = false;
     const auto restore = [&](const BytePatch& patch, uint8_t byte) {
-      const bool is_ours = byte == patch.planted || byte == kInt3;
+      const bool is_ours = byte == patch.patched || byte == kInt3;
       has_ours |= is_ours;
       return is_ours ? patch.original : byte;
     };

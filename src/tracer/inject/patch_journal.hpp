@@ -1,22 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
-#include "base/address.hpp"
+#include "base/byte_patch.hpp"
 #include "os/target_memory.hpp"
 
 namespace sprof {
-
-struct BytePatch {
-  ElfAddress address;
-  uint8_t original = 0;
-  uint8_t planted = 0;
-};
-
-// Sorted by address. Every process that maps a module shares one list.
-using BytePatches = std::shared_ptr<const std::vector<BytePatch>>;
 
 // Every byte of the target's code that we have changed, in one address space. A fork copies it.
 // Entries stay until the code is unmapped, even for a byte that has been put back: the child of a
@@ -39,7 +29,7 @@ class PatchJournal {
 
   void forget(LoadBias bias, const BytePatches& patches);
 
-  // Leaves a byte alone if it is neither what we planted nor an int3. Gives false if a byte that
+  // Leaves a byte alone if it is neither what we wrote nor an int3. Gives false if a byte that
   // may be ours could not be restored.
   bool undo_all(const TargetMemory& memory);
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "arch/x86/stub_assembler.hpp"
-#include "probes/runtime/arc_table.hpp"
-#include "probes/runtime/timing/event_logs.hpp"
+#include "arch/x86/calibration_code.hpp"
+#include "arch/x86/cycle_counter.hpp"
+#include "arch/x86/stub_registers.hpp"
 #include "tracer/inject/stepper.hpp"
 
 namespace sprof {
@@ -26,29 +26,6 @@ struct CalibrationMemory {
   std::array<uint8_t, 1024> stack;
 };
 
-struct ReferenceCode {
-  StubCode stubs;
-  uint32_t call_loop;  // Calls the empty function EDI times, and traps.
-  uint32_t trap_loop;  // Reads the clock and traps, for ever.
-};
-
-ReferenceCode write_reference_code(Abi abi) {
-  StubAssembler out(abi);
-  out.mark(ElfAddress(), Origin::Stage::Before);
-  out.count_call(1, true);
-  const auto gap = out.jump();  // As a real function has between its probes.
-  out.bind(gap, out.offset());
-  out.log_exit(1);
-  out.raw({0xc3});  // ret
-  const uint32_t call_loop = out.offset();
-  out.raw({0xe8, 0, 0, 0, 0});  // call
-  out.bind({out.offset() - 4}, 0U);
-  out.raw({0xff, 0xcf, 0x75, 0xf7, kInt3});  // dec edi; jnz call_loop
-  const uint32_t trap_loop = out.offset();
-  out.raw({0x0f, 0x31, kInt3, 0xeb, 0xfb});  // rdtsc; int3; jmp trap_loop
-  return {out.finish(), call_loop, trap_loop};
-}
-
 // Some counters tick in steps as long as the probe, so a median will not do; but an interrupt must
 // not count either.
 int64_t typical(std::vector<int64_t> cycles) {
@@ -61,7 +38,7 @@ int64_t typical(std::vector<int64_t> cycles) {
 
 class Calibration {
  public:
-  Calibration(Tracer& tracer, Thread& thread, const ReferenceCode& code, RuntimeAddress stubs,
+  Calibration(Tracer& tracer, Thread& thread, const CalibrationCode& code, RuntimeAddress stubs,
               const SharedRegion& region)
       : thread_(thread), stepper_(tracer, thread), code_(code), stubs_(stubs), region_(region) {
     memory_.control.arc_table = remote(offsetof(CalibrationMemory, arcs));
@@ -72,7 +49,7 @@ class Calibration {
 
   std::optional<ProbeCosts> measure(Registers registers) {
     registers.set_call_number(-1);
-    registers.raw.rsp = remote(sizeof(CalibrationMemory)) - 64;
+    registers.set_sp(region_.remote(sizeof(CalibrationMemory)) - 64);
     // The first round takes the page faults.
     if (!run_calls(registers) || !run_calls(registers)) return std::nullopt;
     std::vector<int64_t> inside;
@@ -82,11 +59,10 @@ class Calibration {
       (index % 2 == 1 ? inside : outside).push_back(static_cast<int64_t>(cycles));
     }
     std::vector<int64_t> traps;
-    registers.raw.rip = stubs_.value + code_.trap_loop;
+    registers.set_pc(stubs_ + code_.trap_loop);
     for (int turn = 0; turn < kReferenceTraps; ++turn) {
       if (!run(registers)) return std::nullopt;
-      const uint64_t trapped_at =
-          registers.raw.rdx << 32 | static_cast<uint32_t>(registers.raw.rax);
+      const uint64_t trapped_at = cycle_counter_reading(registers);
       traps.push_back(static_cast<int64_t>(read_cycle_counter() - trapped_at));
     }
     return ProbeCosts{typical(inside), typical(outside), typical(traps)};
@@ -104,15 +80,14 @@ class Calibration {
   bool run_calls(Registers registers) {
     const uint64_t start = memory_.thread.cursor = remote(offsetof(CalibrationMemory, events));
     const uint64_t end = remote(offsetof(CalibrationMemory, end_of_log));
-    registers.raw.rip = stubs_.value + code_.call_loop;
-    registers.raw.rdi = kReferenceCalls;
+    registers.set_pc(stubs_ + code_.call_loop);
+    CalibrationCode::set_call_count(registers, kReferenceCalls);
     if (!run(registers)) return false;
-    if (memory_.thread.cursor ==
-        start) {  // The stub has asked for a log, and told us its thread pointer.
-      memory_.thread.thread_pointer = registers.raw.rcx;
+    if (memory_.thread.cursor == start) {
+      // The stub has asked for a log, and told us its thread pointer.
+      memory_.thread.thread_pointer = stub_arguments(registers).second;
       memory_.control.threads.fill(remote(offsetof(CalibrationMemory, thread)));
-      registers.raw.rax = start;
-      registers.raw.rdx = end;
+      set_stub_result(registers, {RuntimeAddress(start), RuntimeAddress(end)});
       if (!run(registers)) return false;
     }
     return memory_.thread.cursor == end;
@@ -120,7 +95,7 @@ class Calibration {
 
   Thread& thread_;
   Stepper stepper_;
-  const ReferenceCode& code_;
+  const CalibrationCode& code_;
   RuntimeAddress stubs_;
   const SharedRegion& region_;
   CalibrationMemory& memory_ = *region_.at<CalibrationMemory>(0);
@@ -130,14 +105,14 @@ class Calibration {
 
 std::optional<ProbeCosts> calibrate_probes(Tracer& tracer, Thread& thread,
                                            std::vector<CalibrationRun>& calibration_runs) {
-  const ReferenceCode code = write_reference_code(thread.process->abi);
+  const CalibrationCode code = CalibrationCode::write(thread.process->abi);
   std::vector<RuntimeRange> mapped;
   std::optional<RuntimeRange> stubs;
   std::shared_ptr<SharedRegion> region;
   {
     TargetMapper mapper(tracer, thread, mapped);
-    stubs = mapper.map_code(code.stubs.size());
-    region = mapper.map_shared(sizeof(CalibrationMemory));
+    if (const auto range = mapper.map_code(code.stubs.size())) stubs = *range;
+    region = mapper.map_shared(sizeof(CalibrationMemory)).value_or(nullptr);
   }
   std::optional<ProbeCosts> costs;
   auto saved = thread.registers();

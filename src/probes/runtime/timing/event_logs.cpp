@@ -4,6 +4,8 @@
 #include <atomic>
 #include <queue>
 
+#include "arch/x86/cycle_counter.hpp"
+
 namespace sprof {
 namespace {
 
@@ -17,10 +19,6 @@ std::span<LogEvent> slots_of(const LogPool::Block& block) {
 }
 
 }  // namespace
-
-uint64_t read_cycle_counter() {
-  return __builtin_ia32_rdtsc();
-}
 
 // The target can write to the cursor, so it is not trusted.
 std::span<LogEvent> EventLogs::ThreadLog::latest_events() const {

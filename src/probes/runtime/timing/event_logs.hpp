@@ -8,8 +8,6 @@
 
 namespace sprof {
 
-uint64_t read_cycle_counter();
-
 // The logs in which one address space's threads note entries and exits. A stub finds its thread's
 // by the thread pointer, and traps when there is none or it is full. The thread then gets an empty
 // one at once, and the full one is replayed while it runs on.

@@ -1,0 +1,46 @@
+#include "probes/runtime/call_counter.hpp"
+
+namespace sprof {
+
+bool CallCounter::add_table(TargetMapper& mapper, uint32_t slots) {
+  const auto region = mapper.map_shared(ArcTable::bytes_for(slots));
+  if (!region) return false;
+  tables_.push_back(std::make_shared<ArcTable>(*region, 0, slots));
+  memory_.write_control(offsetof(StubControl, arc_table), tables_.back()->remote().value);
+  return true;
+}
+
+void CallCounter::drop_old_tables(TargetMapper& mapper, bool may_unmap) {
+  for (; tables_.size() > 1; tables_.erase(tables_.begin())) {
+    // The very first table starts no mapping: it lies behind the watchdog, which must stay.
+    const auto own = memory_.mapping_at(tables_.front()->remote());
+    if (may_unmap && own) mapper.unmap(*own);
+  }
+}
+
+void CallCounter::count_overflow(Thread& thread, RuntimeAddress return_address, ProbeId callee,
+                                 bool may_freeze) {
+  add_calls(return_address, callee, 1);
+  if (!may_freeze) return;
+  const ArcTable* full = tables_.back().get();
+  const auto is_in_use = [&] { return tables_.back().get() == full; };
+  if (const uint32_t slots = 4 * full->slots(); slots <= ArcTable::kMostSlots) {
+    memory_.grow(thread, is_in_use, [&](TargetMapper& mapper) { return add_table(mapper, slots); });
+  }
+  if (is_in_use()) ++catalog_.calls_counted_slowly;
+}
+
+void CallCounter::collect() {
+  for (const auto& table : tables_) {
+    table->take([this](RuntimeAddress site, ProbeId callee, uint64_t calls) {
+      add_calls(site, callee, calls);
+    });
+  }
+}
+
+void CallCounter::add_calls(RuntimeAddress return_address, ProbeId callee, uint64_t calls) {
+  if (!catalog_.is_recording || catalog_.function(callee) == nullptr) return;
+  catalog_.arcs[code_.arc_from(return_address, callee)].calls += calls;
+}
+
+}  // namespace sprof

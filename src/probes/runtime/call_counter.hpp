@@ -1,0 +1,39 @@
+#pragma once
+
+#include "probes/runtime/arc_table.hpp"
+#include "probes/runtime/code_layout.hpp"
+#include "probes/runtime/stub_memory.hpp"
+
+namespace sprof {
+
+// The arc tables of one address space. Forks share them for as long as they have the same code.
+class CallCounter {
+ public:
+  CallCounter(ProbeCatalog& catalog, StubMemory& memory, const CodeLayout& code)
+      : catalog_(catalog), memory_(memory), code_(code) {}
+
+  void start(std::shared_ptr<ArcTable> first) { tables_.push_back(std::move(first)); }
+  void inherit(const CallCounter& parent) { tables_ = parent.tables_; }
+  bool shares_table() const { return !tables_.empty() && tables_.back().use_count() > 1; }
+
+  bool add_table(TargetMapper& mapper, uint32_t slots = ArcTable::kFirstSlots);
+
+  // After collect(). They can be unmapped only if no thread is in the middle of counting.
+  void drop_old_tables(TargetMapper& mapper, bool may_unmap);
+
+  // For a stub that has trapped because it found no free slot.
+  void count_overflow(Thread& thread, RuntimeAddress return_address, ProbeId callee,
+                      bool may_freeze);
+
+  void collect();
+
+ private:
+  void add_calls(RuntimeAddress return_address, ProbeId callee, uint64_t calls);
+
+  ProbeCatalog& catalog_;
+  StubMemory& memory_;
+  const CodeLayout& code_;
+  std::vector<std::shared_ptr<ArcTable>> tables_;  // The last is in use.
+};
+
+}  // namespace sprof

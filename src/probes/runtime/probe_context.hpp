@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "probes/runtime/installed_patch.hpp"
+#include "probes/runtime/sigtrap_keeper.hpp"
+#include "probes/runtime/timing/calibration.hpp"
+
+namespace sprof {
+
+using CodeReader = std::function<std::vector<LoadedCode>(pid_t pid, pid_t tid)>;
+
+// What the probes of all address spaces share.
+struct ProbeContext {
+  Tracer& tracer;
+  Notes& notes;
+  ProbeCatalog& catalog;
+  SigtrapKeeper& sigtrap;
+  CodeReader read_code;
+  std::function<void()> replay_soon;  // A full log is waiting.
+  std::function<void(pid_t, const InstalledPatch&)>
+      retired;  // Late samples may still point into it.
+  std::vector<CalibrationRun> calibration_runs;
+};
+
+}  // namespace sprof
