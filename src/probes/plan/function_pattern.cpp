@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
-#include "probes/plan/code_survey.hpp"
+#include "probes/plan/code_analysis.hpp"
 #include "probes/plan/ifunc_resolver.hpp"
 #include "symbols/names.hpp"
 

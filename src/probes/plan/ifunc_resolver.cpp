@@ -1,6 +1,6 @@
 #include "probes/plan/ifunc_resolver.hpp"
 
-#include "probes/plan/code_survey.hpp"
+#include "probes/plan/code_analysis.hpp"
 #include "probes/plan/function_decoder.hpp"
 
 namespace sprof {

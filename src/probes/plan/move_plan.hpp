@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "probes/plan/code_survey.hpp"
+#include "probes/plan/code_analysis.hpp"
 
 // An instruction with a probe moves into the stubs, often with others, to free bytes. Wherever
 // control can still arrive at a moved instruction, a patch site takes it to the copy.

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "probes/runtime/installed_patch.hpp"
-#include "probes/runtime/sigtrap_keeper.hpp"
+#include "probes/runtime/sigtrap_state.hpp"
 #include "probes/runtime/timing/calibration.hpp"
 
 namespace sprof {

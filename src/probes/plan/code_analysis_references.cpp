@@ -3,7 +3,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "probes/plan/code_survey.hpp"
+#include "probes/plan/code_analysis.hpp"
 
 namespace sprof {
 namespace {

@@ -1,4 +1,4 @@
-#include "probes/plan/code_survey.hpp"
+#include "probes/plan/code_analysis.hpp"
 
 #include "arch/x86/dwarf_registers.hpp"
 #include "probes/plan/function_decoder.hpp"

@@ -1,4 +1,4 @@
-#include "probes/runtime/sigtrap_keeper.hpp"
+#include "probes/runtime/sigtrap_state.hpp"
 
 #include "os/procfs.hpp"
 #include "tracer/inject/remote_calls.hpp"
