@@ -12,7 +12,7 @@ PYTHON = Path("/usr/bin/python3")
 
 def measure(scratch: Path) -> list[Row]:
     plain = build("call_loop.c", scratch)
-    return [*added_costs(scratch, plain), accuracy(scratch, plain), planting(scratch)]
+    return [*added_costs(scratch, plain), accuracy(scratch, plain), inserting(scratch)]
 
 
 def sprof(*options: str) -> list[Word]:
@@ -67,11 +67,11 @@ def accuracy(scratch: Path, plain: Path) -> Row:
     return Row("Error in the time of a 1 µs function", "cycles", errors, "self-timed", own, 0.05)
 
 
-def planting(scratch: Path) -> Row:
+def inserting(scratch: Path) -> Row:
     command: list[Word] = [PYTHON, "-c", "pass"]
     figures = interleave({
         "native": lambda: seconds(*command, cwd=scratch),
         "sprof": lambda: seconds(*sprof("--calls", "*"), *command, cwd=scratch),
     })
-    return Row("Plant, count and save every function of python3", "s",
+    return Row("Probe, count and save every function of python3", "s",
                figures["sprof"].minus(figures["native"]), "one second", Figure([1.0]), 1)

@@ -54,12 +54,12 @@ std::string missing_lines_message(const Binary& program) {
 }
 
 // After all copies are added up, since any of them may be the one that ran.
-void drop_doubtful_zeroes(const MeasuredSource& part, SourceCoverage& sum) {
-  for (const uint32_t number : part.doubtful_lines) {
+void drop_unreliable_zeroes(const MeasuredSource& part, SourceCoverage& sum) {
+  for (const uint32_t number : part.unreliable_lines) {
     const auto line = sum.lines.find(number);
     if (line != sum.lines.end() && line->second.count == 0) sum.lines.erase(line);
   }
-  for (const FunctionKey& key : part.doubtful_functions) {
+  for (const FunctionKey& key : part.unreliable_functions) {
     const auto function = sum.functions.find(key);
     if (function != sum.functions.end() && function->second.calls == 0)
       sum.functions.erase(function);
@@ -198,7 +198,7 @@ class CoverageInstrument : public Instrument, PointSource {
         parts.emplace_back(std::move(source), &sum);
       }
     }
-    for (const auto& [part, sum] : parts) drop_doubtful_zeroes(part, *sum);
+    for (const auto& [part, sum] : parts) drop_unreliable_zeroes(part, *sum);
     findings.coverage = merger.take();
     std::erase_if(findings.coverage,
                   [](const auto& source) { return source.second.lines.empty(); });

@@ -33,14 +33,14 @@ FunctionKey key_of(const LineTable::Function& function) {
 
 }  // namespace
 
-void MeasuredSource::doubt(uint32_t line) {
+void MeasuredSource::mark_unreliable(uint32_t line) {
   coverage.lines.try_emplace(line);
-  doubtful_lines.push_back(line);
+  unreliable_lines.push_back(line);
 }
 
-void MeasuredSource::doubt(const FunctionKey& function, uint32_t end_line) {
+void MeasuredSource::mark_unreliable(const FunctionKey& function, uint32_t end_line) {
   coverage.add_function(function, {end_line});
-  doubtful_functions.push_back(function);
+  unreliable_functions.push_back(function);
 }
 
 CoveragePlan::CoveragePlan(Binary& binary, LineTable table, bool with_counts)
@@ -136,7 +136,8 @@ void CoveragePlan::add_routine(const Routine& routine, const PointResults& resul
   }
   for (const CodeBlock& block : routine) {
     if (was_refused(results, request_.instructions[block.point])) {
-      for (const SourcePosition position : block.lines) sources[position.file].doubt(position.line);
+      for (const SourcePosition position : block.lines)
+        sources[position.file].mark_unreliable(position.line);
     }
     const BranchCount* branch = branch_at(results, block.last);
     const auto line = block.branch_line ? lines.find(*block.branch_line) : lines.end();
@@ -156,30 +157,31 @@ bool CoveragePlan::was_probed(const PointResults& results) const {
 
 std::vector<MeasuredSource> CoveragePlan::interpret(const PointResults& results) const {
   std::vector<MeasuredSource> sources(table_.files.size());
-  const auto doubt_lines = [&](const std::vector<LineTable::Statement>& statements) {
-    for (const auto& statement : statements) sources[statement.file].doubt(statement.line);
+  const auto mark_lines = [&](const std::vector<LineTable::Statement>& statements) {
+    for (const auto& statement : statements)
+      sources[statement.file].mark_unreliable(statement.line);
   };
-  const auto doubt_function = [&](const LineTable::Function& function) {
-    sources[function.file].doubt(key_of(function), function.end_line);
+  const auto mark_function = [&](const LineTable::Function& function) {
+    sources[function.file].mark_unreliable(key_of(function), function.end_line);
   };
-  doubt_lines(table_.folded_statements);
-  std::for_each(table_.folded_functions.begin(), table_.folded_functions.end(), doubt_function);
+  mark_lines(table_.folded_statements);
+  std::for_each(table_.folded_functions.begin(), table_.folded_functions.end(), mark_function);
   if (!was_probed(results)) {
-    doubt_lines(table_.statements);
-    std::for_each(table_.functions.begin(), table_.functions.end(), doubt_function);
+    mark_lines(table_.statements);
+    std::for_each(table_.functions.begin(), table_.functions.end(), mark_function);
     return sources;
   }
 
   for (const Routine& routine : routines_) add_routine(routine, results, sources);
   for (const auto& [position, point] : line_points_) {
     MeasuredSource& source = sources[position.file];
-    if (was_refused(results, request_.instructions[point])) source.doubt(position.line);
+    if (was_refused(results, request_.instructions[point])) source.mark_unreliable(position.line);
     uint64_t& count = source.coverage.lines[position.line].count;
     count = std::max(count, results.instructions[point]);
   }
   for (size_t index = 0; index < table_.functions.size(); ++index) {
     const LineTable::Function& function = table_.functions[index];
-    if (was_refused(results, function.entry)) doubt_function(function);
+    if (was_refused(results, function.entry)) mark_function(function);
     const std::vector<uint64_t>& counts =
         function.is_inlined ? results.instructions : results.entries;
     const uint64_t calls = function.entry.value != 0 ? counts[function_points_[index]] : 0;

@@ -13,11 +13,11 @@ struct MeasuredSource {
   SourceCoverage coverage;
 
   // These have code that could not be measured, so a zero does not mean that they never ran.
-  std::vector<uint32_t> doubtful_lines;
-  std::vector<FunctionKey> doubtful_functions;
+  std::vector<uint32_t> unreliable_lines;
+  std::vector<FunctionKey> unreliable_functions;
 
-  void doubt(uint32_t line);
-  void doubt(const FunctionKey& function, uint32_t end_line);
+  void mark_unreliable(uint32_t line);
+  void mark_unreliable(const FunctionKey& function, uint32_t end_line);
 };
 
 // Which instructions of one module to watch, and what their counts say about its source.
@@ -28,7 +28,7 @@ class CoveragePlan {
   const PointRequest& request() const { return request_; }
   const LineTable& table() const { return table_; }
 
-  // Whether any process took the probes. If none did, everything is doubtful.
+  // Whether any process took the probes. If none did, everything is unreliable.
   bool was_probed(const PointResults& results) const;
 
   std::vector<MeasuredSource> interpret(const PointResults& results) const;  // For each file.

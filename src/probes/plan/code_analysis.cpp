@@ -24,7 +24,7 @@ bool is_cold_part(Binary& binary, const FunctionSymbol& symbol) {
          (symbol.is_unnamed && !is_frameless_at(binary, symbol.range.start));
 }
 
-CodeSurvey::CodeSurvey(Binary& binary, std::span<const ElfAddress> wanted)
+CodeAnalysis::CodeAnalysis(Binary& binary, std::span<const ElfAddress> wanted)
     : binary_(binary), abi_(abi_of_word_size(binary.word_size())) {
   binary.preserve_names();
   list_units();
@@ -50,7 +50,7 @@ CodeSurvey::CodeSurvey(Binary& binary, std::span<const ElfAddress> wanted)
   for (Routine& routine : routines_) find_reachable_steps(routine, binary_);
 }
 
-void CodeSurvey::list_units() {
+void CodeAnalysis::list_units() {
   for (const FunctionSymbol& symbol : binary_.functions()) {
     const ElfRange range = symbol.range;
     if (range.size() == 0 || binary_.bytes_at(range.start).size() < range.size()) continue;
@@ -61,13 +61,13 @@ void CodeSurvey::list_units() {
   if (!units_.empty()) code_ = {units_.front().symbol->range.start, units_.back().end};
 }
 
-CodeSurvey::Unit* CodeSurvey::unit_at(ElfAddress address) {
+CodeAnalysis::Unit* CodeAnalysis::unit_at(ElfAddress address) {
   if (!code_.contains(address)) return nullptr;
   return &*std::partition_point(units_.begin(), units_.end(),
                                 [&](const Unit& unit) { return unit.end <= address; });
 }
 
-std::span<CodeSurvey::Unit> CodeSurvey::units_near(ElfAddress address) {
+std::span<CodeAnalysis::Unit> CodeAnalysis::units_near(ElfAddress address) {
   Unit* first = unit_at(address);
   if (first == nullptr) return {};
   const ElfRange own{first->symbol->range.start, first->end};
@@ -77,7 +77,7 @@ std::span<CodeSurvey::Unit> CodeSurvey::units_near(ElfAddress address) {
   return {first, last + 1};
 }
 
-std::vector<Routine*> CodeSurvey::routines_near(ElfAddress address) {
+std::vector<Routine*> CodeAnalysis::routines_near(ElfAddress address) {
   std::vector<Routine*> found;
   for (const Unit& unit : units_near(address)) {
     if (unit.routine != nullptr) found.push_back(unit.routine);
@@ -85,22 +85,22 @@ std::vector<Routine*> CodeSurvey::routines_near(ElfAddress address) {
   return found;
 }
 
-Routine* CodeSurvey::routine_at(ElfAddress address) {
+Routine* CodeAnalysis::routine_at(ElfAddress address) {
   const Unit* unit = unit_at(address);
   return unit != nullptr ? unit->routine : nullptr;
 }
 
-Step* CodeSurvey::step_starting(ElfAddress address) {
+Step* CodeAnalysis::step_starting(ElfAddress address) {
   Routine* routine = routine_at(address);
   return routine != nullptr ? routine->step_starting(address) : nullptr;
 }
 
-bool CodeSurvey::is_fragment(const Unit& unit) {
+bool CodeAnalysis::is_fragment(const Unit& unit) {
   return is_cold_part(binary_, *unit.symbol) ||
          unit.symbol->name.find(".part.") != std::string::npos;
 }
 
-void CodeSurvey::build_routine(Unit& first) {
+void CodeAnalysis::build_routine(Unit& first) {
   Routine& routine = routines_.emplace_back();
   append_unit(routine, first);
   for (size_t index = 0; index < routine.steps.size(); ++index) {
@@ -119,7 +119,7 @@ void CodeSurvey::build_routine(Unit& first) {
             [](const Step& left, const Step& right) { return left.address < right.address; });
 }
 
-void CodeSurvey::append_unit(Routine& routine, Unit& unit) {
+void CodeAnalysis::append_unit(Routine& routine, Unit& unit) {
   const ElfRange body = unit.symbol->range;
   const bool is_entered = routine.parts.empty() || !is_cold_part(binary_, *unit.symbol);
   unit.routine = &routine;

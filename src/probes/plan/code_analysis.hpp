@@ -12,9 +12,9 @@ namespace sprof {
 
 // Decodes the functions that are to be probed, and their neighbours, and finds every way into them.
 // The rest of the module is only searched for references, so the cost follows what is wanted.
-class CodeSurvey {
+class CodeAnalysis {
  public:
-  CodeSurvey(Binary& binary, std::span<const ElfAddress> wanted);
+  CodeAnalysis(Binary& binary, std::span<const ElfAddress> wanted);
 
   Binary& binary() const { return binary_; }
   Abi abi() const { return abi_; }
@@ -31,7 +31,7 @@ class CodeSurvey {
     Routine* routine = nullptr;
   };
 
-  // code_survey.cpp: which functions make up which routines.
+  // code_analysis.cpp: which functions make up which routines.
   void list_units();
   Unit* unit_at(ElfAddress address);
   std::span<Unit> units_near(ElfAddress address);
@@ -39,10 +39,10 @@ class CodeSurvey {
   void build_routine(Unit& first);
   void append_unit(Routine& routine, Unit& unit);
 
-  // code_survey_references.cpp: what refers to them.
+  // code_analysis_references.cpp: what refers to them.
   void follow_references(Routine& routine);
   void follow_references_of_others();
-  bool may_refer_to_routines(ElfRange range, const std::vector<bool>& surveyed) const;
+  bool may_refer_to_routines(ElfRange range, const std::vector<bool>& analysed) const;
   void follow_reference(const Instruction& from, const Routine* owner);
   void follow_foreign_jump(const Instruction& from, Routine& routine);
   void follow_operand(const Instruction& from, ElfAddress address, bool is_certain);

@@ -1,4 +1,4 @@
-// CodeSurvey: finding every way into the routines, and what of them is read as data.
+// CodeAnalysis: finding every way into the routines, and what of them is read as data.
 #include <cstring>
 #include <unordered_set>
 #include <utility>
@@ -35,7 +35,7 @@ std::optional<ElfAddress> computed_base(std::span<const Step> steps, size_t inde
   return std::nullopt;
 }
 
-void CodeSurvey::follow_references(Routine& routine) {
+void CodeAnalysis::follow_references(Routine& routine) {
   const auto& functions = binary_.functions();
   for (const ElfRange part : routine.parts) {
     auto inner = std::partition_point(functions.begin(), functions.end(),
@@ -51,16 +51,16 @@ void CodeSurvey::follow_references(Routine& routine) {
   if (routine.has_indirect_jump) follow_tables(routine);
 }
 
-void CodeSurvey::follow_references_of_others() {
-  std::vector<bool> surveyed(code_.size());
+void CodeAnalysis::follow_references_of_others() {
+  std::vector<bool> analysed(code_.size());
   for (const Unit& unit : units_) {
     if (unit.routine == nullptr) continue;
     const ElfAddress start = unit.symbol->range.start;
     // A function's first byte is an entrance anyway, and its many callers need no decoding.
     const Step* first = unit.routine->step_at(start);
     const uint64_t skipped = first != nullptr && first->is_entrance ? 1 : 0;
-    std::fill(surveyed.begin() + ptrdiff_t(start - code_.start + skipped),
-              surveyed.begin() + ptrdiff_t(unit.end - code_.start), true);
+    std::fill(analysed.begin() + ptrdiff_t(start - code_.start + skipped),
+              analysed.begin() + ptrdiff_t(unit.end - code_.start), true);
   }
   for (Unit& unit : units_) {
     ElfRange range{unit.symbol->range.start, unit.end};
@@ -74,7 +74,7 @@ void CodeSurvey::follow_references_of_others() {
     }
     const auto near = units_near(range.start);
     if (std::none_of(near.begin(), near.end(), [](const Unit& u) { return u.routine; }) &&
-        !may_refer_to_routines(range, surveyed)) {
+        !may_refer_to_routines(range, analysed)) {
       continue;
     }
     const auto bytes = bytes_in(binary_, range);
@@ -87,20 +87,20 @@ void CodeSurvey::follow_references_of_others() {
 }
 
 // Far quicker than decoding: do any four bytes, taken as a displacement or an address, lead there?
-bool CodeSurvey::may_refer_to_routines(ElfRange range, const std::vector<bool>& surveyed) const {
-  const auto is_surveyed = [&](ElfAddress address) {
-    return address - code_.start < surveyed.size() && surveyed[address - code_.start];
+bool CodeAnalysis::may_refer_to_routines(ElfRange range, const std::vector<bool>& analysed) const {
+  const auto is_analysed = [&](ElfAddress address) {
+    return address - code_.start < analysed.size() && analysed[address - code_.start];
   };
   const auto bytes = bytes_in(binary_, range);
   for (size_t end = 4; end <= bytes.size(); ++end) {
     const auto value = value_at<uint32_t>(bytes, end - 4);
-    if (is_surveyed(plus_signed(range.start + end, value))) return true;
-    if (has_fixed_address_ && is_surveyed(ElfAddress(value))) return true;
+    if (is_analysed(plus_signed(range.start + end, value))) return true;
+    if (has_fixed_address_ && is_analysed(ElfAddress(value))) return true;
   }
   return false;
 }
 
-void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner) {
+void CodeAnalysis::follow_reference(const Instruction& from, const Routine* owner) {
   if (from.rip_offset != 0) follow_operand(from, from.target, true);
   if (has_fixed_address_) {
     note_address_taken(ElfAddress(from.immediate), false);
@@ -121,13 +121,13 @@ void CodeSurvey::follow_reference(const Instruction& from, const Routine* owner)
       unit_at(from.address)->symbol->range.contains(from.target) &&
       !pc_thunk_register(abi_, binary_.bytes_at(from.target))) {
     routine->is_undecodable = true;
-    if (Step* next = routine->step_starting(from.end())) next->is_doubtful = true;
+    if (Step* next = routine->step_starting(from.end())) next->may_be_data = true;
   }
 }
 
 // One that leads to no instruction that we know. Hopping over a prefix is an idiom; anything else
 // means that we have lost the thread, unless the jump itself is only data between functions.
-void CodeSurvey::follow_foreign_jump(const Instruction& from, Routine& routine) {
+void CodeAnalysis::follow_foreign_jump(const Instruction& from, Routine& routine) {
   Step* step = routine.step_at(from.target);
   if (step != nullptr) {
     step->is_split = true;
@@ -141,16 +141,16 @@ void CodeSurvey::follow_foreign_jump(const Instruction& from, Routine& routine) 
   routine.is_opaque = true;
   if (!unit_at(from.address)->symbol->range.contains(from.address)) return;
   routine.is_undecodable = true;
-  if (step != nullptr) step->is_doubtful = true;
+  if (step != nullptr) step->may_be_data = true;
 }
 
-void CodeSurvey::follow_operand(const Instruction& from, ElfAddress address, bool is_certain) {
+void CodeAnalysis::follow_operand(const Instruction& from, ElfAddress address, bool is_certain) {
   note_address_taken(address, is_certain);
   if (routine_at(address) == nullptr) return;
   note_read({address, address + memory_operand_size(abi_, binary_.bytes_at(from.address))});
 }
 
-void CodeSurvey::note_read(ElfRange data) {
+void CodeAnalysis::note_read(ElfRange data) {
   for (ElfAddress at = data.start; at < data.end; at = at + 1) {
     Routine* routine = routine_at(at);
     Step* step = routine != nullptr ? routine->step_at(at) : nullptr;
@@ -163,7 +163,7 @@ void CodeSurvey::note_read(ElfRange data) {
 }
 
 // An address inside a function may be that of data, or a base for computing others.
-void CodeSurvey::note_address_taken(ElfAddress address, bool is_certain) {
+void CodeAnalysis::note_address_taken(ElfAddress address, bool is_certain) {
   const Unit* unit = unit_at(address);
   if (unit == nullptr || unit->routine == nullptr) return;
   Step* step = unit->routine->step_starting(address);
@@ -176,7 +176,7 @@ void CodeSurvey::note_address_taken(ElfAddress address, bool is_certain) {
 
 // Every address that the routine forms is tried as a table of offsets. A wrong guess costs room for
 // jumps, or at worst has a probe refused.
-void CodeSurvey::follow_tables(Routine& routine) {
+void CodeAnalysis::follow_tables(Routine& routine) {
   std::unordered_set<ElfAddress> bases;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
     const Step& step = routine.steps[index];
@@ -196,25 +196,26 @@ void CodeSurvey::follow_tables(Routine& routine) {
   }
 }
 
-void CodeSurvey::follow_relative_table(Routine& routine, ElfAddress table, ElfAddress base) {
+void CodeAnalysis::follow_relative_table(Routine& routine, ElfAddress table, ElfAddress base) {
   // Nothing says where a table ends, and some of its cases may lie in a cold part.
-  constexpr int kMostStrayCases = 64;
+  constexpr int kMostForeignCases = 64;
   const auto bytes = binary_.bytes_at(table);
-  int strays = 0;
+  int foreign_cases = 0;
   ElfAddress previous;
-  for (size_t offset = 0; offset + 4 <= bytes.size() && strays < kMostStrayCases; offset += 4) {
+  for (size_t offset = 0; offset + 4 <= bytes.size() && foreign_cases < kMostForeignCases;
+       offset += 4) {
     const ElfAddress target = plus_signed(base, value_at<uint32_t>(bytes, offset));
     if (!code_.contains(target)) return;
     if (routine.contains(target)) note_read({table + offset, table + offset + 4});
     if (std::exchange(previous, target) == target) continue;
     if (Step* step = step_starting(target)) step->is_entrance = true;
-    strays = routine.contains(target) ? 0 : strays + 1;
+    foreign_cases = routine.contains(target) ? 0 : foreign_cases + 1;
   }
 }
 
 // Absolute jump tables and tables of labels. Where the loader fills them in, the relocations hold
 // the addresses instead, and those are loaded too.
-void CodeSurvey::follow_stored_addresses() {
+void CodeAnalysis::follow_stored_addresses() {
   // The kernel knows a restartable sequence by a stored address, so its code must stay there.
   const bool has_sequences = binary_.has_section("__rseq_cs");
   if (!has_sequences &&

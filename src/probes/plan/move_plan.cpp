@@ -13,8 +13,8 @@ bool moves_freely(const Step& step) {
   return step.is_movable && step.is_reached && !step.is_split && !step.leaves_return_address();
 }
 
-bool is_movable_call(const CodeSurvey& survey, const Step& step) {
-  return step.is_call() && step.is_reached && !step.is_split && can_be_copied(survey, step);
+bool is_movable_call(const CodeAnalysis& analysis, const Step& step) {
+  return step.is_call() && step.is_reached && !step.is_split && can_be_copied(analysis, step);
 }
 
 void find_patch_sites(Routine& routine) {
@@ -53,27 +53,27 @@ unsigned free_bytes_at(const Routine& routine, size_t index) {
   return std::min(bytes, kJumpSize);
 }
 
-struct CrampedSites {
+struct ShortSites {
   int breakpoints = 0;
   int short_jumps = 0;
 };
 
-CrampedSites cramped_sites_of(Routine& routine) {
+ShortSites short_sites_of(Routine& routine) {
   find_patch_sites(routine);
-  CrampedSites cramped;
+  ShortSites sites;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
     if (!routine.steps[index].is_patch_site) continue;
     const unsigned bytes = free_bytes_at(routine, index);
-    if (bytes < kJumpSize) ++(bytes < kShortJumpSize ? cramped.breakpoints : cramped.short_jumps);
+    if (bytes < kJumpSize) ++(bytes < kShortJumpSize ? sites.breakpoints : sites.short_jumps);
   }
-  return cramped;
+  return sites;
 }
 
 bool runs_on_into(const Routine& routine, size_t index) {
   return routine.adjoins_previous(index) && !routine.steps[index].is_barrier();
 }
 
-void move_window_around(const CodeSurvey& survey, Routine& routine, size_t probed) {
+void move_window_around(const CodeAnalysis& analysis, Routine& routine, size_t probed) {
   auto& steps = routine.steps;
   steps[probed].is_moved = true;
   if (steps[probed].is_split) return;
@@ -88,15 +88,15 @@ void move_window_around(const CodeSurvey& survey, Routine& routine, size_t probe
   while (is_short() && runs_on_into(routine, first) && moves_freely(steps[first - 1])) {
     steps[--first].is_moved = true;
   }
-  if (is_short() && runs_on_into(routine, end) && is_movable_call(survey, steps[end])) {
+  if (is_short() && runs_on_into(routine, end) && is_movable_call(analysis, steps[end])) {
     steps[end].is_moved = true;
   }
 }
 
-void move_windows(const CodeSurvey& survey, Routine& routine) {
+void move_windows(const CodeAnalysis& analysis, Routine& routine) {
   for (Step& step : routine.steps) step.is_moved = false;
   for (size_t index = 0; index < routine.steps.size(); ++index) {
-    if (routine.steps[index].needs_probe) move_window_around(survey, routine, index);
+    if (routine.steps[index].needs_probe) move_window_around(analysis, routine, index);
   }
 }
 
@@ -118,7 +118,7 @@ void leave_plain_stretches(Routine& routine) {
   }
 }
 
-void move_whole(const CodeSurvey& survey, Routine& routine) {
+void move_whole(const CodeAnalysis& analysis, Routine& routine) {
   for (Step& step : routine.steps) step.is_moved = step.needs_probe || moves_freely(step);
   leave_plain_stretches(routine);
   // A call one byte after an entrance would leave too few bytes even for a short jump.
@@ -126,7 +126,7 @@ void move_whole(const CodeSurvey& survey, Routine& routine) {
     const Step& previous = routine.steps[index - 1];
     Step& step = routine.steps[index];
     step.is_moved |= previous.is_moved && previous.is_entrance && previous.length == 1 &&
-                     !step.is_entrance && is_movable_call(survey, step);
+                     !step.is_entrance && is_movable_call(analysis, step);
   }
 }
 
@@ -187,10 +187,11 @@ ElfRange short_jump_reach(ElfAddress site) {
   return {from - std::min<uint64_t>(from.value, 128), from + 128};
 }
 
-bool move_next_call(const CodeSurvey& survey, Routine& routine, ElfAddress site) {
+bool move_next_call(const CodeAnalysis& analysis, Routine& routine, ElfAddress site) {
   auto index = static_cast<size_t>(routine.step_at(site) - routine.steps.data()) + 1;
   while (runs_on_into(routine, index) && routine.steps[index].is_moved) ++index;
-  if (!runs_on_into(routine, index) || !is_movable_call(survey, routine.steps[index])) return false;
+  if (!runs_on_into(routine, index) || !is_movable_call(analysis, routine.steps[index]))
+    return false;
   routine.steps[index].is_moved = true;
   return true;
 }
@@ -219,8 +220,8 @@ bool clear_trampoline(Routine& routine, ElfRange reach) {
 
 class PatchSitePlacer {
  public:
-  PatchSitePlacer(CodeSurvey& survey, const std::vector<const Routine*>& breakpoints_only)
-      : survey_(survey), breakpoints_only_(breakpoints_only.begin(), breakpoints_only.end()) {}
+  PatchSitePlacer(CodeAnalysis& analysis, const std::vector<const Routine*>& breakpoints_only)
+      : analysis_(analysis), breakpoints_only_(breakpoints_only.begin(), breakpoints_only.end()) {}
 
   std::vector<PatchSite> place() {
     constexpr int kMostRounds = 6;
@@ -234,7 +235,7 @@ class PatchSitePlacer {
  private:
   std::vector<PatchSite> list_patch_sites() {
     std::vector<PatchSite> patch_sites;
-    for (Routine& routine : survey_.routines()) {
+    for (Routine& routine : analysis_.routines()) {
       find_patch_sites(routine);
       const bool may_jump = !breakpoints_only_.contains(&routine);
       for (size_t index = 0; index < routine.steps.size(); ++index) {
@@ -254,7 +255,7 @@ class PatchSitePlacer {
 
   std::vector<ElfAddress> find_trampolines(std::vector<PatchSite>& patch_sites) {
     SpareBytes spare;
-    for (const Routine& routine : survey_.routines()) spare.add_from(routine);
+    for (const Routine& routine : analysis_.routines()) spare.add_from(routine);
     std::vector<ElfAddress> without_trampoline;
     for (PatchSite& site : patch_sites) {
       if (site.kind != PatchSite::Kind::ShortJump) continue;
@@ -271,46 +272,46 @@ class PatchSitePlacer {
   bool free_trampoline_bytes(const std::vector<ElfAddress>& without_trampoline) {
     bool has_changed = false;
     for (const ElfAddress site : without_trampoline) {
-      const auto near = survey_.routines_near(site);
+      const auto near = analysis_.routines_near(site);
       has_changed |= std::any_of(near.begin(), near.end(),
                                  [&](Routine* routine) {
                                    return !breakpoints_only_.contains(routine) &&
                                           clear_trampoline(*routine, short_jump_reach(site));
                                  }) ||
-                     move_next_call(survey_, *survey_.routine_at(site), site);
+                     move_next_call(analysis_, *analysis_.routine_at(site), site);
     }
     return has_changed;
   }
 
-  CodeSurvey& survey_;
+  CodeAnalysis& analysis_;
   std::unordered_set<const Routine*> breakpoints_only_;
 };
 
 }  // namespace
 
-bool can_be_copied(const CodeSurvey& survey, const Step& step) {
-  return step.is_movable &&
-         (step.flow != Flow::IndirectCall ||
-          StubAssembler::can_reuse_operand(survey.abi(), survey.binary().bytes_at(step.address)));
+bool can_be_copied(const CodeAnalysis& analysis, const Step& step) {
+  return step.is_movable && (step.flow != Flow::IndirectCall ||
+                             StubAssembler::can_reuse_operand(
+                                 analysis.abi(), analysis.binary().bytes_at(step.address)));
 }
 
-void choose_moves(CodeSurvey& survey, Routine& routine, MoveStyle style) {
+void choose_moves(CodeAnalysis& analysis, Routine& routine, MoveStyle style) {
   if (style == MoveStyle::Breakpoints) return move_probed_only(routine);
-  move_windows(survey, routine);
-  const CrampedSites windows = cramped_sites_of(routine);
+  move_windows(analysis, routine);
+  const ShortSites windows = short_sites_of(routine);
   const bool windows_fit = windows.breakpoints == 0 && windows.short_jumps == 0;
   if (routine.is_opaque || (windows_fit && style == MoveStyle::Windows)) return;
-  move_whole(survey, routine);
-  const CrampedSites whole = cramped_sites_of(routine);
+  move_whole(analysis, routine);
+  const ShortSites whole = short_sites_of(routine);
   const bool is_better = whole.breakpoints < windows.breakpoints ||
                          (whole.breakpoints == windows.breakpoints &&
                           (style == MoveStyle::Whole || whole.short_jumps < windows.short_jumps));
-  if (!is_better) move_windows(survey, routine);
+  if (!is_better) move_windows(analysis, routine);
 }
 
-std::vector<PatchSite> place_patch_sites(CodeSurvey& survey,
+std::vector<PatchSite> place_patch_sites(CodeAnalysis& analysis,
                                          const std::vector<const Routine*>& breakpoints_only) {
-  return PatchSitePlacer(survey, breakpoints_only).place();
+  return PatchSitePlacer(analysis, breakpoints_only).place();
 }
 
 }  // namespace sprof

@@ -24,14 +24,14 @@ struct PatchSite {
 };
 
 // Sets is_moved on the steps that need a probe, and on enough others.
-void choose_moves(CodeSurvey& survey, Routine& routine, MoveStyle style);
+void choose_moves(CodeAnalysis& analysis, Routine& routine, MoveStyle style);
 
 // Sorted. It may move more, in any routine but the `breakpoints_only`, to free bytes for
 // trampolines.
-std::vector<PatchSite> place_patch_sites(CodeSurvey& survey,
+std::vector<PatchSite> place_patch_sites(CodeAnalysis& analysis,
                                          const std::vector<const Routine*>& breakpoints_only);
 
 // Whether a copy of this step can be written at all.
-bool can_be_copied(const CodeSurvey& survey, const Step& step);
+bool can_be_copied(const CodeAnalysis& analysis, const Step& step);
 
 }  // namespace sprof

@@ -29,7 +29,7 @@ bool stays_in_call(const Routine& routine, const Step& step) {
 class PatchPlanner {
  public:
   PatchPlanner(Binary& binary, const PatchRequest& request)
-      : request_(request), survey_(binary, addresses_in(request)) {
+      : request_(request), analysis_(binary, addresses_in(request)) {
     for (const FunctionProbe& function : request.functions) patch_.functions.push_back({function});
     patch_.has_point_counts = request.points.with_counts;
   }
@@ -41,7 +41,7 @@ class PatchPlanner {
     } while (note_breakpoints());
     list_overwrites();
     list_one_shots();
-    write_stubs(survey_, sites_, patch_);
+    write_stubs(analysis_, sites_, patch_);
     const auto by_address = [](const auto& a, const auto& b) { return a.address < b.address; };
     std::sort(patch_.branches.begin(), patch_.branches.end(), by_address);
     for (auto& [address, reason] : refused_) patch_.refused_points.push_back({address, reason});
@@ -50,20 +50,20 @@ class PatchPlanner {
 
  private:
   Result<> can_probe(ElfAddress address, bool must_move) {
-    Routine* routine = survey_.routine_at(address);
+    Routine* routine = analysis_.routine_at(address);
     if (routine == nullptr || !routine->contains(address))
       return Failure("it is outside every function");
     const Step* step = routine->step_at(address);
     if (step == nullptr) return Failure("its code cannot be decoded");
     if (step->address != address) return Failure("it is in the middle of an instruction");
     if (step->is_read) return Failure("the program reads its code as data");
-    if (must_move && !can_be_copied(survey_, *step))
+    if (must_move && !can_be_copied(analysis_, *step))
       return Failure("its instruction cannot be moved");
     return {};
   }
 
   ProbeSite& site_at(ElfAddress address) {
-    Step* step = survey_.step_starting(address);
+    Step* step = analysis_.step_starting(address);
     step->needs_probe = !step->is_padding;
     return sites_[address];
   }
@@ -72,7 +72,7 @@ class PatchPlanner {
     sites_.clear();
     patch_.counter_count = 0;
     patch_.branches.clear();
-    for (Routine& routine : survey_.routines()) {
+    for (Routine& routine : analysis_.routines()) {
       for (Step& step : routine.steps) step.needs_probe = step.is_moved = false;
     }
     for (const auto& [address, hook] : request_.hooks) {
@@ -82,14 +82,14 @@ class PatchPlanner {
       if (function.result) add_function(function);
     }
     if (request_.points.with_counts) add_counters();
-    for (Routine& routine : survey_.routines()) add_loops(routine);
+    for (Routine& routine : analysis_.routines()) add_loops(routine);
   }
 
   void add_function(ModulePatch::FunctionOutcome& function) {
     const FunctionProbe& probe = function.probe;
     function.result = can_probe(probe.entry, true);
     if (!function.result) return;
-    const Routine& routine = *survey_.routine_at(probe.entry);
+    const Routine& routine = *analysis_.routine_at(probe.entry);
     function.parts = routine.parts;
     if (probe.is_timed && !add_exits(routine, probe.id)) {
       function.result = Failure("not all of its returns can be found and moved");
@@ -104,7 +104,7 @@ class PatchPlanner {
     if (!step.is_reached) return false;
     if (step.is_direct_jump()) return !routine.contains(step.target);
     return step.flow == Flow::Return ||
-           (step.flow == Flow::IndirectJump && is_frameless_at(survey_.binary(), step.address));
+           (step.flow == Flow::IndirectJump && is_frameless_at(analysis_.binary(), step.address));
   }
 
   bool add_exits(const Routine& routine, ProbeId id) {
@@ -112,9 +112,9 @@ class PatchPlanner {
     std::vector<ElfAddress> exits;
     for (const Step& step : routine.steps) {
       if (!may_leave(routine, step)) continue;
-      const auto bytes = survey_.binary().bytes_at(step.address);
+      const auto bytes = analysis_.binary().bytes_at(step.address);
       if (!step.is_movable || (step.flow == Flow::IndirectJump &&
-                               !StubAssembler::can_reuse_operand(survey_.abi(), bytes))) {
+                               !StubAssembler::can_reuse_operand(analysis_.abi(), bytes))) {
         return false;
       }
       exits.push_back(step.address);
@@ -149,10 +149,10 @@ class PatchPlanner {
 
   void add_counters() {
     for_each_point([&](ElfAddress address, uint32_t ProbeSite::*slot) {
-      counted_.insert(survey_.routine_at(address));
+      counted_.insert(analysis_.routine_at(address));
       return ModulePatch::Point{counter_in(site_at(address).*slot)};
     });
-    for (const Routine& routine : survey_.routines()) {
+    for (const Routine& routine : analysis_.routines()) {
       if (!counted_.contains(&routine) || routine.is_undecodable) continue;
       for (const Step& step : routine.steps) {
         if (step.flow != Flow::Branch || !step.is_reached || !step.is_movable) continue;
@@ -179,10 +179,10 @@ class PatchPlanner {
   void move_code() {
     std::unordered_set<const Routine*> chosen = counted_;
     for (const auto& function : patch_.functions) {
-      if (function.result) chosen.insert(survey_.routine_at(function.probe.entry));
+      if (function.result) chosen.insert(analysis_.routine_at(function.probe.entry));
     }
     std::vector<const Routine*> breakpoints_only;
-    for (Routine& routine : survey_.routines()) {
+    for (Routine& routine : analysis_.routines()) {
       if (std::none_of(routine.steps.begin(), routine.steps.end(),
                        [](const Step& step) { return step.needs_probe; })) {
         continue;
@@ -193,9 +193,9 @@ class PatchPlanner {
         // Moved as a whole, a loop back to the entry turns without a trap.
         style = looping_.contains(&routine) ? MoveStyle::Whole : MoveStyle::Breakpoints;
       }
-      choose_moves(survey_, routine, style);
+      choose_moves(analysis_, routine, style);
     }
-    patch_.patch_sites = place_patch_sites(survey_, breakpoints_only);
+    patch_.patch_sites = place_patch_sites(analysis_, breakpoints_only);
   }
 
   // Gives whether a function was refused for it, so that the plan must be made again.
@@ -203,12 +203,12 @@ class PatchPlanner {
     std::unordered_set<const Routine*> trapping;
     for (const PatchSite& site : patch_.patch_sites) {
       if (site.kind == PatchSite::Kind::Breakpoint)
-        trapping.insert(survey_.routine_at(site.address));
+        trapping.insert(analysis_.routine_at(site.address));
     }
     bool has_refused = false;
     for (auto& function : patch_.functions) {
       if (!function.result) continue;
-      function.has_breakpoint = trapping.contains(survey_.routine_at(function.probe.entry));
+      function.has_breakpoint = trapping.contains(analysis_.routine_at(function.probe.entry));
       if (!function.has_breakpoint || request_.style != ProbeStyle::Jump) continue;
       function.result =
           Failure("there is no room for a jump (--probe auto would use a breakpoint)");
@@ -239,7 +239,7 @@ class PatchPlanner {
     patch_.one_shots = one_shots;
     if (request_.points.with_counts) return;
     const auto stays = [&](ElfAddress address) {
-      return !survey_.step_starting(address)->is_moved && patch_.overwrite_at(address) == nullptr;
+      return !analysis_.step_starting(address)->is_moved && patch_.overwrite_at(address) == nullptr;
     };
     std::vector<ElfAddress> addresses;
     for_each_point([&](ElfAddress address, uint32_t ProbeSite::*) {
@@ -249,7 +249,7 @@ class PatchPlanner {
     std::sort(addresses.begin(), addresses.end());
     addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
     for (const ElfAddress address : addresses) {
-      one_shots->push_back({address, survey_.binary().bytes_at(address).front(), kInt3});
+      one_shots->push_back({address, analysis_.binary().bytes_at(address).front(), kInt3});
     }
     for_each_point([&](ElfAddress address, uint32_t ProbeSite::*slot) {
       const BytePatch* one_shot = patch_.one_shot_at(address);
@@ -259,7 +259,7 @@ class PatchPlanner {
   }
 
   const PatchRequest& request_;
-  CodeSurvey survey_;
+  CodeAnalysis analysis_;
   ModulePatch patch_;
   ProbeSites sites_;
   std::unordered_set<const Routine*> counted_;

@@ -23,6 +23,6 @@ struct ProbeSite {
 using ProbeSites = std::unordered_map<ElfAddress, ProbeSite>;
 
 // Copies the moved steps and their probes into `patch.stubs`, and lists them in `patch.moved`.
-void write_stubs(CodeSurvey& survey, const ProbeSites& sites, ModulePatch& patch);
+void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch);
 
 }  // namespace sprof

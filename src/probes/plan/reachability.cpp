@@ -22,7 +22,7 @@ void flood_from_entrances(Routine& routine) {
   while (!pending.empty()) {
     auto index = static_cast<size_t>(pending.back() - routine.steps.data());
     pending.pop_back();
-    for (; !routine.steps[index].is_reached && !routine.steps[index].is_doubtful; ++index) {
+    for (; !routine.steps[index].is_reached && !routine.steps[index].may_be_data; ++index) {
       Step& step = routine.steps[index];
       step.is_reached = true;
       Step* target = step.is_direct_jump() ? routine.step_starting(step.target) : nullptr;

@@ -16,7 +16,7 @@ struct Step : Instruction {
   bool is_entrance : 1 = false;
   bool is_branch_target : 1 = false;  // Of a direct jump in the same routine.
   bool is_split : 1 = false;          // Something jumps into its middle.
-  bool is_doubtful : 1 = false;       // It may be no code at all.
+  bool may_be_data : 1 = false;       // It may be no code at all.
   bool is_read : 1 = false;           // As data, so its bytes must stay as they are.
   bool is_reached : 1 = false;        // By a known way. Otherwise it may be data.
   bool is_padding : 1 = false;        // Never runs, so its bytes are ours to use.

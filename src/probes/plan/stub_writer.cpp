@@ -7,13 +7,13 @@ namespace {
 
 class StubWriter {
  public:
-  StubWriter(CodeSurvey& survey, const ProbeSites& sites, ModulePatch& patch)
-      : survey_(survey), sites_(sites), patch_(patch), out_(survey.abi()) {}
+  StubWriter(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch)
+      : analysis_(analysis), sites_(sites), patch_(patch), out_(analysis.abi()) {}
 
   void write() {
-    for (const Routine& routine : survey_.routines()) {
+    for (const Routine& routine : analysis_.routines()) {
       routine_ = &routine;
-      obeys_abi_ = starts_with_frame_setup(survey_.abi(), bytes_at(routine.parts.front().start));
+      obeys_abi_ = starts_with_frame_setup(analysis_.abi(), bytes_at(routine.parts.front().start));
       for (size_t index = 0; index < routine.steps.size(); ++index) {
         if (routine.steps[index].is_moved) write_step(index);
       }
@@ -31,7 +31,7 @@ class StubWriter {
     bool stays_in_call;
   };
 
-  std::span<const uint8_t> bytes_at(ElfAddress at) const { return survey_.binary().bytes_at(at); }
+  std::span<const uint8_t> bytes_at(ElfAddress at) const { return analysis_.binary().bytes_at(at); }
 
   void write_step(size_t index) {
     const Step& step = routine_->steps[index];
@@ -112,7 +112,7 @@ class StubWriter {
   }
 
   bool write_pc_thunk(const Step& call) {
-    const auto loaded = pc_thunk_register(survey_.abi(), bytes_at(call.target));
+    const auto loaded = pc_thunk_register(analysis_.abi(), bytes_at(call.target));
     if (!loaded || sites_.contains(call.target)) return false;
     out_.load_address(*loaded, call.end());
     return true;
@@ -140,7 +140,7 @@ class StubWriter {
     }
   }
 
-  CodeSurvey& survey_;
+  CodeAnalysis& analysis_;
   const ProbeSites& sites_;
   ModulePatch& patch_;
   StubAssembler out_;
@@ -152,8 +152,8 @@ class StubWriter {
 
 }  // namespace
 
-void write_stubs(CodeSurvey& survey, const ProbeSites& sites, ModulePatch& patch) {
-  StubWriter(survey, sites, patch).write();
+void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch) {
+  StubWriter(analysis, sites, patch).write();
 }
 
 }  // namespace sprof

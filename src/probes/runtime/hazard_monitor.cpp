@@ -37,7 +37,7 @@ void HazardMonitor::require(const Result<>& result) {
   if (status_) status_ = result;
 }
 
-// We could not reach into a closed process's child to take the probes out.
+// We could not reach into a non-dumpable process's child to take the probes out.
 void HazardMonitor::before_fork(const Thread& thread) {
   require(Access::of(thread).can_keep_probes());
   if (status_) memory_.write_control(offsetof(StubControl, reports_forks), uint32_t{0});
@@ -45,11 +45,11 @@ void HazardMonitor::before_fork(const Thread& thread) {
 
 void HazardMonitor::before_restriction(const Thread& thread, int option, bool is_on) {
   const Access access = Access::of(thread);
-  const bool closes = option == PR_SET_DUMPABLE && !is_on && !Access::reaches_closed_processes();
+  const bool hides = option == PR_SET_DUMPABLE && !is_on && !Access::reaches_closed_processes();
   const bool filters = option != PR_SET_DUMPABLE && is_on && !Access::can_suspend_filters();
-  if (closes) before_becoming_undumpable();
-  // Together they leave no way to rescue a child that it forks behind the C library's back.
-  if ((closes && !access.filters_allow("madvise")) || (filters && !access.can_inspect())) {
+  if (hides) before_becoming_undumpable();
+  // Together they leave no way to unpatch a child that it forks by a raw system call.
+  if ((hides && !access.filters_allow("madvise")) || (filters && !access.can_inspect())) {
     require(Failure("it is both sandboxed and not dumpable; run sprof as root"));
   } else if (filters && context_.sigtrap.has_own_action(thread.process->pid)) {
     require(Failure(

@@ -15,7 +15,7 @@ struct ProbeContext {
   Tracer& tracer;
   Notes& notes;
   ProbeCatalog& catalog;
-  SigtrapKeeper& sigtrap;
+  SigtrapState& sigtrap;
   CodeReader read_code;
   std::function<void()> replay_soon;  // A full log is waiting.
   std::function<void(pid_t, const InstalledPatch&)>

@@ -137,7 +137,7 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
   }
   const auto copy = std::make_shared<ProbedSpace>(*space, child);
   spaces_[process.pid] = copy;
-  // It has forked behind the C library's back. This child can be rescued; the next one need not be.
+  // It has forked by a raw system call. This child can be unpatched, but the next one may not be.
   if (process.space->memory.is_refused()) {
     space->hazards().require(Access::of(child).can_inspect());
     const auto is_forking = [](const Thread* thread) { return thread->is_in_callback; };

@@ -55,7 +55,7 @@ class ProbeEngine : public TraceObserver {
   void inspect_all();
 
   ProbeCatalog catalog_;
-  SigtrapKeeper sigtrap_;
+  SigtrapState sigtrap_;
   ProbeContext context_;
   EventLoop::Source replay_timer_;
   EventLoop::Source inspection_timer_;

@@ -17,7 +17,7 @@ bool has_default_action(pid_t tid) {
 
 }  // namespace
 
-std::optional<uint64_t> SigtrapKeeper::access(Thread& thread, std::optional<uint64_t> set) {
+std::optional<uint64_t> SigtrapState::access(Thread& thread, std::optional<uint64_t> set) {
   constexpr uint64_t kMaskSize = 8;
   const unsigned word = word_size(thread.process->abi);
   RemoteCalls calls(tracer_, thread);
@@ -32,25 +32,25 @@ std::optional<uint64_t> SigtrapKeeper::access(Thread& thread, std::optional<uint
   return thread.memory().read_word(*action, word);
 }
 
-void SigtrapKeeper::learn(Thread& thread) {
+void SigtrapState::learn(Thread& thread) {
   const auto action = has_default_action(thread.tid) ? std::nullopt : access(thread, {});
   handlers_[thread.process->pid] = {action.value_or(kDefaultHandler)};
 }
 
-void SigtrapKeeper::inherit(pid_t child, pid_t parent) {
+void SigtrapState::inherit(pid_t child, pid_t parent) {
   handlers_[child] = Handler(handlers_[parent]);
 }
 
-void SigtrapKeeper::after_exec(Thread& thread) {
+void SigtrapState::after_exec(Thread& thread) {
   if (handlers_[thread.process->pid].address == kIgnoringHandler) repair(thread);
   learn(thread);
 }
 
-void SigtrapKeeper::after_our_step(Thread& thread) {
+void SigtrapState::after_our_step(Thread& thread) {
   handlers_[thread.process->pid].may_be_lost = true;
 }
 
-void SigtrapKeeper::after_our_trap(Thread& thread) {
+void SigtrapState::after_our_trap(Thread& thread) {
   after_our_step(thread);
   // Nothing records whether SIGTRAP was blocked. It was if all the other signals are.
   constexpr uint64_t kOthers =
@@ -59,14 +59,14 @@ void SigtrapKeeper::after_our_trap(Thread& thread) {
   if ((mask & kOthers) == kOthers) thread.set_signal_mask(mask | signal_bit(SIGTRAP));
 }
 
-void SigtrapKeeper::before_sigaction(Thread& thread, RuntimeAddress new_action) {
+void SigtrapState::before_sigaction(Thread& thread, RuntimeAddress new_action) {
   repair(thread);  // The call may ask for the old action.
   const auto handler = thread.memory().read_word(new_action, word_size(thread.process->abi));
   if (handler) handlers_[thread.process->pid].address = *handler;
 }
 
 // Until the thread is in the handler, any other could have that reset by running into an int3.
-SignalFate SigtrapKeeper::deliver(Thread& thread, const siginfo_t& info) {
+SignalFate SigtrapState::deliver(Thread& thread, const siginfo_t& info) {
   const pid_t pid = thread.process->pid;
   const uint64_t known = handlers_[pid].address;
   if (known == kIgnoringHandler && info.si_code <= 0) return SignalFate::Suppress;
@@ -87,7 +87,7 @@ SignalFate SigtrapKeeper::deliver(Thread& thread, const siginfo_t& info) {
   return SignalFate::Suppress;
 }
 
-bool SigtrapKeeper::repair(Thread& thread) {
+bool SigtrapState::repair(Thread& thread) {
   Handler& handler = handlers_[thread.process->pid];
   if (!std::exchange(handler.may_be_lost, false) || handler.address == kDefaultHandler ||
       !has_default_action(thread.tid)) {

@@ -9,9 +9,9 @@ namespace sprof {
 // When a thread traps while SIGTRAP is blocked or ignored, the kernel unblocks it and resets the
 // program's handler to the default before it tells us. This remembers the handler that the program
 // meant to have, and puts it back before that can matter.
-class SigtrapKeeper {
+class SigtrapState {
  public:
-  SigtrapKeeper(Tracer& tracer, Notes& notes) : tracer_(tracer), notes_(notes) {}
+  SigtrapState(Tracer& tracer, Notes& notes) : tracer_(tracer), notes_(notes) {}
 
   // The threads are all stopped ones.
   void learn(Thread& thread);
