@@ -93,6 +93,15 @@ void StubAssembler::notify(StubRequest request) {
   piece(Piece::Restore);
 }
 
+void StubAssembler::sample_allocator_call(AllocatorCall call) {
+  const auto index = static_cast<uint8_t>(call);
+  piece(Piece::Save);
+  piece(Piece::KeepFlags);
+  piece(static_cast<Piece>(static_cast<uint8_t>(Piece::FirstAllocatorCall) + index), index,
+        StubRequest::CallingAllocator);
+  piece(Piece::Restore);
+}
+
 void StubAssembler::increment(uint32_t counter, bool flags_are_live) {
   const uint64_t place = uint64_t{counter} * sizeof(uint64_t);
   if (flags_are_live) piece(Piece::SaveFlagsOnly);

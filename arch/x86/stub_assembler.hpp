@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <span>
 
+#include "arch/x86/allocator_call.hpp"
 #include "arch/x86/instruction.hpp"
 #include "arch/x86/stub_code.hpp"
 #include "arch/x86/stub_template.hpp"
@@ -32,6 +33,7 @@ class StubAssembler {
   void log_catch();
   void log_longjmp();
   void notify(StubRequest request);
+  void sample_allocator_call(AllocatorCall call);
   void increment(uint32_t counter, bool flags_are_live);
 
   void copy(const Instruction& instruction, std::span<const uint8_t> bytes);

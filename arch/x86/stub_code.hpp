@@ -35,6 +35,7 @@ enum class StubRequest : uint8_t {
   LockingMemory,
   DiscardingPages,
   Exiting,
+  CallingAllocator,  // In place of a function, the trap has the AllocatorCall.
 };
 
 struct StubTrap {

@@ -4,6 +4,7 @@
 #include <cassert>
 #include <cstring>
 
+#include "arch/x86/allocator_call.hpp"
 #include "arch/x86/instruction.hpp"
 #include "arch/x86/stub_offsets.h"
 
@@ -13,7 +14,7 @@ extern "C" const uint8_t sprof_stub_pieces_32[];
 namespace sprof {
 namespace {
 
-constexpr size_t kPieceCount = static_cast<size_t>(Piece::NotifyOfDiscard) + 1;
+constexpr size_t kPieceCount = static_cast<size_t>(Piece::FirstAllocatorCall) + kAllocatorCallCount;
 
 // The templates move the stack pointer only by push, pop and `lea sp, [sp+N]`.
 int bytes_pushed_by(Abi abi, const Instruction& instruction, std::span<const uint8_t> bytes) {

@@ -28,6 +28,7 @@ enum class Piece : uint8_t {
   NotifyOfFork,
   NotifyOfRestriction,
   NotifyOfDiscard,
+  FirstAllocatorCall,  // Then one for each other AllocatorCall.
 };
 
 struct StubTemplate {

@@ -368,6 +368,8 @@ PIECE
 #undef LENGTH
 END_PIECE
 
+#include "arch/x86/allocator_templates.S"
+
 .purgem LOAD_CONTROL
 .purgem TEST_WATCHDOG
 .purgem LOAD_THREAD_POINTER

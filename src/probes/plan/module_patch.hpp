@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "arch/x86/allocator_call.hpp"
 #include "arch/x86/stub_code.hpp"
 #include "base/byte_patch.hpp"
 #include "base/result.hpp"
@@ -39,6 +40,7 @@ struct PatchRequest {
   std::vector<FunctionProbe> functions;
   std::map<ElfAddress, Hook> hooks;
   PointRequest points;
+  std::map<ElfAddress, AllocatorCall> allocator_calls;
 };
 
 struct MovedInstruction {

@@ -14,6 +14,7 @@ std::vector<ElfAddress> addresses_in(const PatchRequest& request) {
   wanted.insert(wanted.end(), request.points.entries.begin(), request.points.entries.end());
   for (const FunctionProbe& function : request.functions) wanted.push_back(function.entry);
   for (const auto& [address, hook] : request.hooks) wanted.push_back(address);
+  for (const auto& [address, call] : request.allocator_calls) wanted.push_back(address);
   return wanted;
 }
 
@@ -77,6 +78,9 @@ class PatchPlanner {
     }
     for (const auto& [address, hook] : request_.hooks) {
       if (can_probe(address, true)) site_at(address).hook = hook;
+    }
+    for (const auto& [address, call] : request_.allocator_calls) {
+      if (can_probe(address, true)) site_at(address).allocator_call = call;
     }
     for (auto& function : patch_.functions) {
       if (function.result) add_function(function);

@@ -10,6 +10,7 @@ namespace sprof {
 // The probes at one instruction, in the order in which they run.
 struct ProbeSite {
   std::optional<Hook> hook;
+  std::optional<AllocatorCall> allocator_call;
   ProbeId entered = 0;
   bool entry_is_timed = false;
   uint32_t entry_counter = ModulePatch::kNone;

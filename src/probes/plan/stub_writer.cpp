@@ -69,6 +69,7 @@ class StubWriter {
     if (site.hook == Hook::LockMemory) out_.notify(StubRequest::LockingMemory);
     if (site.hook == Hook::Madvise) out_.notify(StubRequest::DiscardingPages);
     if (site.hook == Hook::Exit) out_.notify(StubRequest::Exiting);
+    if (site.allocator_call) out_.sample_allocator_call(*site.allocator_call);
     if (site.hook == Hook::Catch) out_.log_catch();
     if (site.entered != 0) out_.count_call(site.entered, site.entry_is_timed);
     if (site.hook == Hook::LongJump) out_.log_longjmp();

@@ -53,6 +53,10 @@ PatchRequest ProbeCatalog::request_for(const LoadedCode& code) {
     request.functions.push_back({function.entry, id->second, function.is_timed});
   }
   if (point_source != nullptr) request.points = point_source->points_in(code.module, binary);
+  if (allocators != nullptr) {
+    auto entry_points = allocators->entry_points_in(code.module, binary);
+    if (can_move) request.allocator_calls = std::move(entry_points);
+  }
   if (can_move) {
     request.hooks = hooks_of(binary, settings.has_timing());
   } else if (std::exchange(request.points.with_counts, false) &&
@@ -71,7 +75,8 @@ std::shared_ptr<ProbedModule> ProbeCatalog::module_for(const LoadedCode& code) {
     module = std::make_shared<ProbedModule>(
         ProbedModule{code.module, code.binary, ModulePatch::build(*code.binary, request)});
     module->is_wanted = !request.functions.empty() || !request.points.instructions.empty() ||
-                        !request.points.entries.empty();
+                        !request.points.entries.empty() || !request.allocator_calls.empty();
+    if (allocators != nullptr) allocators->on_planned(code.module, *code.binary, module->patch);
     module->counters.resize(module->patch.counter_count);
     module->one_shots_hit.resize(module->patch.one_shots->size());
     for (const auto& outcome : module->patch.functions) {
@@ -97,7 +102,8 @@ bool ProbeCatalog::concerns(const std::vector<LoadedCode>& code) {
     return std::ranges::any_of(
         code, [&](const LoadedCode& each) { return each.binary && (*each.binary.*is_it)(); });
   };
-  return point_source != nullptr || (!has(&Binary::is_program) && has(&Binary::is_loader)) ||
+  return point_source != nullptr || (allocators != nullptr && !has(&Binary::is_go)) ||
+         (!has(&Binary::is_program) && has(&Binary::is_loader)) ||
          std::any_of(settings.patterns.begin(), settings.patterns.end(), names_module) ||
          std::any_of(code.begin(), code.end(), is_wanted);
 }

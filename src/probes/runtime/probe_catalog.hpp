@@ -8,6 +8,7 @@
 
 #include "probes/plan/function_pattern.hpp"
 #include "probes/plan/module_patch.hpp"
+#include "probes/runtime/allocator_observer.hpp"
 #include "probes/runtime/timing/shadow_stacks.hpp"
 
 namespace sprof {
@@ -83,6 +84,7 @@ class ProbeCatalog {
 
   const ProbeSettings settings;
   PointSource* point_source = nullptr;
+  AllocatorObserver* allocators = nullptr;
   bool is_recording = false;
 
   std::vector<CountedFunction> functions;  // By id, less one.

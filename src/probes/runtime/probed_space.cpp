@@ -119,6 +119,11 @@ Result<> ProbedSpace::set_up(TargetMapper& mapper, Abi abi) {
   if (!pool) return pool.failure();
 
   StubControl initial;
+  if (context_.catalog.allocators != nullptr) {
+    const auto tables = mapper.map_private(sizeof(HeapTables));
+    if (!tables) return tables.failure();
+    initial.heap_tables = tables->start.value;
+  }
   if (counts_calls) {
     auto table = std::make_shared<ArcTable>(*shared, Watchdog::kSize, ArcTable::kFirstSlots);
     initial.arc_table = table->remote().value;
@@ -220,6 +225,10 @@ void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bo
       thread.set_registers(registers);
       break;
     case StubRequest::Exiting: look_for_lost_probes(); break;
+    case StubRequest::CallingAllocator:
+      context_.catalog.allocators->on_allocator_call(thread, registers,
+                                                     static_cast<AllocatorCall>(trap.function));
+      break;
   }
 }
 

@@ -53,6 +53,10 @@ Result<RuntimeRange> TargetMapper::map_code(uint64_t size, std::optional<Runtime
   return Failure("no memory is free within reach of its code");
 }
 
+Result<RuntimeRange> TargetMapper::map_private(uint64_t size) {
+  return map({}, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
 Result<RuntimeRange> TargetMapper::map_read_only(uint64_t size) {
   return map({}, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS);
 }

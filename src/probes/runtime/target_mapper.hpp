@@ -43,6 +43,7 @@ class TargetMapper {
   // The target may read and execute this, but only we can write it.
   Result<RuntimeRange> map_code(uint64_t size, std::optional<RuntimeRange> near = {});
   Result<RuntimeRange> map_read_only(uint64_t size);
+  Result<RuntimeRange> map_private(uint64_t size);  // Writable, and copied by a fork.
 
   // `over` is a part of an earlier mapping of ours.
   Result<std::shared_ptr<SharedRegion>> map_shared(uint64_t size, RuntimeAddress over = {});
