@@ -30,4 +30,9 @@ struct DwarfRegisters {
   RuntimeAddress sp() const { return RuntimeAddress(values[sp_number(abi)]); }
 };
 
+// rbx, rbp and r12 to r15; or ebx, ebp, esi and edi.
+constexpr bool is_callee_saved(Abi abi, unsigned number) {
+  return (((abi == Abi::X86_64 ? 0xf048U : 0xe8U) >> number) & 1U) != 0;
+}
+
 }  // namespace sprof

@@ -19,11 +19,24 @@ constexpr std::array kDwarfOrder32{&R::rax, &R::rcx, &R::rdx, &R::rbx, &R::rsp,
 constexpr std::array kCallArguments64{&R::rdi, &R::rsi, &R::rdx, &R::r10, &R::r8, &R::r9};
 constexpr std::array kCallArguments32{&R::rbx, &R::rcx, &R::rdx, &R::rsi, &R::rdi, &R::rbp};
 
+// perf numbers the registers in this order, with the data segments between the two groups.
+constexpr std::array kPerfOrder{&R::rax, &R::rbx, &R::rcx,    &R::rdx, &R::rsi, &R::rdi, &R::rbp,
+                                &R::rsp, &R::rip, &R::eflags, &R::cs,  &R::r8,  &R::r9,  &R::r10,
+                                &R::r11, &R::r12, &R::r13,    &R::r14, &R::r15};
+static_assert(kPerfOrder.size() == Registers::PerfValues().size());
+
 RegisterField call_argument_field(Abi abi, unsigned index) {
   return abi == Abi::X86_64 ? kCallArguments64.at(index) : kCallArguments32.at(index);
 }
 
 }  // namespace
+
+Registers Registers::from_perf(const PerfValues& values) {
+  Registers registers;
+  for (size_t index = 0; index < values.size(); ++index)
+    registers.raw.*kPerfOrder[index] = values[index];
+  return registers;
+}
 
 Abi Registers::abi() const {
   return raw.cs == kCompatCodeSegment ? Abi::I386 : Abi::X86_64;

@@ -2,6 +2,8 @@
 
 #include <sys/user.h>
 
+#include <array>
+#include <bit>
 #include <cstdint>
 
 #include "arch/x86/dwarf_registers.hpp"
@@ -11,6 +13,11 @@ namespace sprof {
 // A stopped thread's registers. A 64-bit tracer sees i386 threads in this layout too.
 struct Registers {
   user_regs_struct raw{};
+
+  // For sample_regs_user, and from the values that a perf sample then holds.
+  static constexpr uint64_t kPerfMask = 0xff07ff;
+  using PerfValues = std::array<uint64_t, std::popcount(kPerfMask)>;
+  static Registers from_perf(const PerfValues& values);
 
   Abi abi() const;
   RuntimeAddress pc() const { return RuntimeAddress(raw.rip); }

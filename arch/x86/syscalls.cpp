@@ -1,5 +1,7 @@
 #include "arch/x86/syscalls.hpp"
 
+#include <linux/audit.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <array>
@@ -39,7 +41,7 @@ long syscall_number(Abi abi, std::string_view name) {
   return -1;
 }
 
-int64_t make_vain_call(Abi abi, long number) {
+int64_t make_dummy_call(Abi abi, long number) {
   if (abi == Abi::X86_64) return syscall(number, -1, 0, 0, 0, 0, 0) < 0 ? -errno : 0;
   auto result = static_cast<int32_t>(number);
   asm volatile("int $0x80"
@@ -47,6 +49,19 @@ int64_t make_vain_call(Abi abi, long number) {
                : "b"(-1), "c"(0), "d"(0), "S"(0), "D"(0)
                : "r8", "r9", "r10", "r11", "memory");
   return result;
+}
+
+uint32_t audit_arch(Abi abi) {
+  return abi == Abi::X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_I386;
+}
+
+void cancel_restart_of_call(long number, void* context) {
+  greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  const std::string_view next(reinterpret_cast<const char*>(registers[REG_RIP]),
+                              kSyscallInstructionSize);
+  if (registers[REG_RAX] != number || next != syscall_instruction(Abi::X86_64)) return;
+  registers[REG_RIP] += kSyscallInstructionSize;
+  registers[REG_RAX] = -EINTR;
 }
 
 }  // namespace sprof

@@ -11,7 +11,13 @@ std::string_view syscall_name(Abi abi, long number);  // Empty for an unknown nu
 long syscall_number(Abi abi, std::string_view name);  // Negative for an unknown name.
 
 // Makes a call of either ABI from this process, with -1 and zeros for arguments. Gives its result.
-int64_t make_vain_call(Abi abi, long number);
+int64_t make_dummy_call(Abi abi, long number);
+
+uint32_t audit_arch(Abi abi);  // As a seccomp filter sees it.
+
+// In a signal handler of this process: if the kernel is about to restart that call, makes it fail
+// with EINTR instead. `context` is the handler's third argument.
+void cancel_restart_of_call(long number, void* context);
 
 // The kernel's private results: the first restarts a call, as do the others in most cases.
 constexpr int64_t kRestartUnlessHandled = -514;

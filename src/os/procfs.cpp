@@ -93,11 +93,18 @@ std::vector<pid_t> list_threads(pid_t pid) {
   return threads;
 }
 
+std::vector<pid_t> list_children_of_thread(pid_t tid) {
+  std::vector<pid_t> children;
+  std::istringstream words(read_file(task_path(tid, "children")).value_or(""));
+  for (pid_t child = 0; words >> child;) children.push_back(child);
+  return children;
+}
+
 std::vector<pid_t> list_children(pid_t pid) {
   std::vector<pid_t> children;
   for (const pid_t tid : list_threads(pid)) {
-    std::istringstream words(read_file(task_path(tid, "children")).value_or(""));
-    for (pid_t child = 0; words >> child;) children.push_back(child);
+    const std::vector<pid_t> of_thread = list_children_of_thread(tid);
+    children.insert(children.end(), of_thread.begin(), of_thread.end());
   }
   return children;
 }

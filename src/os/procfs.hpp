@@ -27,6 +27,7 @@ bool has_vanished(pid_t tid);  // Needs no /proc. A zombie is still there.
 
 std::vector<pid_t> list_threads(pid_t pid);
 std::vector<pid_t> list_children(pid_t pid);
+std::vector<pid_t> list_children_of_thread(pid_t tid);
 
 // Parents come first. sprof itself is left out, in case it was started by one of them.
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& roots);
@@ -92,6 +93,8 @@ struct Mapping {
   uint64_t inode = 0;
   bool executable = false;
   std::string path;  // As the kernel gives it: empty, "[vdso]", or "/lib/x.so (deleted)".
+
+  bool is_vdso() const { return path == "[vdso]"; }
 };
 
 std::vector<Mapping> read_mappings(pid_t tid);

@@ -72,13 +72,17 @@ std::string TargetMemory::read_path(RuntimeAddress address) const {
   return path.data();
 }
 
-bool TargetMemory::write_words(RuntimeAddress address, std::span<const uint64_t> words,
-                               unsigned size) const {
+std::vector<uint8_t> pack_words(std::span<const uint64_t> words, unsigned size) {
   std::vector<uint8_t> bytes(words.size() * size);
   for (size_t index = 0; index < words.size(); ++index) {
     std::memcpy(&bytes[index * size], &words[index], size);
   }
-  return write(address, bytes);
+  return bytes;
+}
+
+bool TargetMemory::write_words(RuntimeAddress address, std::span<const uint64_t> words,
+                               unsigned size) const {
+  return write(address, pack_words(words, size));
 }
 
 bool TargetMemory::write_through_file(RuntimeAddress address,

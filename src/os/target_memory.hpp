@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/address.hpp"
 #include "base/file_descriptor.hpp"
@@ -49,6 +50,9 @@ class TargetMemory {
   ThreadFinder find_thread_;
   mutable bool has_lost_a_write_ = false;
 };
+
+// Each word in `size` bytes, as a target of that word size has them in memory.
+std::vector<uint8_t> pack_words(std::span<const uint64_t> words, unsigned size);
 
 template <typename Value>
 std::span<uint8_t> bytes_of(Value& value) {

@@ -67,13 +67,12 @@ bool schedstat_is_blank() {
   return is_blank;
 }
 
-std::string explain_unreadable(std::string_view name, int error) {
+Failure explain_unreadable(std::string_view name, int error) {
   if (error == ENOENT) {
-    return fmt::format(
-        "this kernel or sandbox, like gVisor, has no /proc/PID/{}; record outside it", name);
+    return Failure("this kernel or sandbox, like gVisor, has no /proc/PID/{}; record outside it",
+                   name);
   }
-  return fmt::format("/proc/PID/{} cannot be read ({}); run sprof as root", name,
-                     errno_text(error));
+  return Failure("/proc/PID/{} cannot be read ({}); run sprof as root", name, errno_text(error));
 }
 
 }  // namespace
@@ -158,13 +157,13 @@ ThreadVisibility check_thread_visibility(pid_t tid) {
   if (times_error != 0) visibility.times_obstacle = explain_unreadable("schedstat", times_error);
   // The file of a process that is not dumpable is root's. Yama lets it be opened, but not read.
   if (waits_error == EACCES) {
-    visibility.waits_obstacle =
+    visibility.waits_obstacle = Failure(
         "it is not dumpable, or is another user's, which closes /proc/PID/syscall; run sprof as "
-        "root";
+        "root");
   } else if (waits_error == EPERM) {
-    visibility.waits_obstacle =
+    visibility.waits_obstacle = Failure(
         "only a possible tracer may read /proc/PID/syscall, and Yama (kernel.yama.ptrace_scope) "
-        "forbids that, or the process is not dumpable; run sprof as root";
+        "forbids that, or the process is not dumpable; run sprof as root");
   } else if (waits_error != 0) {
     visibility.waits_obstacle = explain_unreadable("syscall", waits_error);
   }

@@ -9,6 +9,7 @@
 
 #include "base/address.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/result.hpp"
 
 namespace sprof {
 
@@ -88,8 +89,8 @@ bool task_exists(pid_t tid);
 
 // What /proc withholds about a thread, each as a cause and its remedy.
 struct ThreadVisibility {
-  std::optional<std::string> times_obstacle;  // To exact CPU times, and waits for a CPU.
-  std::optional<std::string> waits_obstacle;  // To seeing where it sleeps.
+  std::optional<Failure> times_obstacle;  // To exact CPU times, and waits for a CPU.
+  std::optional<Failure> waits_obstacle;  // To seeing where it sleeps.
 };
 
 ThreadVisibility check_thread_visibility(pid_t tid);

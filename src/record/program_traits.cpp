@@ -46,13 +46,14 @@ TracingHazards::Traits TracingHazards::traits_of(const std::string& program) {
   return entry->second;
 }
 
-std::optional<std::string> TracingHazards::find(const std::string& program, pid_t pid) {
+Result<> TracingHazards::check(const std::string& program, pid_t pid) {
   if (!traits_of(program).checks_leaks ||
       read_file(proc_path(pid, "environ")).value_or("").find("detect_leaks=0") !=
           std::string::npos) {
-    return std::nullopt;
+    return {};
   }
-  return "its LeakSanitizer fails under ptrace, unless run with LSAN_OPTIONS=detect_leaks=0";
+  return Failure(
+      "its LeakSanitizer fails under ptrace, unless run with LSAN_OPTIONS=detect_leaks=0");
 }
 
 }  // namespace sprof

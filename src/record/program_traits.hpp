@@ -4,9 +4,9 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 
+#include "base/result.hpp"
 #include "symbols/binary.hpp"
 
 namespace sprof {
@@ -20,7 +20,7 @@ bool profiles_itself(Binary& program);
 class TracingHazards {
  public:
   // `pid` supplies the environment in which the program runs, or will.
-  std::optional<std::string> find(const std::string& program, pid_t pid);
+  Result<> check(const std::string& program, pid_t pid);
 
   // Whether it might trace other processes, or ask to be traced.
   bool can_call_ptrace(const std::string& program) { return traits_of(program).calls_ptrace; }

@@ -6,11 +6,10 @@
 
 #include "profile/profile.hpp"
 #include "record/instrument.hpp"
+#include "sampling/clock.hpp"
 #include "unwind/unwinder.hpp"
 
 namespace sprof {
-
-enum class ClockKind { Auto, Perf, Ptrace, Itimer };
 
 struct RecordOptions {
   ClockKind clock = ClockKind::Auto;

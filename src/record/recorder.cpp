@@ -8,7 +8,6 @@
 
 #include "record/naming.hpp"
 #include "record/real_program.hpp"
-#include "sampling/itimer_clock.hpp"
 #include "tracer/privileged_exec.hpp"
 
 namespace sprof {
@@ -25,6 +24,15 @@ std::string command_line_of(pid_t pid) {
   return words;
 }
 
+SampleClock method_of(const ClockTraits& clock) {
+  if (!clock.kind) return SampleClock::None;
+  switch (*clock.kind) {
+    case ClockKind::Ptrace: return SampleClock::Ptrace;
+    case ClockKind::Itimer: return SampleClock::Itimer;
+    default: return SampleClock::Perf;
+  }
+}
+
 }  // namespace
 
 Recorder::Recorder(EventLoop& loop, RecordOptions options)
@@ -35,18 +43,15 @@ Recorder::Recorder(EventLoop& loop, RecordOptions options)
       activity_(loop),
       tracer_(loop, activity_, notes_, options_.follow_children),
       collector_(options_, modules_, store_, ledger_, instruments_),
-      traced_tasks_(collector_),
       other_tracers_(tracer_,
                      [this](pid_t tid) { return hazards_.can_call_ptrace(proc_path(tid, "exe")); }),
       context_{loop, activity_, tracer_, collector_, notes_, options_.period()},
       root_timer_(loop, [this] { check_roots(); }),
-      naming_timer_(loop, [this] { read_names_ahead(); }),
-      start_(std::chrono::system_clock::now()) {
-  tracer_.add_observer(other_tracers_);
+      naming_timer_(loop, [this] { read_names_ahead(); }) {
+  tracer_.add_observer(other_tracers_, ObserverRank::OtherTracers);
   tracer_.on_exit = [this](pid_t pid, const siginfo_t& exit) { on_exit(pid, exit); };
-  tracer_.reason_to_release = [this](pid_t tid) {
-    return hazards_.find(program_of_process(tid), tid);
-  };
+  tracer_.check_programs_with(
+      [this](pid_t tid) { return hazards_.check(program_of_process(tid), tid); });
 }
 
 void Recorder::add_root(pid_t pid) {
@@ -57,63 +62,40 @@ void Recorder::add_root(pid_t pid) {
   naming_timer_.call_in(kNamingPeriod);
 }
 
-void Recorder::choose_clock(const std::function<void(PerfClock&)>& open_events) {
-  const ClockKind kind = options_.clock;
-  if (options_.frequency != 0 && (kind == ClockKind::Auto || kind == ClockKind::Perf)) {
-    try {
-      auto perf = std::make_unique<PerfClock>(
-          context_, PerfSettings{options_.follow_children, options_.unwind != UnwindMethod::None,
-                                 options_.wall_time});
-      open_events(*perf);
-      perf_ = perf.get();
-      clock_ = std::move(perf);
-      clock_name_ = "perf";
-    } catch (const Error& error) {
-      if (kind == ClockKind::Perf) {
-        throw Error("cannot use the perf clock: {}; or use --clock ptrace", error.what());
-      }
-      perf_obstacle_ = error.what();
-      notes_.add(fmt::format("the ptrace clock took the place of perf: {}", error.what()));
-    }
-  }
-  // The sleep sampler hears first: those that sample let the thread go on, and the collector
-  // forgets one that has ended.
-  if (options_.wall_time && options_.frequency != 0) {
-    sleep_sampler_ = std::make_unique<SleepSampler>(context_, perf_ == nullptr);
-  }
-  if (perf_ == nullptr) tracer_.add_observer(traced_tasks_);
-  if (options_.frequency == 0) return;
-  if (perf_ != nullptr) {
-    perf_->deep_stacks().start_observing();
-    if (options_.wall_time) collector_.report_threads_to(&activity_);
-  } else if (kind == ClockKind::Itimer) {
-    clock_ = std::make_unique<ItimerClock>(context_, options_.undo_log);
-    clock_name_ = "itimer";
-  } else {
-    auto sampler = std::make_unique<StopSampler>(context_, [](const Thread&) { return true; });
-    tracer_.add_observer(*sampler);
-    activity_.add_listener(*sampler);
-    activity_.set_sampling_period(context_.period);
-    clock_ = std::move(sampler);
-    clock_name_ = "ptrace";
-  }
+void Recorder::set_up_sampling(const std::function<void(PerfClock&)>& open_events) {
+  const ClockRequest request{.kind = options_.clock,
+                             .takes_samples = options_.frequency != 0,
+                             .perf = {.follow_children = options_.follow_children,
+                                      .wants_stacks = options_.unwind != UnwindMethod::None,
+                                      .follows_threads_closely = options_.wall_time},
+                             .undo_log = options_.undo_log};
+  ChosenClock chosen = choose_clock(context_, request, open_events);
+  clock_ = std::move(chosen.clock);
+  perf_failure_ = std::move(chosen.perf_failure);
+  if (!options_.wall_time || !request.takes_samples) return;
+  const bool threads_are_traced = clock_->traits().traces_every_thread;
+  sleep_sampler_ = std::make_unique<SleepSampler>(context_, threads_are_traced);
+  if (!threads_are_traced) collector_.report_threads_to(&activity_);
 }
 
 void Recorder::add_instruments() {
   if (options_.instruments)
     instruments_ = options_.instruments({context_.loop, tracer_, notes_, modules_});
-  for (const auto& instrument : instruments_) tracer_.add_observer(*instrument);
+  for (const auto& instrument : instruments_)
+    tracer_.add_observer(*instrument, ObserverRank::Instruments);
 }
 
-void Recorder::refuse_tracing(const std::string& target, const std::string& reason) const {
-  if (reason.empty()) throw Error("cannot trace {}: it has ended", target);
-  if (perf_obstacle_ == reason) throw Error("cannot profile {}: {}", target, reason);
-  if (perf_obstacle_) {
-    throw Error("cannot trace {}: {}. Nor can perf be used: {}", target, reason, *perf_obstacle_);
+void Recorder::refuse_tracing(const std::string& target, const Failure& failure) const {
+  if (failure.is_process_ended()) throw Error("cannot trace {}: it has ended", target);
+  const std::string& reason = failure.reason();
+  if (perf_failure_ && perf_failure_->reason() == reason)
+    throw Error("cannot profile {}: {}", target, reason);
+  if (perf_failure_) {
+    throw Error("cannot trace {}: {}. Nor can perf be used: {}", target, reason,
+                perf_failure_->reason());
   }
   const bool perf_would_do =
-      instruments_.empty() &&
-      !check_perf(launched_ != 0 ? 0 : *roots_.begin(), context_.period).obstacle;
+      instruments_.empty() && check_perf(launched_ != 0 ? 0 : *roots_.begin(), context_.period);
   throw Error("cannot trace {}: {}{}", target, reason,
               perf_would_do ? "; --clock perf needs no tracing" : "");
 }
@@ -121,20 +103,14 @@ void Recorder::refuse_tracing(const std::string& target, const std::string& reas
 void Recorder::prepare(const Launch& launch, const std::vector<std::string>& words) {
   command_ = fmt::format("{}", fmt::join(words, " "));
   add_root(launched_ = launch.pid());
-  choose_clock([&](PerfClock& perf) { perf.add_launched(launched_, !options_.starts_paused); });
+  set_up_sampling([&](PerfClock& perf) { perf.add_launched(launched_, !options_.starts_paused); });
   add_instruments();
 
   const std::string& path = launch.program();
   if (traces_everything()) {
     const std::string real_program = program_of_command(path, words);
     if (const auto program = open_program(real_program)) {
-      if (options_.clock == ClockKind::Itimer && profiles_itself(*program)) {
-        throw Error(
-            "cannot use the itimer clock on {}: it was built with -pg, and uses ITIMER_PROF "
-            "itself; "
-            "use --clock perf or --clock ptrace",
-            path);
-      }
+      clock_->check_program(path, profiles_itself(*program));
       for (const auto& instrument : instruments_) instrument->check(*program, nullptr);
     }
     if (tracing_withholds_privilege(path, launched_)) {
@@ -143,9 +119,9 @@ void Recorder::prepare(const Launch& launch, const std::vector<std::string>& wor
           "sprof as root",
           path);
     }
-    auto refusal = hazards_.find(real_program, launched_);
-    if (!refusal) refusal = tracer_.seize_process(launched_, Tracer::Role::Launched);
-    if (refusal) refuse_tracing(path, *refusal);
+    Result<> traced = hazards_.check(real_program, launched_);
+    if (traced) traced = tracer_.trace_process(launched_, Role::Launched);
+    if (!traced) refuse_tracing(path, traced.failure());
   } else if (exec_grants_privilege(path, launched_)) {
     notes_.add(
         fmt::format("{} is set-uid or has capabilities, so the kernel lets perf sample none of it; "
@@ -162,14 +138,15 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
   }
   const std::vector<pid_t> descendants =
       options_.follow_children ? descendants_of(pids) : std::vector<pid_t>();
-  const auto leave_out = [&](pid_t pid, std::string_view reason) {
-    if (!reason.empty()) notes_.add(pid, fmt::format("this child was left out: {}", reason));
+  const auto leave_out = [&](pid_t pid, const Failure& failure) {
+    if (failure.is_process_ended()) return;
+    notes_.add(pid, fmt::format("this child was left out: {}", failure.reason()));
   };
-  choose_clock([&](PerfClock& perf) {
+  set_up_sampling([&](PerfClock& perf) {
     std::vector<pid_t> accessible = pids;
     for (const pid_t pid : descendants) {
-      const Obstacle obstacle = perf_access_obstacle(pid);
-      obstacle ? leave_out(pid, *obstacle) : accessible.push_back(pid);
+      const Result<> allowed = check_perf_access(pid);
+      allowed ? accessible.push_back(pid) : leave_out(pid, allowed.failure());
     }
     perf.add_running(accessible);
   });
@@ -177,7 +154,7 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
 
   // Everything that can be refused beforehand is, before any target is touched.
   for (const pid_t pid : pids) {
-    if (clock_name_ == "itimer") ItimerClock::check(pid);
+    clock_->check_process(pid);
     const pid_t tid = live_thread_of(pid).value_or(pid);
     const CodeMap code = modules_.read_code_map(pid, tid);
     const auto program = program_among(code);
@@ -187,12 +164,14 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
   }
   if (traces_everything()) {
     for (const pid_t pid : pids) {
-      if (const auto refusal = tracer_.seize_process(pid, Tracer::Role::Named)) {
-        refuse_tracing(fmt::format("process {}", pid), *refusal);
+      if (const auto traced = tracer_.trace_process(pid, Role::Named); !traced) {
+        refuse_tracing(fmt::format("process {}", pid), traced.failure());
       }
     }
     for (const pid_t pid : descendants) {
-      leave_out(pid, tracer_.seize_process(pid, Tracer::Role::Descendant).value_or(""));
+      if (const auto traced = tracer_.trace_process(pid, Role::Descendant); !traced) {
+        leave_out(pid, traced.failure());
+      }
     }
   }
   if (!options_.starts_paused) resume();
@@ -200,7 +179,7 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
 
 bool Recorder::abandon_launch() {
   const Thread* thread = tracer_.find_thread(launched_);
-  return thread != nullptr && thread->process->is_being_launched && kill(launched_, SIGKILL) == 0;
+  return thread != nullptr && thread->process->is_launching() && kill(launched_, SIGKILL) == 0;
 }
 
 void Recorder::on_exit(pid_t pid, const siginfo_t& exit) {
@@ -215,8 +194,8 @@ bool Recorder::has_live_descendant() {
   const auto finds_one = [this] {
     if (clock_) clock_->flush();
     // Orphans come to us, and to the thread that started the command.
-    const std::string orphans = read_file(task_path(getpid(), "children")).value_or("");
-    return collector_.has_live_process() || !tracer_.processes().empty() || !orphans.empty();
+    return collector_.has_live_process() || !tracer_.processes().empty() ||
+           !list_children_of_thread(getpid()).empty();
   };
   for (int looks = 0; looks < 2; ++looks) {
     if (finds_one()) return true;
@@ -244,7 +223,7 @@ void Recorder::read_names_ahead() {
 
 void Recorder::resume() {
   if (resumed_at_) return;
-  if (earlier_intervals_.count() == 0) start_ = std::chrono::system_clock::now();
+  if (earlier_intervals_.count() == 0) store_.start_now();
   resumed_at_ = now();
   if (clock_) clock_->resume();
   ledger_.resume();  // Only now does it know of the children that were born during the pause.
@@ -288,7 +267,7 @@ void Recorder::start_over() {
   ledger_.clear();
   if (sleep_sampler_) sleep_sampler_->forget_waits();
   for (const auto& instrument : instruments_) instrument->clear();
-  start_ = std::chrono::system_clock::now();
+  store_.start_now();
   earlier_intervals_ = {};
   if (resumed_at_) resumed_at_ = now();
 }
@@ -308,7 +287,7 @@ void Recorder::detach() {
         "records them to their end",
         is_launch() ? "command" : "target"));
   }
-  if (perf_ != nullptr) perf_->close();
+  if (clock_) clock_->close();
 }
 
 nanoseconds Recorder::recorded_time() const {
@@ -317,15 +296,14 @@ nanoseconds Recorder::recorded_time() const {
 
 Profile Recorder::snapshot() {
   flush_clocks();
-  ProfileBuilder builder =
-      store_.reconciled(ledger_.used(), perf_ == nullptr || perf_->sees_system_time());
+  const ClockTraits clock = clock_ ? clock_->traits() : ClockTraits{};
+  ProfileBuilder builder = store_.reconciled(ledger_.used(), clock.sees_system_time);
+  builder.set_clock(method_of(clock));
   Recording& recording = builder.profile().recording;
   recording.command = command_;
-  recording.clock = clock_name_;
   recording.unwinder = options_.unwind_name;
   recording.frequency = options_.frequency;
   recording.is_wall_time = options_.wall_time;
-  recording.start = start_;
   recording.duration = recorded_time();
   recording.labels = options_.labels;
   for (const auto& instrument : instruments_) {

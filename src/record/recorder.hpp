@@ -5,9 +5,8 @@
 
 #include "record/program_traits.hpp"
 #include "record/sample_collector.hpp"
-#include "sampling/perf_clock.hpp"
+#include "sampling/clock_choice.hpp"
 #include "sampling/sleep_sampler.hpp"
-#include "sampling/traced_tasks.hpp"
 #include "tracer/launch.hpp"
 #include "tracer/other_tracers.hpp"
 
@@ -47,10 +46,12 @@ class Recorder {
 
  private:
   void add_root(pid_t pid);
-  void choose_clock(const std::function<void(PerfClock&)>& open_events);
+  void set_up_sampling(const std::function<void(PerfClock&)>& open_events);
   void add_instruments();
-  bool traces_everything() const { return perf_ == nullptr || !instruments_.empty(); }
-  [[noreturn]] void refuse_tracing(const std::string& target, const std::string& reason) const;
+  bool traces_everything() const {
+    return clock_->traits().traces_every_thread || !instruments_.empty();
+  }
+  [[noreturn]] void refuse_tracing(const std::string& target, const Failure& failure) const;
   void on_exit(pid_t pid, const siginfo_t& exit);
   bool has_live_descendant();
   void check_roots();
@@ -68,13 +69,11 @@ class Recorder {
   Tracer tracer_;
   SampleCollector::Instruments instruments_;
   SampleCollector collector_;
-  TracedTasks traced_tasks_;
   OtherTracers other_tracers_;
   ClockContext context_;
-  std::unique_ptr<Clock> clock_;
-  PerfClock* perf_ = nullptr;
+  std::unique_ptr<Clock> clock_;  // Null until prepare() or attach() has chosen one.
   std::unique_ptr<SleepSampler> sleep_sampler_;
-  std::optional<std::string> perf_obstacle_;
+  std::optional<Failure> perf_failure_;
   EventLoop::Source root_timer_;
   EventLoop::Source naming_timer_;
 
@@ -84,8 +83,6 @@ class Recorder {
   pid_t launched_ = 0;
   std::optional<int> launch_status_;
   std::string command_;
-  std::string clock_name_;
-  std::chrono::system_clock::time_point start_;
   std::optional<Instant> resumed_at_;
   nanoseconds earlier_intervals_{};
 };

@@ -47,7 +47,7 @@ bool has_no_user_side(const RawSample& sample, const Frame& leaf) {
   const DwarfRegisters& registers = sample.snapshot.registers;
   const bool is_in_system_call =
       static_cast<int32_t>(registers.values[DwarfRegisters::kResult]) == -ENOSYS;
-  return sample.in_kernel &&
+  return sample.snapshot.in_kernel &&
          (leaf.module == kNoModule || (sample.snapshot.stack.empty() && is_in_system_call));
 }
 
@@ -230,7 +230,8 @@ SampleOutcome SampleCollector::on_sample(RawSample& sample) {
     on_own_work(sample.task, TimeSpan::ending_at(sample.time, sample.cpu));
     return {};
   }
-  const ThreadState state = sample.in_kernel ? ThreadState::InKernel : ThreadState::Running;
+  const ThreadState state =
+      sample.snapshot.in_kernel ? ThreadState::InKernel : ThreadState::Running;
   if (has_no_user_side(sample, frames_.front())) {
     frames_.clear();
     walked = Walk{};

@@ -29,8 +29,7 @@ struct RawSample {
   TaskId task;
   Instant time;  // A moment at which the thread had this very stack.
   Snapshot snapshot;
-  nanoseconds cpu{};  // Used before `time`, though not always just before.
-  bool in_kernel = false;
+  nanoseconds cpu{};     // Used before `time`, though not always just before.
   bool is_live = false;  // Taken just now, so /proc describes it; else the events before it do.
 };
 
@@ -75,7 +74,7 @@ class SampleSink {
   virtual void on_waited(WaitId wait, const WaitPart& part) = 0;
 
   // A delay in a known place or in none; or wherever the thread was running at about that time.
-  // Its length is exact, and its position is good to the time between two looks.
+  // Its length is exact, and its position is good to the time between two polls.
   virtual void on_delay(TaskId task, Delay delay, std::optional<WaitId> place, TimeSpan span) = 0;
   virtual void on_delay_in_run(TaskId task, Delay delay, TimeSpan span) = 0;
 
@@ -94,14 +93,29 @@ struct ClockContext {
   nanoseconds period;
 };
 
-// A source of samples. It starts paused.
+enum class ClockKind { Auto, Perf, Ptrace, Itimer };
+
+struct ClockTraits {
+  std::optional<ClockKind> kind;    // Nothing if it takes no samples.
+  bool traces_every_thread = true;  // Else it learns of threads by itself.
+  bool sees_system_time = true;
+};
+
+// A source of samples, and of the news of tasks. It starts paused.
 class Clock {
  public:
   virtual ~Clock() = default;
 
+  virtual ClockTraits traits() const = 0;
+
+  // Before anything is touched, for each target on the command line: these refuse with an Error.
+  virtual void check_program(const std::string& /*path*/, bool /*profiles_itself*/) const {}
+  virtual void check_process(pid_t /*pid*/) const {}
+
   virtual void resume() = 0;
   virtual void pause() = 0;
   virtual void flush() {}  // Hands over everything up to now.
+  virtual void close() {}  // After the tracer has detached: leaves nothing in the targets.
 };
 
 }  // namespace sprof

@@ -53,9 +53,8 @@ DeepStacks::DeepStacks(const ClockContext& context)
 }
 
 void DeepStacks::start_observing() {
-  context_.tracer.add_observer(*this);
-  context_.tracer.add_observer(sampler_);
-  context_.activity.add_listener(sampler_);
+  context_.tracer.add_observer(*this, ObserverRank::ClockSignals);
+  sampler_.start_observing();
 }
 
 void DeepStacks::on_cut_stack(const RawSample& sample) {
@@ -75,13 +74,13 @@ void DeepStacks::take_over(TaskId task) {
       refused_.contains(task.tid) || context_.tracer.is_detaching()) {
     return;
   }
-  if (const auto refusal = context_.tracer.seize_thread(task.pid, task.tid)) {
+  if (const auto traced = context_.tracer.trace_thread(task.pid, task.tid); !traced) {
     refused_.insert(task.tid);
-    if (!refusal->empty()) {
+    if (!traced.failure().is_process_ended()) {
       context_.notes.add(
           fmt::format("stacks deeper than {} KiB are cut, since the thread cannot "
                       "be traced: {}",
-                      (window_ + 512) / 1024, *refusal));
+                      (window_ + 512) / 1024, traced.reason()));
     }
     return;
   }
@@ -126,7 +125,7 @@ bool DeepStacks::replaces(const RawSample& sample) {
   if (deep.suspicion > 0) --deep.suspicion;
   if (sample.time < deep.since || sample.time > deep.until) return false;
   if (deep.signal == 0) return true;
-  if (sample.in_kernel) return false;
+  if (sample.snapshot.in_kernel) return false;
   if (deep.event && ++deep.samples_since_stop % kSamplesBeforeCheckingMask == 0 &&
       (status_of(sample.task.tid).blocked_signals & signal_bit(deep.signal)) != 0) {
     close_event(deep.event);
@@ -149,7 +148,7 @@ SignalFate DeepStacks::on_signal(Thread& thread, const siginfo_t& info) {
 void DeepStacks::hand_back(pid_t tid, Deep& deep) {
   close_event(deep.event);
   deep.until = std::min(deep.until, now());
-  if (Thread* thread = context_.tracer.find_thread(tid)) context_.tracer.release_if_alone(*thread);
+  if (Thread* thread = context_.tracer.find_thread(tid)) Tracer::release_if_alone(*thread);
 }
 
 void DeepStacks::pause() {

@@ -23,8 +23,8 @@ constexpr const char* kUsesTimer = "it uses ITIMER_PROF itself";
 constexpr const char* kBlocksSignal = "it blocks SIGPROF";
 
 // CPU time of one thread without a signal, beyond the period, that makes us suspect, then give up.
-constexpr nanoseconds kSuspiciousSilence = 20ms;
-constexpr nanoseconds kHopelessSilence = 200ms;
+constexpr nanoseconds kSilenceToCheck = 20ms;
+constexpr nanoseconds kSilenceToGiveUp = 200ms;
 
 // sigwait and signalfd would hand our signal to the program, with no stop for us to see.
 bool waits_for_signal(const DecodedCall& call, const TargetMemory& memory) {
@@ -58,42 +58,50 @@ bool keeps_signal_blocked(pid_t tid) {
   return true;
 }
 
-[[noreturn]] void refuse(pid_t pid, const std::string& obstacle) {
+[[noreturn]] void refuse(pid_t pid, const std::string& reason) {
   throw Error("cannot use the itimer clock on process {}: {}; use --clock perf or --clock ptrace",
-              pid, obstacle);
+              pid, reason);
 }
 
 }  // namespace
 
 ItimerClock::ItimerClock(const ClockContext& context, int undo_log)
     : context_(context),
+      tasks_(context),
       sampler_(context, [this](const Thread& thread) { return !is_armed(thread.process->pid); }),
       // No program is likely to choose this interval, so it tells our timer from the target's.
       interval_(std::chrono::duration_cast<microseconds>(context.period) / 10 * 10 + 7us),
       undo_log_(undo_log) {
-  context.tracer.add_observer(*this);
-  context.tracer.add_observer(sampler_);
-  context.activity.add_listener(*this);
-  context.activity.add_listener(sampler_);
+  context.tracer.add_observer(*this, ObserverRank::ClockSignals);
+  context.activity.add_listener(*this, ObserverRank::ClockSignals);
+  sampler_.start_observing();
 }
 
-std::optional<std::string> ItimerClock::obstacle(pid_t pid) {
+Result<> ItimerClock::can_sample(pid_t pid) {
   for (const pid_t tid : list_threads(pid)) {
     const auto status = read_status(tid);
     if (!status || status->is_dead()) continue;
-    if ((status->caught_signals & kProfBit) != 0) return kUsesSignal;
+    if ((status->caught_signals & kProfBit) != 0) return Failure(kUsesSignal);
     const Sleep sleep = WatchedThread(pid, tid).read_sleep().value_or(Sleep{});
     const TargetMemory memory(tid);
     const Abi abi = read_abi(tid).value_or(Abi::X86_64);
-    if (waits_for_signal(decode_call(abi, sleep.call_number, sleep.arguments, memory), memory)) {
-      return kUsesSignal;
+    if (waits_for_signal(decode_call(abi, sleep, memory), memory)) {
+      return Failure(kUsesSignal);
     }
   }
-  return std::nullopt;
+  return {};
 }
 
-void ItimerClock::check(pid_t pid) {
-  if (const auto problem = obstacle(pid)) refuse(pid, *problem);
+void ItimerClock::check_program(const std::string& path, bool profiles_itself) const {
+  if (!profiles_itself) return;
+  throw Error(
+      "cannot use the itimer clock on {}: it was built with -pg, and uses ITIMER_PROF itself; "
+      "use --clock perf or --clock ptrace",
+      path);
+}
+
+void ItimerClock::check_process(pid_t pid) const {
+  if (const auto allowed = can_sample(pid); !allowed) refuse(pid, allowed.reason());
 }
 
 bool ItimerClock::is_armed(pid_t pid) const {
@@ -101,27 +109,27 @@ bool ItimerClock::is_armed(pid_t pid) const {
   return timer != timers_.end() && timer->second.is_armed;
 }
 
-std::optional<std::string> ItimerClock::arm(Thread& thread) {
-  const Abi abi = thread.process->abi;
+Result<> ItimerClock::arm(Thread& thread) {
   const auto status = read_status(thread.tid);
-  if (!status) return "its signal handlers cannot be told";
-  if ((status->caught_signals & kProfBit) != 0) return kUsesSignal;
+  if (!status) return Failure("its signal handlers cannot be told");
+  if ((status->caught_signals & kProfBit) != 0) return Failure(kUsesSignal);
   RemoteCalls calls(context_.tracer, thread);
-  if (calls.obstacle()) return calls.obstacle();
-  if (Obstacle obstacle = calls.access().to_arm_timer()) return obstacle;
+  if (!calls.can_call()) return calls.can_call();
+  if (auto allowed = calls.access().can_arm_timer(); !allowed) return allowed;
   const auto before = get_prof_timer(calls, thread);
-  if (before && before->is_running) return kUsesTimer;
+  if (before && before->is_running) return Failure(kUsesTimer);
   Timer& timer = timers_[thread.process->pid];
   const bool was_ignored = (status->ignored_signals & kProfBit) != 0;
   ProfTimerChange change{interval_, thread.process->pid, !was_ignored || timer.we_ignore_signal};
   if (undo_log_ >= 0 && write(undo_log_, &change, sizeof change) != sizeof change) {
-    return "the change to it could not be logged";
+    return Failure("the change to it could not be logged");
   }
-  if (before && !was_ignored) timer.we_ignore_signal = set_sigprof_ignored(calls, abi, true);
+  if (before && !was_ignored) timer.we_ignore_signal = set_sigprof_ignored(calls, true);
   timer.is_armed =
-      before && (was_ignored || timer.we_ignore_signal) && set_prof_timer(calls, abi, interval_);
-  if (!timer.is_armed && thread.state == RunState::Stopped) return "it may not set the timer";
-  return std::nullopt;
+      before && (was_ignored || timer.we_ignore_signal) && set_prof_timer(calls, interval_);
+  if (!timer.is_armed && thread.state == RunState::Stopped)
+    return Failure("it may not set the timer");
+  return {};
 }
 
 // Returns whether the timer was still ours.
@@ -129,15 +137,16 @@ bool ItimerClock::disarm(Thread& thread) {
   Timer& state = timers_[thread.process->pid];
   const Timer before = std::exchange(state, {.we_once_ignored_signal = state.we_ignore_signal});
   RemoteCalls calls(context_.tracer, thread);
-  if (calls.obstacle()) {
-    context_.notes.add(thread.process->pid, kTimerStaysArmed + *calls.obstacle());
+  if (!calls.can_call()) {
+    context_.notes.add(thread.process->pid, kTimerStaysArmed + calls.can_call().reason());
     return true;
   }
   const bool is_ours =
       undo_prof_timer(calls, thread, {interval_, thread.process->pid, before.we_ignore_signal});
   for (const Thread* other : thread.process->threads) {
     const auto event = is_ours && other != &thread ? ChildEvents::peek(other->tid) : std::nullopt;
-    if (event && event->is_stop() && event->stop_code() == SIGPROF) stragglers_.insert(other->tid);
+    if (event && event->is_stop() && event->stop_code() == SIGPROF)
+      last_signal_takers_.insert(other->tid);
   }
   return is_ours;
 }
@@ -153,16 +162,16 @@ void ItimerClock::fall_back(pid_t pid, std::string_view reason) {
 }
 
 void ItimerClock::on_attach(Process& process) {
-  auto problem = obstacle(process.pid);
-  if (!problem && keeps_signal_blocked(process.pid)) return fall_back(process.pid, kBlocksSignal);
-  if (!problem) {
+  Result<> armed = can_sample(process.pid);
+  if (armed && keeps_signal_blocked(process.pid)) return fall_back(process.pid, kBlocksSignal);
+  if (armed) {
     context_.tracer.borrow_thread(process, [&](Thread& thread) {
-      if (!is_armed(process.pid)) problem = arm(thread);  // An exec may have come first.
-      if (!thread.signal_mask()) problem.reset();         // Or one has just killed this thread.
+      if (!is_armed(process.pid)) armed = arm(thread);  // An exec may have come first.
+      if (!thread.signal_mask()) armed = {};            // Or one has just killed this thread.
     });
   }
-  if (problem && process.is_named_target) refuse(process.pid, *problem);
-  if (problem) fall_back(process.pid, *problem);
+  if (!armed && process.is_named()) refuse(process.pid, armed.reason());
+  if (!armed) fall_back(process.pid, armed.reason());
 }
 
 // A child inherits the ignored signal but not the timer.
@@ -179,20 +188,20 @@ void ItimerClock::on_fork(Thread& child, Process& parent) {
   }
   const bool we_ignore_signal = timers_[parent.pid].we_ignore_signal;
   timers_[child.tid].we_ignore_signal = we_ignore_signal;
-  if (!child.process->is_followed) return;
-  if (const auto problem = arm(child)) withdraw(child, *problem);
+  if (!child.process->is_recorded()) return;
+  if (const auto armed = arm(child); !armed) withdraw(child, armed.reason());
   context_.tracer.watch_system_calls(child);
 }
 
 // Both survive an exec.
 void ItimerClock::on_exec(Thread& thread, pid_t /*former_tid*/) {
   const Process& process = *thread.process;
-  if (!process.is_followed) return;
+  if (!process.is_recorded()) return;
   if (!is_armed(process.pid)) {
     if (blocks_signal(thread.tid)) return fall_back(process.pid, kBlocksSignal);
-    const auto problem = arm(thread);
-    if (problem && process.is_being_launched) refuse(process.pid, *problem);
-    if (problem) fall_back(process.pid, *problem);
+    const Result<> armed = arm(thread);
+    if (!armed && process.is_launching()) refuse(process.pid, armed.reason());
+    if (!armed) fall_back(process.pid, armed.reason());
   }
   // Programs set up their signals as they start; there we can give way before it takes effect.
   context_.tracer.watch_system_calls(thread);
@@ -217,8 +226,8 @@ SignalFate ItimerClock::on_signal(Thread& thread, const siginfo_t& info) {
   if (info.si_signo != SIGPROF || timer == timers_.end()) return SignalFate::Deliver;
   const bool is_from_timer = info.si_code == SI_KERNEL;
   if (!timer->second.is_armed) {
-    const bool is_straggler = stragglers_.erase(thread.tid) != 0 && is_from_timer;
-    return is_straggler ? SignalFate::Suppress : SignalFate::Deliver;
+    const bool is_our_last = last_signal_takers_.erase(thread.tid) != 0 && is_from_timer;
+    return is_our_last ? SignalFate::Suppress : SignalFate::Deliver;
   }
   if (!is_from_timer || !ignores_signal(thread.tid)) {
     const bool was_our_timer = withdraw(thread, kUsesSignal);
@@ -228,15 +237,15 @@ SignalFate ItimerClock::on_signal(Thread& thread, const siginfo_t& info) {
   return SignalFate::Suppress;
 }
 
-void ItimerClock::on_look(WatchedThread& seen) {
+void ItimerClock::on_poll(WatchedThread& seen) {
   if (!seen.is_running || !is_armed(seen.pid)) return;
   const nanoseconds silence = sampler_.unsampled_time(seen) - 4 * context_.period;
   Instant& last_checked = timers_[seen.pid].last_checked;
-  if (silence < kSuspiciousSilence || now() - last_checked < kSuspiciousSilence) return;
+  if (silence < kSilenceToCheck || now() - last_checked < kSilenceToCheck) return;
   last_checked = now();
   if (blocks_signal(seen.tid)) {
     to_withdraw_.emplace_back(seen.tid, kBlocksSignal);
-  } else if (silence > kHopelessSilence) {
+  } else if (silence > kSilenceToGiveUp) {
     to_withdraw_.emplace_back(seen.tid, "the timer's signal no longer reaches it");
   }
 }

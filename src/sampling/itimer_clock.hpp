@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "sampling/stop_sampler.hpp"
+#include "sampling/traced_tasks.hpp"
 
 namespace sprof {
 
@@ -15,10 +16,12 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
   // Each process is entered in `undo_log`, if that is a descriptor, before it is changed.
   ItimerClock(const ClockContext& context, int undo_log);
 
-  // Why this clock cannot be used on a running process, as far as /proc tells.
-  static std::optional<std::string> obstacle(pid_t pid);
-  static void check(pid_t pid);  // The same, as an Error.
+  // Whether this clock can be used on a running process, as far as /proc tells.
+  static Result<> can_sample(pid_t pid);
 
+  ClockTraits traits() const override { return {ClockKind::Itimer}; }
+  void check_program(const std::string& path, bool profiles_itself) const override;
+  void check_process(pid_t pid) const override;
   void resume() override { sampler_.resume(); }
   void pause() override { sampler_.pause(); }
 
@@ -29,7 +32,7 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
   SignalFate on_signal(Thread& thread, const siginfo_t& info) override;
   void on_system_call(Thread& thread, const Registers& registers) override;
   void before_release(Process& process) override;
-  void on_look(WatchedThread& seen) override;
+  void on_poll(WatchedThread& seen) override;
   void after_tick() override;
 
  private:
@@ -40,18 +43,20 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
     Instant last_checked;
   };
 
-  std::optional<std::string> arm(Thread& thread);
+  Result<> arm(Thread& thread);
   bool disarm(Thread& thread);
   bool withdraw(Thread& thread, std::string_view reason);
   void fall_back(pid_t pid, std::string_view reason);
   bool is_armed(pid_t pid) const;
 
   ClockContext context_;
+  TracedTasks tasks_;
   StopSampler sampler_;
   std::chrono::microseconds interval_;
   int undo_log_;
   std::unordered_map<pid_t, Timer> timers_;
-  std::set<pid_t> stragglers_;  // Threads that were taking our last signal when we disarmed.
+  std::set<pid_t>
+      last_signal_takers_;  // Threads that were taking our last signal when we disarmed.
   std::vector<std::pair<pid_t, const char*>> to_withdraw_;
 };
 

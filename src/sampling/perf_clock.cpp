@@ -7,8 +7,8 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "os/refusals.hpp"
 #include "sampling/perf_records.hpp"
-#include "tracer/diagnosis.hpp"
 
 namespace sprof {
 namespace {
@@ -26,7 +26,7 @@ constexpr nanoseconds kCalmAfter = 200ms;
 constexpr int64_t kRecordsPerCalmDrain = 32;
 
 // A look at the CPUs takes about a microsecond for each thread or event; this keeps it under 0.5%.
-constexpr nanoseconds kRestPerLook = 250us;
+constexpr nanoseconds kRestPerPoll = 250us;
 constexpr nanoseconds kSlowCheckPeriod = 250ms;
 constexpr nanoseconds kIdleRingLife = 500ms;
 
@@ -42,13 +42,13 @@ nanoseconds detuned(nanoseconds period) {
 }
 
 nanoseconds rest_after(size_t looks) {
-  return kRestPerLook * static_cast<int64_t>(looks);
+  return kRestPerPoll * static_cast<int64_t>(looks);
 }
 
 // The processes that `attach` would open events on.
 std::vector<pid_t> accessible_family_of(pid_t pid) {
   std::vector<pid_t> family = descendants_of({pid});
-  std::erase_if(family, [](pid_t child) { return perf_access_obstacle(child).has_value(); });
+  std::erase_if(family, [](pid_t child) { return !check_perf_access(child); });
   family.insert(family.begin(), pid);
   return family;
 }
@@ -198,7 +198,7 @@ std::vector<TaskId> PerfClock::find_missed_tasks() {
   // sprof is among the descendants of the shell that it is attached to.
   return tasks_.find_new([this](pid_t child) {
     return settings_.follow_children && child != getpid() && child != getppid() &&
-           !perf_access_obstacle(child);
+           check_perf_access(child);
   });
 }
 
@@ -299,29 +299,25 @@ void PerfClock::handle_sample(std::string_view record, int cpu) {
   }
 }
 
-void PerfClock::close() {
-  events_.close();
-}
-
-std::optional<std::string> perf_access_obstacle(pid_t pid) {
+Result<> check_perf_access(pid_t pid) {
   const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
-  if (open_event(software_event(PERF_COUNT_SW_TASK_CLOCK), tid, -1)) return std::nullopt;
+  if (open_event(software_event(PERF_COUNT_SW_TASK_CLOCK), tid, -1)) return {};
   const int error = errno;
-  if (error == ESRCH || (pid != 0 && is_known_to_have_ended(tid))) return "";
-  return explain_perf_failure(pid, error);
+  if (error == ESRCH || (pid != 0 && is_known_to_have_ended(tid))) return Failure::process_ended();
+  return Failure(explain_perf_failure(pid, error));
 }
 
-PerfAvailability check_perf(pid_t pid, nanoseconds period) try {
+Result<PerfLimits> check_perf(pid_t pid, nanoseconds period) try {
   allow_all_descriptors();  // As the worker does.
   PerfEvents events({period}, period, true);
   if (pid == 0) {
     events.open_on_child(0, false);
   } else if (events.open_on_running(accessible_family_of(pid)).empty()) {
-    return {"the process has ended"};
+    return Failure::process_ended();
   }
-  return {std::nullopt, events.sees_system_time(), events.is_short_of_locked_memory()};
+  return PerfLimits{events.sees_system_time(), events.is_short_of_locked_memory()};
 } catch (const Error& error) {
-  return {error.what()};
+  return Failure(error.what());
 }
 
 }  // namespace sprof

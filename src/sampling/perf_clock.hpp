@@ -24,14 +24,17 @@ class PerfClock : public Clock {
 
   void add_launched(pid_t pid, bool starts_at_exec);
   void add_running(std::span<const pid_t> pids);
+  void start_observing() { deep_stacks_.start_observing(); }  // Once it is sure to be used.
 
-  bool sees_system_time() const { return events_.sees_system_time(); }
-  DeepStacks& deep_stacks() { return deep_stacks_; }
-
+  ClockTraits traits() const override {
+    return {.kind = ClockKind::Perf,
+            .traces_every_thread = false,
+            .sees_system_time = events_.sees_system_time()};
+  }
   void resume() override;
   void pause() override;
   void flush() override;
-  void close();  // Leaves no event in the targets.
+  void close() override { events_.close(); }
 
  private:
   void adopt_rings();
@@ -56,7 +59,7 @@ class PerfClock : public Clock {
   std::map<int, EventLoop::Source> ring_sources_;  // By CPU.
   EventLoop::Source timer_;
   std::set<pid_t> roots_;
-  std::set<pid_t> vanished_threads_;  // At the last look at the affinities.
+  std::set<pid_t> vanished_threads_;  // At the last poll of the affinities.
   std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
   Instant drained_at_ = now();
   Instant calm_from_;
@@ -69,14 +72,16 @@ class PerfClock : public Clock {
   bool starts_by_itself_ = false;
 };
 
-// Whether the perf clock can sample this process (0: a child of ours); if not, why. It makes the
-// rings and opens the events that a recording would, but never enables them.
-struct PerfAvailability {
-  std::optional<std::string> obstacle;
+// Whether we may put events on this process at all.
+Result<> check_perf_access(pid_t pid);
+
+struct PerfLimits {
   bool sees_system_time = false;
   bool has_small_buffers = false;
 };
-std::optional<std::string> perf_access_obstacle(pid_t pid);
-PerfAvailability check_perf(pid_t pid, nanoseconds period);
+
+// Whether the perf clock can sample this process (0: a child of ours). It makes the rings and opens
+// the events that a recording would, but never enables them.
+Result<PerfLimits> check_perf(pid_t pid, nanoseconds period);
 
 }  // namespace sprof

@@ -9,9 +9,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "os/refusals.hpp"
 #include "sampling/perf_records.hpp"
 #include "sampling/perf_tasks.hpp"
-#include "tracer/diagnosis.hpp"
 
 namespace sprof {
 namespace {
@@ -197,7 +197,7 @@ void PerfEvents::add_rings(const CpuSet& cpus) {
     const int error = try_rings(cpus, size);
     if (error == 0) {
       if (window() != 0) return;
-      settle_window(size, shortage);
+      choose_window(size, shortage);
       is_short_of_locked_memory_ =
           is_cut_by_allowance && demand_.wants_stacks && window() <= kUsefulWindow;
       return;
@@ -230,7 +230,7 @@ int PerfEvents::try_rings(const CpuSet& cpus, size_t size) {
   return 0;
 }
 
-void PerfEvents::settle_window(size_t ring_size, const std::string& shortage) {
+void PerfEvents::choose_window(size_t ring_size, const std::string& shortage) {
   request_records(attributes_, static_cast<uint32_t>(plan_window(demand_, ring_size)));
   if (demand_.wants_stacks && window() <= kUsefulWindow) {
     notes_.push_back(fmt::format("smaller buffers: {} KiB of stack per sample, since {}",

@@ -23,7 +23,7 @@ class PerfEvents {
   // `demand` sizes the rings; `period` is what the events get.
   PerfEvents(SamplingDemand demand, nanoseconds period, bool follow_children);
 
-  // Each opens disabled events. The first to be called settles the window.
+  // Each opens disabled events. The first to be called fixes the window.
   void open_on_child(pid_t pid, bool enables_at_exec);  // 0: as if we were that child.
   std::vector<TaskId> open_on_running(std::span<const pid_t> pids);
 
@@ -65,7 +65,7 @@ class PerfEvents {
   void check_event_count(size_t threads, size_t cpus) const;
   void add_rings(const CpuSet& cpus);
   int try_rings(const CpuSet& cpus, size_t size);
-  void settle_window(size_t ring_size, const std::string& shortage);
+  void choose_window(size_t ring_size, const std::string& shortage);
   bool open_on(TaskId task, const CpuSet& cpus, OnDenial on_denial);
   std::vector<TaskId> open_on_all(const TaskLister& list_tasks, const CpuSet& cpus,
                                   OnDenial on_denial);

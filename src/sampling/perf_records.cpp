@@ -7,15 +7,6 @@
 namespace sprof {
 namespace {
 
-using Raw = user_regs_struct;
-
-// perf numbers the registers in this order, with flags and segments between the two groups.
-constexpr std::array kSampledRegisters{&Raw::rax, &Raw::rbx, &Raw::rcx, &Raw::rdx, &Raw::rsi,
-                                       &Raw::rdi, &Raw::rbp, &Raw::rsp, &Raw::rip, &Raw::eflags,
-                                       &Raw::cs,  &Raw::r8,  &Raw::r9,  &Raw::r10, &Raw::r11,
-                                       &Raw::r12, &Raw::r13, &Raw::r14, &Raw::r15};
-constexpr uint64_t kSampledRegisterMask = 0xff07ff;
-
 ByteReader body_of(std::string_view record) {
   return ByteReader(record.substr(sizeof(perf_event_header)));
 }
@@ -34,7 +25,7 @@ std::string read_padded_text(ByteReader& reader) {
 void request_records(perf_event_attr& attributes, uint32_t stack_window) {
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                            PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  attributes.sample_regs_user = kSampledRegisterMask;
+  attributes.sample_regs_user = Registers::kPerfMask;
   attributes.sample_stack_user = stack_window;
   attributes.sample_id_all = 1;
   attributes.mmap = 1;
@@ -58,15 +49,13 @@ PerfSample parse_sample(std::string_view record) {
   ByteReader reader = body_of(record);
   PerfSample parsed;
   RawSample& sample = parsed.sample;
-  sample.in_kernel =
+  sample.snapshot.in_kernel =
       (header_of(record).misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   sample.task = reader.read<TaskId>();
   sample.time = Instant(nanoseconds(reader.read<int64_t>()));
   parsed.event_id = reader.read<uint64_t>();
   if (reader.read<uint64_t>() == PERF_SAMPLE_REGS_ABI_NONE) return parsed;
-  Registers registers;
-  for (const auto field : kSampledRegisters) registers.raw.*field = reader.read<uint64_t>();
-  sample.snapshot.registers = registers.dwarf();
+  sample.snapshot.registers = Registers::from_perf(reader.read<Registers::PerfValues>()).dwarf();
   if (const std::string_view window = reader.take(reader.read<uint64_t>()); !window.empty()) {
     const std::string_view copied = window.substr(0, reader.read<uint64_t>());
     sample.snapshot.stack = {reinterpret_cast<const uint8_t*>(copied.data()), copied.size()};

@@ -72,7 +72,7 @@ size_t PerfRing::pinned_bytes() const {
 
 bool PerfRing::has_been_idle() {
   const uint64_t head = __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE);
-  return std::exchange(head_at_last_look_, head) == head && control_->data_tail == head;
+  return std::exchange(head_at_last_poll_, head) == head && control_->data_tail == head;
 }
 
 std::string_view PerfRing::front() {

@@ -45,7 +45,7 @@ class PerfRing {
   FileDescriptor owner_;
   perf_event_mmap_page* control_;
   size_t size_;
-  uint64_t head_at_last_look_ = UINT64_MAX;
+  uint64_t head_at_last_poll_ = UINT64_MAX;
   std::string_view front_;
   std::vector<char> unwrapped_;
 };

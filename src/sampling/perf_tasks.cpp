@@ -9,16 +9,16 @@
 namespace sprof {
 namespace {
 
-struct TaskLook {
+struct TaskState {
   enum { Unknown, Alive, Ended } state = Unknown;
   std::string name;
 };
 
 // A thread's events end well before its state shows it as a zombie, but after this flag is set.
-TaskLook look_at_task(pid_t tid) {
+TaskState read_task_state(pid_t tid) {
   constexpr unsigned kExitingFlag = 0x4;  // PF_EXITING.
   const auto text = read_file(task_path(tid, "stat"));
-  if (!text) return {errno == ENOENT || errno == ESRCH ? TaskLook::Ended : TaskLook::Unknown};
+  if (!text) return {errno == ENOENT || errno == ESRCH ? TaskState::Ended : TaskState::Unknown};
   const size_t name_start = text->find('(') + 1;
   const size_t name_end = text->rfind(')');
   unsigned flags = 0;
@@ -26,14 +26,14 @@ TaskLook look_at_task(pid_t tid) {
       std::sscanf(text->c_str() + name_end, ") %*c %*s %*s %*s %*s %*s %u", &flags) != 1) {
     return {};
   }
-  return {(flags & kExitingFlag) != 0 ? TaskLook::Ended : TaskLook::Alive,
+  return {(flags & kExitingFlag) != 0 ? TaskState::Ended : TaskState::Alive,
           text->substr(name_start, name_end - name_start)};
 }
 
 }  // namespace
 
 bool is_known_to_have_ended(pid_t tid) {
-  return look_at_task(tid).state == TaskLook::Ended;
+  return read_task_state(tid).state == TaskState::Ended;
 }
 
 void PerfTasks::add(TaskId task) {
@@ -73,8 +73,8 @@ void PerfTasks::on_end(TaskId task) {
   forget(task);
   sink_.on_task_end(task);
   if (task.tid != task.pid) return;
-  if (TaskLook look = look_at_task(task.tid); look.state == TaskLook::Alive) {
-    survivors_[task.pid] = {std::move(look.name), now()};
+  if (TaskState task_state = read_task_state(task.tid); task_state.state == TaskState::Alive) {
+    survivors_[task.pid] = {std::move(task_state.name), now()};
   }
 }
 
@@ -107,10 +107,10 @@ std::vector<TaskId> PerfTasks::find_new(const std::function<bool(pid_t)>& is_wan
     for (const pid_t tid : list_threads(pid)) {
       const auto process = processes_.find(pid);
       if (process != processes_.end() && process->second.threads.contains(tid)) continue;
-      TaskLook look = look_at_task(tid);
-      if (look.state == TaskLook::Ended) continue;
+      TaskState task_state = read_task_state(tid);
+      if (task_state.state == TaskState::Ended) continue;
       processes_[pid].threads.insert(tid);
-      if (tid == pid) processes_[pid].name = std::move(look.name);
+      if (tid == pid) processes_[pid].name = std::move(task_state.name);
       found.push_back({pid, tid});
     }
     for (const pid_t child : list_children(pid)) {
@@ -134,12 +134,12 @@ std::vector<TaskId> PerfTasks::find_ended() {
 // exec. If it has not, the only cost is that its two names get a row each.
 void PerfTasks::find_new_names() {
   for (const TaskId task : list()) {
-    TaskLook look = look_at_task(task.tid);
-    if (look.state != TaskLook::Alive) continue;
+    TaskState task_state = read_task_state(task.tid);
+    if (task_state.state != TaskState::Alive) continue;
     const KnownProcess& process = processes_.at(task.pid);
     const bool is_exec = task.tid == task.pid && process.threads.size() == 1 &&
-                         !process.name.empty() && process.name != look.name;
-    on_name(task, std::move(look.name), is_exec);
+                         !process.name.empty() && process.name != task_state.name;
+    on_name(task, std::move(task_state.name), is_exec);
   }
 }
 

@@ -6,7 +6,6 @@
 #include <map>
 #include <thread>
 
-#include "base/bytes.hpp"
 #include "tracer/tracer.hpp"
 
 namespace sprof {
@@ -15,50 +14,42 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::microseconds;
 
-std::optional<RuntimeAddress> push_words(RemoteCalls& calls, Abi abi,
-                                         std::initializer_list<uint64_t> words) {
-  ByteWriter writer;
-  for (const uint64_t word : words) writer.write_word(word, word_size(abi));
-  const std::string bytes = writer.take();
-  return calls.push({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
-}
-
 void undo_with_new_tracer(const std::map<pid_t, ProfTimerChange>& changes, Notes& notes) {
   EventLoop loop;
   Activity activity(loop);
   Tracer tracer(loop, activity, notes, false);
-  tracer.on_exit = [](pid_t, const siginfo_t&) {};
-  tracer.reason_to_release = [](pid_t) { return std::nullopt; };
   for (const auto& entry : changes) {
     const ProfTimerChange& change = entry.second;
-    Obstacle obstacle = tracer.seize_process(change.pid, Tracer::Role::Named);
-    for (Process* process : obstacle ? std::vector<Process*>() : tracer.processes()) {
+    Result<> reached = tracer.trace_process(change.pid, Role::Named);
+    for (Process* process : reached ? tracer.processes() : std::vector<Process*>()) {
       if (process->pid != change.pid) continue;
       tracer.borrow_thread(*process, [&](Thread& thread) {
         RemoteCalls calls(tracer, thread);
-        obstacle = calls.obstacle();
+        reached = calls.can_call();
         // By now the id may be another program's.
         const auto timer = get_prof_timer(calls, thread);
         if (timer && timer->interval == change.interval) undo_prof_timer(calls, thread, change);
       });
     }
-    if (obstacle && !obstacle->empty()) notes.add(change.pid, kTimerStaysArmed + *obstacle);
+    if (!reached && !reached.failure().is_process_ended()) {
+      notes.add(change.pid, kTimerStaysArmed + reached.reason());
+    }
   }
   tracer.detach();
 }
 
 }  // namespace
 
-bool set_prof_timer(RemoteCalls& calls, Abi abi, microseconds interval) {
+bool set_prof_timer(RemoteCalls& calls, microseconds interval) {
   const auto seconds = static_cast<uint64_t>(interval / 1s);
   const auto fraction = static_cast<uint64_t>((interval % 1s).count());
-  const auto value = push_words(calls, abi, {seconds, fraction, seconds, fraction});
+  const auto value = calls.push_words({seconds, fraction, seconds, fraction});
   return value && calls.call("setitimer", {ITIMER_PROF, value->value, 0}) == 0;
 }
 
 std::optional<ProfTimer> get_prof_timer(RemoteCalls& calls, const Thread& thread) {
   const unsigned word = word_size(thread.process->abi);
-  const auto value = push_words(calls, thread.process->abi, {0, 0, 0, 0});
+  const auto value = calls.push_words({0, 0, 0, 0});
   if (!value || calls.call("getitimer", {ITIMER_PROF, value->value}) != 0) return std::nullopt;
   const auto field = [&](unsigned index) {
     return thread.memory().read_word(*value + index * word, word).value_or(0);
@@ -67,24 +58,23 @@ std::optional<ProfTimer> get_prof_timer(RemoteCalls& calls, const Thread& thread
                    (field(2) | field(3)) != 0};
 }
 
-bool set_sigprof_ignored(RemoteCalls& calls, Abi abi, bool is_ignored) {
-  const auto action = push_words(calls, abi, {is_ignored ? 1U : 0U, 0, 0, 0, 0});
+bool set_sigprof_ignored(RemoteCalls& calls, bool is_ignored) {
+  const auto action = calls.push_words({is_ignored ? 1U : 0U, 0, 0, 0, 0});
   return action && calls.call("rt_sigaction", {SIGPROF, action->value, 0, sizeof(uint64_t)}) == 0;
 }
 
 bool undo_prof_timer(RemoteCalls& calls, const Thread& thread, const ProfTimerChange& change) {
-  const Abi abi = thread.process->abi;
   const auto timer = get_prof_timer(calls, thread);
   const bool is_ours = timer && timer->interval == change.interval;
-  if (is_ours) set_prof_timer(calls, abi, 0us);
+  if (is_ours) set_prof_timer(calls, 0us);
 
   // Without /proc, things are taken to be as we left them.
   const uint64_t bit = signal_bit(SIGPROF);
   const TaskStatus status = read_status(thread.tid).value_or(TaskStatus{.ignored_signals = bit});
   const bool is_ignored = (status.ignored_signals & bit) != 0;
   if ((status.caught_signals & bit) == 0 && (is_ours || is_ignored)) {
-    set_sigprof_ignored(calls, abi, true);  // Discards a signal of ours that is still pending.
-    if (change.we_ignore_signal != 0 || !is_ignored) set_sigprof_ignored(calls, abi, false);
+    set_sigprof_ignored(calls, true);  // Discards a signal of ours that is still pending.
+    if (change.we_ignore_signal != 0 || !is_ignored) set_sigprof_ignored(calls, false);
   }
   return is_ours;
 }

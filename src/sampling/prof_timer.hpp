@@ -17,8 +17,8 @@ struct ProfTimer {
 };
 
 std::optional<ProfTimer> get_prof_timer(RemoteCalls& calls, const Thread& thread);
-bool set_prof_timer(RemoteCalls& calls, Abi abi, std::chrono::microseconds interval);
-bool set_sigprof_ignored(RemoteCalls& calls, Abi abi, bool is_ignored);
+bool set_prof_timer(RemoteCalls& calls, std::chrono::microseconds interval);
+bool set_sigprof_ignored(RemoteCalls& calls, bool is_ignored);
 
 // What has been done to one process. The worker appends these to a file that outlives it.
 struct ProfTimerChange {

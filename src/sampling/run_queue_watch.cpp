@@ -21,7 +21,7 @@ RunQueueWatch::RunQueueWatch(SampleSink& sink, WatchedThread& seen, const Schedu
   if (!is_queued_) place_ = Place::OnCpu;
 }
 
-void RunQueueWatch::on_look(WatchedThread& seen, const SchedulerTimes& times, bool is_runnable) {
+void RunQueueWatch::on_poll(WatchedThread& seen, const SchedulerTimes& times, bool is_runnable) {
   if (seen.files.has_coarse_times()) return;
   if (times == times_) return advance(times, switches_, is_runnable);
   // If they cannot be read, every switch may have been a sleep, which leaves the place unknown.
@@ -43,7 +43,7 @@ void RunQueueWatch::on_stop(WatchedThread& seen, const SchedulerTimes& times, bo
     // The stop is its only switch, and reading that would make the stop longer.
     advance(times, {switches_.sleeps + 1, switches_.preemptions}, false);
   } else {
-    on_look(seen, times, false);
+    on_poll(seen, times, false);
   }
   // Now it must wait for a CPU again. After an interrupt, a sample shows where.
   place_ = has_not_moved ? Place::Known : Place::Preempted;
@@ -75,7 +75,7 @@ void RunQueueWatch::advance(const SchedulerTimes& times, Switches switches, bool
   const int64_t departures = sleeps + growth(switches_.preemptions, switches.preemptions);
   const nanoseconds running = times.running - times_.running;
   const bool has_run = running != 0ns;
-  nanoseconds queued = std::clamp(times.queued - times_.queued, 0ns, time - settled_at_);
+  nanoseconds queued = std::clamp(times.queued - times_.queued, 0ns, time - reported_until_);
   if (queued >= kWaitWorthAnUnwind) crowded_until_ = time + kCrowdLasts;
   times_ = times;
   switches_ = switches;
@@ -103,9 +103,9 @@ void RunQueueWatch::advance(const SchedulerTimes& times, Switches switches, bool
   }
 }
 
-void RunQueueWatch::settle() {
+void RunQueueWatch::report_open_wait() {
   report(place_, TimeSpan::ending_at(seen_at_, std::exchange(seen_queued_, {})));
-  settled_at_ = seen_at_;
+  reported_until_ = seen_at_;
 }
 
 void RunQueueWatch::report(Place place, TimeSpan span) {

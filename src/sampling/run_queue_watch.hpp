@@ -14,7 +14,7 @@ class RunQueueWatch {
   RunQueueWatch(SampleSink& sink, WatchedThread& seen, const SchedulerTimes& times,
                 bool is_runnable);
 
-  void on_look(WatchedThread& seen, const SchedulerTimes& times, bool is_runnable);
+  void on_poll(WatchedThread& seen, const SchedulerTimes& times, bool is_runnable);
   // As a stop of ours ends. `unwind` gives its place, and is called only if that is worth the cost.
   void on_stop(WatchedThread& seen, const SchedulerTimes& times, bool is_interrupt,
                const std::function<std::optional<WaitId>()>& unwind);
@@ -24,7 +24,7 @@ class RunQueueWatch {
   std::optional<WaitId> place() const;
   uint64_t sleeps() const { return switches_.sleeps; }
 
-  void settle();  // Reports a wait that is not over: a starved thread's may never be.
+  void report_open_wait();  // One that is not over: a starved thread's may never be.
   nanoseconds take_reported() { return std::exchange(reported_, {}); }
 
  private:
@@ -38,11 +38,11 @@ class RunQueueWatch {
   SchedulerTimes times_;
   Switches switches_;
   Instant seen_at_ = now();
-  Instant settled_at_ = now();
+  Instant reported_until_ = now();
   Place place_ = Place::Unknown;
   WaitId wait_ = 0;  // When the place is Known.
   bool is_queued_ = false;
-  nanoseconds seen_queued_{};  // What looks have seen of the current wait.
+  nanoseconds seen_queued_{};  // What polls have seen of the current wait.
   nanoseconds reported_{};
   Instant crowded_until_;  // It has lately had to wait long.
 };

@@ -11,22 +11,22 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kFirstStackCopy = 16 << 10;
-constexpr nanoseconds kLateLook = 5ms;                // Ticks are never planned further apart.
+constexpr nanoseconds kLatePoll = 5ms;                // Ticks are never planned further apart.
 constexpr nanoseconds kHiddenSleepWorthANote = 10ms;  // /proc also closes during exec and exit.
 
 }  // namespace
 
 SleepSampler::SleepSampler(const ClockContext& context, bool may_restart_timeouts)
     : context_(context), may_restart_timeouts_(may_restart_timeouts) {
-  context.tracer.add_observer(*this);
-  context.activity.add_listener(*this);
+  context.tracer.add_observer(*this, ObserverRank::Waits);
+  context.activity.add_listener(*this, ObserverRank::Waits);
   context.activity.set_sampling_period(context.period);
 }
 
 void SleepSampler::resume() {
   is_paused_ = false;
   sleepers_.clear();
-  context_.activity.look_at_all();
+  context_.activity.poll_all();
 }
 
 void SleepSampler::pause() {
@@ -37,8 +37,8 @@ void SleepSampler::pause() {
 
 void SleepSampler::flush() {
   if (is_paused_) return;
-  context_.activity.look_at_all();
-  for (auto& [tid, sleeper] : sleepers_) sleeper.queue.settle();
+  context_.activity.poll_all();
+  for (auto& [tid, sleeper] : sleepers_) sleeper.queue.report_open_wait();
 }
 
 void SleepSampler::forget_waits() {
@@ -56,8 +56,8 @@ SleepSampler::Sleeper& SleepSampler::sleeper_of(WatchedThread& seen, const Sched
   return sleepers_.emplace(seen.tid, Sleeper{now(), times, queue}).first->second;
 }
 
-// The wait that a look finds gets the time until the next look, as a sample would, but the waits
-// of a thread never get more than it has slept. Sleep that no look finds stays unsampled.
+// The wait that a poll finds gets the time until the next poll, as a sample would, but the waits
+// of a thread never get more than it has slept. Sleep that no poll finds stays unsampled.
 void SleepSampler::account(const WatchedThread& seen, Sleeper& sleeper, const SchedulerTimes& times,
                            nanoseconds longest_wait) {
   const Instant time = now();
@@ -91,13 +91,13 @@ nanoseconds SleepSampler::claim_halt_so_far(const WatchedThread& seen, Sleeper& 
   return missing;
 }
 
-// Reading a new program's binaries can hold up the first look. Traced threads start at a resume.
+// Reading a new program's binaries can hold up the first poll. Traced threads start at a resume.
 void SleepSampler::after_adding(WatchedThread& seen) {
   if (!is_recording() || context_.tracer.find_thread(seen.tid) != nullptr) return;
   if (const auto times = seen.read_times()) sleeper_of(seen, *times, !seen.read_sleep());
 }
 
-void SleepSampler::on_look(WatchedThread& seen) {
+void SleepSampler::on_poll(WatchedThread& seen) {
   const Thread* traced = context_.tracer.find_thread(seen.tid);
   if (!is_recording() || (traced != nullptr && !traced->process->is_measured())) return;
   if (seen.sleep.view == SleepView::Ended) {
@@ -108,12 +108,12 @@ void SleepSampler::on_look(WatchedThread& seen) {
   const bool is_runnable = seen.is_running || (!seen.has_run && !seen.read_sleep());
   Sleeper& sleeper = sleeper_of(seen, seen.times, is_runnable);
   const uint64_t sleeps_before = sleeper.queue.sleeps();
-  sleeper.queue.on_look(seen, seen.times, is_runnable);
-  // A late look cannot tell how the time was split between two places.
+  sleeper.queue.on_poll(seen, seen.times, is_runnable);
+  // A late poll cannot tell how the time was split between two places.
   const bool has_slept_elsewhere =
       sleeper.queue.sleeps() != sleeps_before &&
       (seen.sleep.pc != sleeper.sleep.pc || seen.sleep.sp != sleeper.sleep.sp);
-  account(seen, sleeper, seen.times, has_slept_elsewhere ? kLateLook : nanoseconds::max());
+  account(seen, sleeper, seen.times, has_slept_elsewhere ? kLatePoll : nanoseconds::max());
   if (is_runnable || sleeper.wait) sleeper.last_runnable = sleeper.accounted;
   explain_gaps(seen, sleeper);
   if (seen.has_run || is_runnable) sleeper.wait.reset();
@@ -122,8 +122,8 @@ void SleepSampler::on_look(WatchedThread& seen) {
   if (!sleeper.wait) return;
   sleeper.sleep = seen.sleep;
   sleeper.queue.set_place(*sleeper.wait);
-  // The start of a wait is made up for at its end, unless this look came late.
-  const nanoseconds so_far = claim_halt_so_far(seen, sleeper, kLateLook);
+  // The start of a wait is made up for at its end, unless this poll came late.
+  const nanoseconds so_far = claim_halt_so_far(seen, sleeper, kLatePoll);
   context_.sink.on_waited(*sleeper.wait, {TimeSpan::ending_at(sleeper.accounted, so_far)});
 }
 
@@ -159,23 +159,24 @@ void SleepSampler::before_forgetting(WatchedThread& seen) {
   if (const auto found = sleepers_.find(seen.tid); is_recording() && found != sleepers_.end()) {
     Sleeper& sleeper = found->second;
     const SchedulerTimes times = seen.read_times().value_or(sleeper.times);
-    sleeper.queue.on_look(seen, times, /*is_runnable=*/false);
-    sleeper.queue.settle();
+    sleeper.queue.on_poll(seen, times, /*is_runnable=*/false);
+    sleeper.queue.report_open_wait();
     account(seen, sleeper, times);
   }
   sleepers_.erase(seen.tid);
   explained_processes_.erase(seen.tid);
 }
 
-// The collector is about to forget it, and with it the time since the last look.
+// The collector is about to forget it, and with it the time since the last poll.
 void SleepSampler::on_thread_end(Thread& thread) {
-  if (thread.process->is_whole) before_forgetting(*context_.activity.find(thread.tid));
+  if (thread.process->is_traced_whole()) before_forgetting(*context_.activity.find(thread.tid));
 }
 
 void SleepSampler::explain_gaps(const WatchedThread& seen, Sleeper& sleeper) {
   if (seen.files.has_coarse_times() && !std::exchange(has_explained_coarse_times_, true)) {
     if (const auto obstacle = check_thread_visibility(seen.tid).times_obstacle) {
-      context_.notes.add(fmt::format("waiting for a CPU is counted as unsampled: {}", *obstacle));
+      context_.notes.add(
+          fmt::format("waiting for a CPU is counted as unsampled: {}", obstacle->reason()));
     }
   }
   if (sleeper.hidden_sleep < kHiddenSleepWorthANote || explained_processes_.contains(seen.pid)) {
@@ -184,8 +185,8 @@ void SleepSampler::explain_gaps(const WatchedThread& seen, Sleeper& sleeper) {
   sleeper.hidden_sleep = {};
   if (const auto obstacle = check_thread_visibility(seen.tid).waits_obstacle) {
     explained_processes_.insert(seen.pid);
-    context_.notes.add(
-        fmt::format("the waits of {} have no stacks: {}", status_of(seen.tid).name, *obstacle));
+    context_.notes.add(fmt::format("the waits of {} have no stacks: {}", status_of(seen.tid).name,
+                                   obstacle->reason()));
   }
 }
 
@@ -220,7 +221,7 @@ void SleepSampler::unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi
   if (is_where_it_stopped) registers = stopped->dwarf();
   registers.set(DwarfRegisters::pc_number(abi), seen.sleep.pc.value);
   registers.set(DwarfRegisters::sp_number(abi), seen.sleep.sp.value);
-  DecodedCall call = decode_call(abi, seen.sleep.call_number, seen.sleep.arguments, memory);
+  DecodedCall call = decode_call(abi, seen.sleep, memory);
   if (call.name == "restart_syscall" && seen.restarted_call >= 0) {
     call.name = syscall_name(abi, seen.restarted_call);
   }
@@ -247,21 +248,22 @@ void SleepSampler::request_stop(const WatchedThread& seen, Sleeper& sleeper,
                                 const DecodedCall& call) {
   if (context_.tracer.is_detaching() || sleeper.is_stop_requested) return;
   sleeper.was_seized_for_stop = context_.tracer.find_thread(seen.tid) == nullptr;
-  const auto refusal = !may_restart_timeouts_ && stop_would_disturb(call)
-                           ? "a stop could restart its timeout; --clock ptrace allows that"
-                           : context_.tracer.seize_thread(seen.pid, seen.tid);
-  if (refusal) {
-    if (!refusal->empty()) {
-      context_.notes.add(fmt::format("a sleeper's stack is cut: {}", *refusal));
+  const Result<> traced =
+      !may_restart_timeouts_ && stop_would_disturb(call)
+          ? Failure("a stop could restart its timeout; --clock ptrace allows that")
+          : context_.tracer.trace_thread(seen.pid, seen.tid);
+  if (!traced) {
+    if (!traced.failure().is_process_ended()) {
+      context_.notes.add(fmt::format("a sleeper's stack is cut: {}", traced.reason()));
     }
     return;
   }
   Thread& thread = *context_.tracer.find_thread(seen.tid);
-  context_.tracer.interrupt(thread);
+  thread.interrupt();
   sleeper.is_stop_requested = thread.interrupt_pending;
   if (sleeper.is_stop_requested) return;
   context_.notes.add("a sleeper's stack is cut, since it could not be stopped safely");
-  if (sleeper.was_seized_for_stop) context_.tracer.release_if_alone(thread);
+  if (sleeper.was_seized_for_stop) Tracer::release_if_alone(thread);
 }
 
 std::optional<WaitId> SleepSampler::unwind_stopped(const Thread& thread) {
@@ -283,7 +285,7 @@ void SleepSampler::on_interrupted(Thread& thread) {
   if (found == sleepers_.end() || !std::exchange(found->second.is_stop_requested, false)) return;
   found->second.at_last_stop = thread.registers();
   found->second.wait.reset();
-  if (found->second.was_seized_for_stop) context_.tracer.release_if_alone(thread);
+  if (found->second.was_seized_for_stop) Tracer::release_if_alone(thread);
 }
 
 }  // namespace sprof

@@ -11,17 +11,17 @@ namespace sprof {
 
 // The waiting half of wall time, beside any clock. It unwinds a sleeper once per sleep, from what
 // /proc shows, and stops it only for a frame pointer that cannot be had otherwise.
-class SleepSampler : public Clock, public TraceObserver, public Activity::Listener {
+class SleepSampler : public TraceObserver, public Activity::Listener {
  public:
   SleepSampler(const ClockContext& context, bool may_restart_timeouts);
 
-  void resume() override;
-  void pause() override;
-  void flush() override;
+  void resume();
+  void pause();
+  void flush();
   void forget_waits();  // The sink has been cleared.
 
   void after_adding(WatchedThread& seen) override;
-  void on_look(WatchedThread& seen) override;
+  void on_poll(WatchedThread& seen) override;
   void before_resuming(WatchedThread& seen, nanoseconds held) override;
   void before_forgetting(WatchedThread& seen) override;
   void on_thread_end(Thread& thread) override;

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr nanoseconds kLongestPoll = 100us;
 constexpr uint64_t kLargestCopy = 1 << 20;
-constexpr size_t kLargestRehearsal = 16 << 10;
+constexpr size_t kLargestPrefetch = 16 << 10;
 
 // A thread that has run this long since its last sample went unwatched, as when sprof was starved.
 constexpr nanoseconds kLongestCarry = 100ms;
@@ -46,6 +46,11 @@ void read_stack_on_demand(Snapshot& snapshot, const TargetMemory& memory,
 StopSampler::StopSampler(const ClockContext& context,
                          std::function<bool(const Thread&)> wants_interrupt)
     : context_(context), wants_interrupt_(std::move(wants_interrupt)) {}
+
+void StopSampler::start_observing() {
+  context_.tracer.add_observer(*this, ObserverRank::StopSamples);
+  context_.activity.add_listener(*this, ObserverRank::StopSamples);
+}
 
 void StopSampler::resume() {
   is_paused_ = false;
@@ -97,10 +102,10 @@ void StopSampler::note_coarse_times(const WatchedThread& seen) {
   context_.notes.add(fmt::format(
       "CPU time is known only in steps of 10 ms, so there are at most about 100 samples for each "
       "second of it: {}",
-      *obstacle));
+      obstacle->reason()));
 }
 
-void StopSampler::on_look(WatchedThread& seen) {
+void StopSampler::on_poll(WatchedThread& seen) {
   if (is_paused_ || !seen.is_running || !context_.activity.is_sampling_tick()) return;
   const Thread* thread = context_.tracer.find_thread(seen.tid);
   if (thread == nullptr || thread->state != RunState::Running || thread->interrupt_pending ||
@@ -121,26 +126,26 @@ void StopSampler::after_tick() {
   for (const pid_t tid : due_) {
     Thread* thread = context_.tracer.find_thread(tid);
     if (thread == nullptr) continue;
-    context_.tracer.interrupt(*thread);
+    thread->interrupt();
     if (thread->interrupt_pending) {
       sample_in_this_stop(*thread);
     } else {
       threads_[tid].at_interrupt.reset();
-      forget_time_so_far(
-          tid);  // It may not be stopped now, and no later sample has seen this time.
+      // It may not be stopped now, and no later sample has seen this time.
+      forget_time_so_far(tid);
     }
   }
-  rehearse_copy(due_.front());
-  context_.tracer.await_interrupts(std::exchange(due_, {}), kLongestPoll);
+  prefetch_stack(due_.front());
+  context_.tracer.waiter().await_interrupts(std::exchange(due_, {}), kLongestPoll);
 }
 
 // Our sleep has left the caches cold, which doubles the time that a copy takes. This warms them
 // while the thread is still on its way to the stop.
-void StopSampler::rehearse_copy(pid_t tid) {
+void StopSampler::prefetch_stack(pid_t tid) {
   const Thread* thread = context_.tracer.find_thread(tid);
   if (thread == nullptr) return;
   const Sampled& sampled = threads_[tid];
-  stack_.resize(std::min(sampled.last_copy_size, kLargestRehearsal));
+  stack_.resize(std::min(sampled.last_copy_size, kLargestPrefetch));
   if (!stack_.empty()) thread->memory().read(sampled.stack_top - stack_.size(), stack_);
 }
 

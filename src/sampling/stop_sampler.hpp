@@ -9,8 +9,8 @@
 namespace sprof {
 
 // Samples threads in ptrace stops, and weighs each sample by the CPU time since the thread's last.
-// By itself it is the ptrace clock; other clocks use it for the threads that they choose.
-class StopSampler : public Clock, public TraceObserver, public Activity::Listener {
+// The ptrace clock uses it for every thread, and other clocks for those that they choose.
+class StopSampler : public TraceObserver, public Activity::Listener {
  public:
   // `wants_interrupt` is asked at each tick about each running thread.
   StopSampler(const ClockContext& context, std::function<bool(const Thread&)> wants_interrupt);
@@ -22,14 +22,15 @@ class StopSampler : public Clock, public TraceObserver, public Activity::Listene
 
   std::function<void(Thread&, const SampleOutcome&, RuntimeAddress sp)> after_sample;
 
-  void resume() override;
-  void pause() override;
+  void start_observing();
+  void resume();
+  void pause();
 
   void on_thread_start(Thread& thread) override;
   void on_thread_end(Thread& thread) override { threads_.erase(thread.tid); }
   void on_exec(Thread& thread, pid_t former_tid) override;
   void on_interrupted(Thread& thread) override;
-  void on_look(WatchedThread& seen) override;
+  void on_poll(WatchedThread& seen) override;
   void after_tick() override;
 
  private:
@@ -48,7 +49,7 @@ class StopSampler : public Clock, public TraceObserver, public Activity::Listene
   void note_coarse_times(const WatchedThread& seen);
   nanoseconds take_cpu_time(const WatchedThread& seen, Sampled& sampled,
                             const std::optional<SchedulerTimes>& at_interrupt);
-  void rehearse_copy(pid_t tid);
+  void prefetch_stack(pid_t tid);
   void take_sample(Thread& thread, Sampled& sampled, const Registers& registers, nanoseconds cpu);
 
   ClockContext context_;

@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 // Bounds the error in a restarted wait's deadline.
 constexpr nanoseconds kLongestTick = 4ms;
 constexpr nanoseconds kParkedAfter = 100ms;
-constexpr size_t kParkedLooksPerTick = 4;
+constexpr size_t kParkedPollsPerTick = 4;
 constexpr nanoseconds kLongestWayToStop = 500us;  // CPU time from a signal's wake-up to its stop.
 
 // With more parked threads than this, the process's clock tells when one of them has run.
@@ -38,7 +38,7 @@ void Activity::add(pid_t pid, pid_t tid) {
     WatchedThread& thread = entry->second.thread;
     thread.times = thread.read_times().value_or(SchedulerTimes{});
     thread.last_active = now();
-    thread.is_running = true;  // Until the first look.
+    thread.is_running = true;  // Until the first poll.
     active_.insert(tid);
     audited_clock_.try_emplace(pid);
     for (Listener* listener : listeners_) listener->after_adding(thread);
@@ -67,19 +67,19 @@ WatchedThread* Activity::find(pid_t tid) {
   return entry == entries_.end() ? nullptr : &entry->second.thread;
 }
 
-void Activity::look_at(pid_t tid) {
-  if (const auto entry = entries_.find(tid); entry != entries_.end()) look(entry->second);
+void Activity::poll(pid_t tid) {
+  if (const auto entry = entries_.find(tid); entry != entries_.end()) poll(entry->second);
 }
 
-void Activity::look_at_all() {
-  for (auto& [tid, entry] : entries_) look(entry);
+void Activity::poll_all() {
+  for (auto& [tid, entry] : entries_) poll(entry);
 }
 
 Instant Activity::sleep_start(pid_t tid, bool has_signal) {
   WatchedThread* thread = find(tid);
   if (thread == nullptr || !thread->quiet) return now();
   const QuietSleep& quiet = *thread->quiet;
-  // A look may fall between a signal's waking of the thread and our hearing of the stop. Any other
+  // A poll may fall between a signal's waking of the thread and our hearing of the stop. Any other
   // run may have taken it out of that wait and into the next.
   if (!thread->is_still_quiet) {
     const auto times = has_signal ? thread->read_times() : std::nullopt;
@@ -109,10 +109,10 @@ void Activity::tick() {
   ++ticks_;
   for (auto next = active_.begin(); next != active_.end();) {
     Entry& entry = entries_.at(*next);
-    look(entry);
+    poll(entry);
     next = start - entry.thread.last_active > kParkedAfter ? active_.erase(next) : std::next(next);
   }
-  look_at_parked(parked_threads_ran() ? entries_.size() : kParkedLooksPerTick);
+  poll_parked(parked_threads_ran() ? entries_.size() : kParkedPollsPerTick);
   if (shortage_ != 0) {
     throw Error("cannot watch the target's threads in /proc: {}", errno_text(shortage_));
   }
@@ -127,7 +127,7 @@ void Activity::tick() {
   timer_.call_at(next_tick_);
 }
 
-void Activity::look(Entry& entry) {
+void Activity::poll(Entry& entry) {
   WatchedThread& thread = entry.thread;
   const SchedulerTimes times = thread.read_times().value_or(thread.times);
   thread.has_run = thread.is_running || times != thread.times;
@@ -149,7 +149,7 @@ void Activity::look(Entry& entry) {
     note_quiet_sleep(thread);
   }
   if (thread.files.shortage() != 0) shortage_ = thread.files.shortage();
-  for (Listener* listener : listeners_) listener->on_look(thread);
+  for (Listener* listener : listeners_) listener->on_poll(thread);
 }
 
 void Activity::note_quiet_sleep(WatchedThread& thread) {
@@ -161,13 +161,13 @@ void Activity::note_quiet_sleep(WatchedThread& thread) {
   if (switches) thread.quiet = {since, switches->sleeps, thread.times.running};
 }
 
-void Activity::look_at_parked(size_t count) {
+void Activity::poll_parked(size_t count) {
   count = std::min(count, entries_.size() - active_.size());
   for (auto entry = entries_.upper_bound(parked_cursor_); count > 0; ++entry) {
     if (entry == entries_.end()) entry = entries_.begin();
     if (active_.contains(entry->first)) continue;
     parked_cursor_ = entry->first;
-    look(entry->second);
+    poll(entry->second);
     --count;
   }
 }
@@ -185,26 +185,26 @@ bool Activity::parked_threads_ran() {
   return true;
 }
 
-OwnWork::OwnWork(Activity& activity, pid_t tid) : activity_(activity), tid_(tid) {
-  const auto entry = activity.entries_.find(tid);
-  if (entry == activity.entries_.end() || entry->second.is_in_own_work) return;
-  before_ = entry->second.thread.read_times();
-  entry->second.is_in_own_work = before_.has_value();
+std::optional<SchedulerTimes> Activity::begin_own_work(pid_t tid) {
+  const auto entry = entries_.find(tid);
+  if (entry == entries_.end() || entry->second.is_in_own_work) return std::nullopt;
+  const auto times = entry->second.thread.read_times();
+  entry->second.is_in_own_work = times.has_value();
+  return times;
 }
 
-OwnWork::~OwnWork() {
-  const auto entry = activity_.entries_.find(tid_);
-  if (!before_ || entry == activity_.entries_.end()) return;
+void Activity::end_own_work(pid_t tid, const SchedulerTimes& before) {
+  const auto entry = entries_.find(tid);
+  if (entry == entries_.end()) return;
   entry->second.is_in_own_work = false;
   WatchedThread& thread = entry->second.thread;
   const auto after = thread.read_times();
-  if (!after || after->running < before_->running) return;
-  const nanoseconds running = after->running - before_->running;
+  if (!after || after->running < before.running) return;
+  const nanoseconds running = after->running - before.running;
   thread.own_work += running;
   // The tracer takes the thread to be stopped all this while.
-  if (entry->second.stopped_at) {
-    *entry->second.stopped_at += running + after->queued - before_->queued;
-  }
+  if (entry->second.stopped_at)
+    *entry->second.stopped_at += running + after->queued - before.queued;
 }
 
 }  // namespace sprof

@@ -10,17 +10,18 @@
 
 #include "os/event_loop.hpp"
 #include "os/thread_files.hpp"
+#include "tracer/observer_order.hpp"
 
 namespace sprof {
 
-// A sleep that lasted from one look to the next.
+// A sleep that lasted from one poll to the next.
 struct QuietSleep {
   Instant since;
   uint64_t number = 0;  // Among the thread's sleeps.
   nanoseconds running{};
 };
 
-// One thread as the latest look found it.
+// One thread as the latest poll found it.
 struct WatchedThread {
   WatchedThread(pid_t process, pid_t thread) : pid(process), tid(thread), files(thread) {}
   std::optional<SchedulerTimes> read_times() { return files.read_times(); }
@@ -30,7 +31,7 @@ struct WatchedThread {
   pid_t tid;
   ThreadFiles files;
   bool is_running = false;
-  bool has_run = true;  // Since the look before.
+  bool has_run = true;  // Since the poll before.
   Sleep sleep;
   long restarted_call = -1;  // What /proc now calls restart_syscall, after a stop that we saw.
   SchedulerTimes times;
@@ -40,7 +41,7 @@ struct WatchedThread {
   nanoseconds own_work{};  // CPU time that it has spent for sprof, as in injected system calls.
 };
 
-// Finds out which threads are running, without touching any. Threads that ran lately are looked at
+// Finds out which threads are running, without touching any. Threads that ran lately are polled
 // on every tick and parked ones a few at a time, so the cost does not grow with their number.
 // A want of descriptors or memory is thrown from a tick alone, since a release must not fail.
 class Activity {
@@ -48,7 +49,7 @@ class Activity {
   struct Listener {
     virtual ~Listener() = default;
     virtual void after_adding(WatchedThread& /*thread*/) {}
-    virtual void on_look(WatchedThread& thread) = 0;
+    virtual void on_poll(WatchedThread& thread) = 0;
     virtual void after_tick() {}
     virtual void before_resuming(WatchedThread& /*thread*/, nanoseconds /*held*/) {}
     virtual void before_forgetting(WatchedThread& /*thread*/) {}
@@ -56,7 +57,7 @@ class Activity {
 
   explicit Activity(EventLoop& loop);
 
-  void add_listener(Listener& listener) { listeners_.push_back(&listener); }
+  void add_listener(Listener& listener, ObserverRank rank) { listeners_.add(listener, rank); }
 
   // Ticks come at least this often, and sampling ticks this often on average. Zero: no sampling.
   void set_sampling_period(nanoseconds period);
@@ -69,8 +70,8 @@ class Activity {
   void remove(pid_t tid);
   void renew(pid_t tid);  // Has listeners take it for a new thread, as after an exec.
   WatchedThread* find(pid_t tid);
-  void look_at(pid_t tid);
-  void look_at_all();
+  void poll(pid_t tid);
+  void poll_all();
 
   // For a thread that has just stopped: when the sleep that it was in began, or a little later.
   Instant sleep_start(pid_t tid, bool has_signal);
@@ -79,9 +80,11 @@ class Activity {
   void on_stop(pid_t tid);
   void on_resume(pid_t tid);
 
- private:
-  friend class OwnWork;
+  // For OwnWork. The first gives the thread's times, or nothing if such work has begun already.
+  std::optional<SchedulerTimes> begin_own_work(pid_t tid);
+  void end_own_work(pid_t tid, const SchedulerTimes& before);
 
+ private:
   struct Entry {
     WatchedThread thread;
     int users = 0;
@@ -90,9 +93,9 @@ class Activity {
   };
 
   void tick();
-  void look(Entry& entry);
+  void poll(Entry& entry);
   static void note_quiet_sleep(WatchedThread& thread);
-  void look_at_parked(size_t count);
+  void poll_parked(size_t count);
   bool parked_threads_ran();
 
   EventLoop::Source timer_;
@@ -102,22 +105,25 @@ class Activity {
   Instant next_tick_;
   Instant next_audit_;
   std::minstd_rand random_;
-  std::vector<Listener*> listeners_;
+  RankedList<Listener> listeners_;
   std::map<pid_t, Entry> entries_;
   std::set<pid_t> active_;
   pid_t parked_cursor_ = 0;
   std::map<pid_t, nanoseconds> audited_clock_;  // By process.
-  nanoseconds unexplained_{};                   // CPU time of the processes that no look has found.
+  nanoseconds unexplained_{};                   // CPU time of the processes that no poll has found.
   int shortage_ = 0;                            // An errno.
 };
 
 // While this lives, the time that a stopped thread runs is sprof's and not the target's.
 class OwnWork {
  public:
-  OwnWork(Activity& activity, pid_t tid);
+  OwnWork(Activity& activity, pid_t tid)
+      : activity_(activity), tid_(tid), before_(activity.begin_own_work(tid)) {}
   OwnWork(const OwnWork&) = delete;
   OwnWork& operator=(const OwnWork&) = delete;
-  ~OwnWork();
+  ~OwnWork() {
+    if (before_) activity_.end_own_work(tid_, *before_);
+  }
 
  private:
   Activity& activity_;

@@ -1,3 +1,5 @@
+#include "tracer/freeze.hpp"
+
 #include <algorithm>
 
 #include "tracer/tracer.hpp"
@@ -14,20 +16,20 @@ Freeze::Freeze(Tracer& tracer, Process& process) : tracer_(tracer), space_(proce
           thread->has_exited()) {
         continue;
       }
-      tracer_.interrupt(*thread);
+      thread->interrupt();
       all = all && !thread->interrupt_pending;
     }
     return all;
   };
   const auto holds_all_and_no_more_appear = [&] {
     if (!holds_all()) return false;
-    tracer_.catch_up(process);
+    tracer_.seizer().seize_missed_threads(process);
     return holds_all();
   };
   ++space_->freezes;
   try {
     if (!holds_all_and_no_more_appear()) {
-      tracer_.run_until(holds_all_and_no_more_appear, kLongestWait);
+      tracer_.waiter().run_until(holds_all_and_no_more_appear, kLongestWait);
     }
   } catch (...) {
     --space_->freezes;
@@ -37,7 +39,7 @@ Freeze::Freeze(Tracer& tracer, Process& process) : tracer_(tracer), space_(proce
 
 Freeze::~Freeze() {
   if (--space_->freezes > 0) return;
-  for (Thread* thread : threads()) tracer_.finish_stop(*thread);
+  for (Thread* thread : threads()) tracer_.resumer().finish_stop(*thread);
 }
 
 std::vector<Thread*> Freeze::all_threads() const {

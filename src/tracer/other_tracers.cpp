@@ -15,20 +15,20 @@ constexpr unsigned kCallsAfterFork = 1'000;
 }  // namespace
 
 void OtherTracers::on_attach(Process& process) {
-  if (can_call_ptrace_(process.threads.front()->tid)) suspects_.insert(process.pid);
+  if (can_call_ptrace_(process.threads.front()->tid)) possible_tracers_.insert(process.pid);
 }
 
 void OtherTracers::on_exec(Thread& thread, pid_t /*former_tid*/) {
   const Process& process = *thread.process;
-  suspects_.erase(process.pid);
-  if (!process.is_whole || !process.is_followed || !can_call_ptrace_(thread.tid)) return;
-  suspects_.insert(process.pid);
+  possible_tracers_.erase(process.pid);
+  if (process.tracing != Tracing::Whole || !can_call_ptrace_(thread.tid)) return;
+  possible_tracers_.insert(process.pid);
   tracer_.watch_system_calls(thread, kCallsAfterExec);
 }
 
 void OtherTracers::on_fork(Thread& child, Process& parent) {
-  if (!suspects_.contains(parent.pid)) return;
-  suspects_.insert(child.tid);
+  if (!possible_tracers_.contains(parent.pid)) return;
+  possible_tracers_.insert(child.tid);
   tracer_.watch_system_calls(child, kCallsAfterFork);
   for (Thread* thread : parent.threads) {
     if (thread->stop == StopKind::Spawn) tracer_.watch_system_calls(*thread, kCallsAfterFork);

@@ -20,7 +20,7 @@ class OtherTracers : public TraceObserver {
   void on_attach(Process& process) override;
   void on_exec(Thread& thread, pid_t former_tid) override;
   void on_fork(Thread& child, Process& parent) override;
-  void on_process_end(Process& process) override { suspects_.erase(process.pid); }
+  void on_process_end(Process& process) override { possible_tracers_.erase(process.pid); }
   void on_system_call(Thread& thread, const Registers& registers) override;
 
  private:
@@ -28,7 +28,7 @@ class OtherTracers : public TraceObserver {
 
   Tracer& tracer_;
   std::function<bool(pid_t)> can_call_ptrace_;
-  std::unordered_set<pid_t> suspects_;
+  std::unordered_set<pid_t> possible_tracers_;
 };
 
 }  // namespace sprof

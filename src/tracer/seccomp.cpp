@@ -1,6 +1,5 @@
 #include "tracer/seccomp.hpp"
 
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/resource.h>
@@ -21,23 +20,23 @@
 namespace sprof {
 namespace {
 
-std::optional<FilterVerdict> try_in_child(Abi abi, long number) {
+std::optional<SeccompResult> try_in_child(Abi abi, long number) {
   const pid_t child = fork();
   if (child == 0) {
     const rlimit no_core{1, 1};  // Zero would not stop a core that goes into a pipe.
     setrlimit(RLIMIT_CORE, &no_core);
-    const int64_t result = make_vain_call(abi, number);
+    const int64_t result = make_dummy_call(abi, number);
     _exit(result == -EPERM || result == -EACCES || result == -ENOSYS ? 1 : 0);
   }
   int status = 0;
   if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) return std::nullopt;
-  if (!WIFEXITED(status)) return FilterVerdict::Kills;
-  return WEXITSTATUS(status) == 0 ? FilterVerdict::Allows : FilterVerdict::Refuses;
+  if (!WIFEXITED(status)) return SeccompResult::Kills;
+  return WEXITSTATUS(status) == 0 ? SeccompResult::Allows : SeccompResult::Refuses;
 }
 
 // Runs the instructions that filters use to tell calls apart, and gives up at any other.
 bool filter_allows(std::span<const sock_filter> program, Abi abi, long number) {
-  const uint32_t arch = abi == Abi::X86_64 ? AUDIT_ARCH_X86_64 : AUDIT_ARCH_I386;
+  const uint32_t arch = audit_arch(abi);
   uint32_t value = 0;
   for (size_t index = 0; index < program.size(); ++index) {
     const sock_filter step = program[index];
@@ -93,12 +92,12 @@ bool began_with_our_filters(pid_t pid) {
   return false;
 }
 
-FilterVerdict verdict_of_our_filters(Abi abi, std::string_view call) {
-  static std::map<std::pair<Abi, long>, FilterVerdict> known;
+SeccompResult result_of_our_filters(Abi abi, std::string_view call) {
+  static std::map<std::pair<Abi, long>, SeccompResult> known;
   const std::pair key(abi, call.empty() ? -1 : syscall_number(abi, call));
   if (!known.contains(key)) {
     const auto verdict = try_in_child(abi, key.second);
-    if (!verdict) return FilterVerdict::Kills;
+    if (!verdict) return SeccompResult::Kills;
     known[key] = *verdict;
   }
   return known[key];

@@ -19,7 +19,7 @@ bool began_with_our_filters(pid_t pid);
 bool filters_of_tracee_allow(pid_t tid, Abi abi, std::string_view call);
 
 // What our own filters do about a call. It is tried once, in a child.
-enum class FilterVerdict { Allows, Refuses, Kills };
-FilterVerdict verdict_of_our_filters(Abi abi, std::string_view call);
+enum class SeccompResult { Allows, Refuses, Kills };
+SeccompResult result_of_our_filters(Abi abi, std::string_view call);
 
 }  // namespace sprof

@@ -8,7 +8,6 @@
 #include <csignal>
 #include <ctime>
 #include <optional>
-#include <string_view>
 
 #include "arch/x86/syscalls.hpp"
 #include "base/signals.hpp"
@@ -22,12 +21,7 @@ namespace {
 
 // The kernel restarts this call whatever a handler's flags say, so step over the restart.
 void abandon_seize(int /*signal*/, siginfo_t* /*info*/, void* context) {
-  greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-  const std::string_view next(reinterpret_cast<const char*>(registers[REG_RIP]),
-                              kSyscallInstructionSize);
-  if (registers[REG_RAX] != SYS_ptrace || next != syscall_instruction(Abi::X86_64)) return;
-  registers[REG_RIP] += kSyscallInstructionSize;
-  registers[REG_RAX] = -EINTR;
+  cancel_restart_of_call(SYS_ptrace, context);
 }
 
 std::optional<timer_t> make_alarm(int signal) {

@@ -10,7 +10,8 @@ enum class StopKind {
   Paused,      // At our request, or a new thread's first stop.
   JobControl,  // Stopped by SIGSTOP or Ctrl-Z.
   Signal,      // About to receive a signal.
-  SystemCall,  // Entering or leaving one.
+  SystemCall,  // Leaving one; or entering it, as far as the stop code can tell.
+  CallEntry,   // Entering one, as its registers show.
   Spawn,       // Has just made a thread or a process.
   VforkDone,
   Exec,
@@ -30,9 +31,18 @@ constexpr StopKind classify_stop(int code) {
   }
 }
 
-// In these stops the thread is on its way back to user code, and the kernel has yet to decide
-// whether to restart its system call: registers written here take full effect.
-constexpr bool is_settled(StopKind kind) {
+constexpr bool is_system_call_stop(StopKind kind) {
+  return kind == StopKind::SystemCall || kind == StopKind::CallEntry;
+}
+
+constexpr bool is_interrupt_stop(StopKind kind) {
+  return kind == StopKind::Paused || kind == StopKind::JobControl;
+}
+
+// In these stops the thread is in the kernel's signal code, on its way back to user code, and the
+// kernel has yet to decide whether to restart its system call: registers written here take full
+// effect.
+constexpr bool is_on_signal_path(StopKind kind) {
   return kind == StopKind::Paused || kind == StopKind::JobControl || kind == StopKind::Signal;
 }
 

@@ -19,15 +19,37 @@ bool send_signal(pid_t pid, pid_t tid, int signal) {
   return syscall(SYS_tgkill, pid, tid, signal) == 0;
 }
 
+pid_t event_message(pid_t tid) {
+  unsigned long message = 0;
+  ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &message);
+  return static_cast<pid_t>(message);
+}
+
+// Without TRACESYSGOOD, our death would turn a system-call stop into a fatal SIGTRAP. Even children
+// that are not recorded are caught at birth, since they inherit our changes.
+long ptrace_options(Tracing tracing) {
+  constexpr long kOfAnyThread = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+  if (tracing == Tracing::SingleThreads || tracing == Tracing::Releasing) return kOfAnyThread;
+  return kOfAnyThread | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+         PTRACE_O_TRACEVFORKDONE;
+}
+
 void Thread::enter_stop(int stop_code) {
   state = RunState::Stopped;
   fetched_registers.reset();
+  const bool follows_entry = is_at_call_entry();
   stop = classify_stop(stop_code);
   signal_to_deliver = stop == StopKind::Signal ? stop_code : 0;
   // Only a call's entry has this result, or the exit of one that does not exist, which comes next.
-  const bool follows_entry = std::exchange(is_at_call_entry, false);
-  is_at_call_entry = stop == StopKind::SystemCall && !follows_entry &&
-                     registers().value_or(Registers{}).call_result() == -ENOSYS;
+  if (stop == StopKind::SystemCall && !follows_entry &&
+      registers().value_or(Registers{}).call_result() == -ENOSYS) {
+    stop = StopKind::CallEntry;
+  }
+}
+
+void Thread::interrupt() {
+  if (interrupt_pending || state == RunState::Gone) return;
+  interrupt_pending = ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0;
 }
 
 bool Thread::has_exited() const {
@@ -117,7 +139,7 @@ void Thread::leave_restartable_sequence(Registers& registers) const {
   rseq_cs sequence{};
   if (current.value_or(0) != 0 && memory().read(RuntimeAddress(*current), bytes_of(sequence)) &&
       registers.pc().value - sequence.start_ip < sequence.post_commit_offset) {
-    registers.raw.rip = sequence.abort_ip;
+    registers.set_pc(RuntimeAddress(sequence.abort_ip));
   }
 }
 

@@ -27,6 +27,28 @@ struct AddressSpace {
   int freezes = 0;
 };
 
+// How a process came to be recorded.
+enum class Role {
+  Launched,    // Started by sprof. It becomes Named once observers have accepted its first exec.
+  Named,       // On the command line.
+  Descendant,  // Of one of those.
+};
+
+// How much of a process is traced, and what for.
+enum class Tracing {
+  Whole,          // Every thread, and every child from its birth.
+  Unrecorded,     // The same, but only until our changes to it can be undone.
+  SingleThreads,  // Those that a sampler has asked for.
+  Releasing,      // Each thread until its next stop.
+};
+
+// Whether seccomp might kill a process for resuming a sleep; see SleeperGuard.
+enum class SleeperRisk {
+  None,
+  UnknownFilter,   // At attach it had a filter that may forbid restart_syscall.
+  IgnoredSignals,  // It has such a filter, and gets signals that wake its sleepers.
+};
+
 // The tracer owns processes and threads. One that ends stays in memory, marked, until control is
 // back in the event loop: a reference is good for the length of a callback, and no longer.
 struct Process {
@@ -34,20 +56,25 @@ struct Process {
   Abi abi = Abi::X86_64;
   std::shared_ptr<AddressSpace> space;
   std::vector<Thread*> threads;  // Empty once the process has ended or been released.
-  bool is_whole = true;          // False when only some of its threads are traced.
-  bool is_followed = true;       // False for a child that is traced only until it can be released.
-  bool is_named_target = false;  // On the command line, as opposed to a descendant of one.
-  bool is_being_launched = false;  // Until observers have accepted its first exec.
+  Role role = Role::Descendant;
+  Tracing tracing = Tracing::Whole;
+  SleeperRisk sleeper_risk = SleeperRisk::None;
   bool abi_is_guessed = false;  // Until a stop: its program may have been closed to us at attach.
   bool began_with_our_filters = false;
-  bool had_unknown_filter = false;       // At attach.
-  bool has_endangered_sleepers = false;  // It gets ignored signals under a filter that is unknown.
 
-  bool is_recorded() const { return is_followed; }
-  bool is_named() const { return is_named_target; }
-  bool is_launching() const { return is_being_launched; }
-  bool is_measured() const { return is_followed && !is_being_launched; }
+  bool is_named() const { return role != Role::Descendant; }
+  bool is_launching() const { return role == Role::Launched; }
+  bool is_traced_whole() const {
+    return tracing == Tracing::Whole || tracing == Tracing::Unrecorded;
+  }
+  bool is_recorded() const {
+    return tracing == Tracing::Whole || tracing == Tracing::SingleThreads;
+  }
+  bool is_measured() const { return is_recorded() && !is_launching(); }
+  void stop_recording() { tracing = is_traced_whole() ? Tracing::Unrecorded : Tracing::Releasing; }
 };
+
+long ptrace_options(Tracing tracing);
 
 enum class RunState {
   Running,    // Or asleep; at any rate not stopped by us.
@@ -62,24 +89,28 @@ using PtraceRequest = decltype(PTRACE_CONT);
 
 bool send_signal(pid_t pid, pid_t tid, int signal);
 
+// In a stop for a spawn, the new thread; for an exec, the id that the thread had before.
+pid_t event_message(pid_t tid);
+
 struct Thread {
   pid_t tid = 0;
   Process* process = nullptr;
   RunState state = RunState::Running;
   StopKind stop = StopKind::Paused;  // The current or latest stop.
   int signal_to_deliver = 0;
+  int deferred_jobs = 0;  // It stays stopped until these have run.
   bool interrupt_pending = false;
+  bool awaits_vfork_child = false;  // From the report of the vfork until it is resumed.
   bool is_to_be_released = false;
-  bool awaits_vfork_child = false;
-  bool has_made_child = false;
-  bool is_held = false;  // It stays stopped until a job at the top of our stack is done.
-  bool is_at_call_entry = false;
   bool is_in_callback = false;  // Its stop is being handled further up our stack.
 
   // Each request costs the stopped thread time, so its registers are fetched once a stop.
   mutable std::optional<Registers> fetched_registers;
 
   void enter_stop(int stop_code);
+  bool is_at_call_entry() const { return stop == StopKind::CallEntry; }
+
+  void interrupt();  // Observers hear on_interrupted when it stops.
 
   // A leader that exits before its threads reports nothing until they all have.
   bool has_exited() const;

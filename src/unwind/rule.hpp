@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "arch/x86/abi.hpp"
+#include "arch/x86/dwarf_registers.hpp"
 #include "symbols/dwarf/cfi_row.hpp"
 
 namespace sprof {
@@ -38,10 +38,5 @@ struct Rule {
   std::array<uint8_t, kMostSaved> saved_numbers{};
   const CfiRow* row = nullptr;  // Owned by the RuleCache.
 };
-
-// By DWARF number: rbx, rbp and r12 to r15; or ebx, ebp, esi and edi.
-constexpr bool is_callee_saved(Abi abi, unsigned number) {
-  return (((abi == Abi::X86_64 ? 0xf048U : 0xe8U) >> number) & 1U) != 0;
-}
 
 }  // namespace sprof

@@ -1,5 +1,6 @@
 #include "unwind/stack_walker.hpp"
 
+#include "arch/x86/code_idioms.hpp"
 #include "unwind/stack_reader.hpp"
 
 namespace sprof {
@@ -100,7 +101,8 @@ class StackWalker {
   // Takes a copy, as checking the result looks up another rule. Hand-written unwind data often
   // misses a push or two in the middle of a function, so there the instructions get a say.
   Stop step_with_care(Rule rule) {
-    if (rule.follows_clone && registers_.has(0) && registers_.values[0] == 0) {
+    if (rule.follows_clone && registers_.has(DwarfRegisters::kResult) &&
+        registers_.values[DwarfRegisters::kResult] == 0) {
       return WalkEnd::Complete;
     }
     const bool is_described = rule.kind == Rule::Kind::Offsets || rule.kind == Rule::Kind::General;
@@ -196,14 +198,8 @@ class StackWalker {
   }
 
   Stop step_by_signal_context(const Rule& rule) {
-    // The DWARF numbers of ucontext_t's registers. On i386 two words about the trap precede the
-    // last.
-    constexpr std::array<unsigned, 17> kOrder64 = {8, 9, 10, 11, 12, 13, 14, 15, 5,
-                                                   4, 6, 3,  1,  0,  2,  7,  16};
-    constexpr std::array<unsigned, 11> kOrder32 = {7, 6, 5, 4, 3, 2, 1, 0, 8, 8, 8};
-    using Order = std::span<const unsigned>;
     uint64_t slot = sp() + Word(rule.cfa_offset);
-    for (const unsigned number : kAbi == Abi::X86_64 ? Order(kOrder64) : Order(kOrder32)) {
+    for (const unsigned number : signal_context_registers(kAbi)) {
       const std::optional<uint64_t> value = read(std::exchange(slot, slot + sizeof(Word)));
       if (!value) return WalkEnd::StackMissing;
       recover(number, value);

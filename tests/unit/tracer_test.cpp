@@ -11,6 +11,7 @@
 #include "os/event_loop.hpp"
 #include "os/procfs.hpp"
 #include "tests/unit/catch2.hpp"
+#include "tracer/observer_order.hpp"
 #include "tracer/stop.hpp"
 #include "tracer/transparency/blocking_call.hpp"
 #include "tracer/transparency/transfer.hpp"
@@ -26,6 +27,20 @@ TEST_CASE("stops are told apart by event and signal") {
   CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_VFORK << 8) == StopKind::Spawn);
   CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_VFORK_DONE << 8) == StopKind::VforkDone);
   CHECK(classify_stop(SIGTRAP | PTRACE_EVENT_EXEC << 8) == StopKind::Exec);
+}
+
+TEST_CASE("observers hear in the order of their ranks, and within one as they were added") {
+  std::string names = "abcdef";
+  RankedList<char> list;
+  list.add(names[4], ObserverRank::Instruments);
+  list.add(names[3], ObserverRank::StopSamples);
+  list.add(names[5], ObserverRank::Instruments);
+  list.add(names[1], ObserverRank::Tasks);
+  list.add(names[2], ObserverRank::ClockSignals);
+  list.add(names[0], ObserverRank::Waits);
+  std::string heard;
+  for (const char* name : list) heard += *name;
+  CHECK(heard == names);
 }
 
 TEST_CASE("system calls have a number in each ABI") {

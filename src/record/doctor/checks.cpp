@@ -20,11 +20,11 @@
 namespace sprof {
 namespace {
 
-void print_finding(std::string_view subject, const Obstacle& obstacle,
+void print_finding(std::string_view subject, const Result<>& finding,
                    const std::vector<std::string>& limits = {}) {
-  const char* verdict = obstacle ? "no" : limits.empty() ? "yes" : "partly";
+  const char* verdict = !finding ? "no" : limits.empty() ? "yes" : "partly";
   std::string text = fmt::format("{:<19}{}", subject, verdict);
-  const std::vector<std::string> details = obstacle ? std::vector{*obstacle} : limits;
+  const std::vector<std::string> details = finding ? limits : std::vector{finding.reason()};
   for (const std::string& detail : details) {
     text += fmt::format("{}{}", &detail == details.data() ? ": " : ". Also, ", displayable(detail));
   }
@@ -32,45 +32,54 @@ void print_finding(std::string_view subject, const Obstacle& obstacle,
 }
 
 bool examine_perf(pid_t pid) {
-  const PerfAvailability perf = check_perf(pid, RecordOptions{}.period());
+  const Result<PerfLimits> perf = check_perf(pid, RecordOptions{}.period());
+  if (!perf) {
+    print_finding("perf clock", perf.failure());
+    return false;
+  }
   std::vector<std::string> limits;
-  if (!perf.sees_system_time) {
+  if (!perf->sees_system_time) {
     limits.emplace_back(
         "system time is counted but not sampled; use --clock ptrace, or set "
         "kernel.perf_event_paranoid to 1");
   }
-  if (perf.has_small_buffers) {
+  if (perf->has_small_buffers) {
     limits.push_back("buffers are small, since " + explain_locked_memory());
   }
-  print_finding("perf clock", perf.obstacle, limits);
-  return !perf.obstacle;
+  print_finding("perf clock", {}, limits);
+  return true;
 }
 
 bool examine_tracing(pid_t pid) {
   const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
-  Obstacle tracing = pid == 0 ? std::nullopt : TracingHazards().find(program_of_process(tid), tid);
-  if (const int error = tracing ? 0 : try_ptrace(pid)) tracing = explain_ptrace_failure(pid, error);
+  Result<> tracing = pid == 0 ? Result<>() : TracingHazards().check(program_of_process(tid), tid);
+  if (const int error = tracing ? try_ptrace(pid) : 0)
+    tracing = Failure(explain_ptrace_failure(pid, error));
   const Access access = pid == 0 ? Access::of_command(Abi::X86_64) : Access::of_untraced(tid);
   std::vector<std::string> coarseness;
-  if (Obstacle times = check_thread_visibility(pid == 0 ? gettid() : tid).times_obstacle) {
-    coarseness.push_back(std::move(*times));
+  if (const auto times = check_thread_visibility(pid == 0 ? gettid() : tid).times_obstacle) {
+    coarseness.push_back(times->reason());
   }
   print_finding("ptrace clock", tracing, coarseness);
-  const Obstacle arming = tracing ? tracing : access.to_arm_timer();
-  print_finding("itimer clock", arming || pid == 0 ? arming : ItimerClock::obstacle(pid),
+  const Result<> arming = tracing ? access.can_arm_timer() : tracing;
+  print_finding("itimer clock", arming && pid != 0 ? ItimerClock::can_sample(pid) : arming,
                 coarseness);
   std::vector<std::string> limits;
-  if (Obstacle timing = access.to_time_calls()) limits.push_back(std::move(*timing));
-  print_finding("probes", tracing ? tracing : access.to_plant_probes(), limits);
-  if (pid == 0 && !tracing) print_finding("tracing on attach", explain_yama(false));
-  return !tracing;
+  if (const auto timing = access.can_time_calls(); !timing) limits.push_back(timing.reason());
+  print_finding("probes", tracing ? access.can_install_probes() : tracing, limits);
+  if (pid == 0 && tracing) {
+    const auto yama = explain_yama(false);
+    print_finding("tracing on attach", yama ? *yama : Result<>());
+  }
+  return static_cast<bool>(tracing);
 }
 
 void examine_waits(pid_t pid) {
   const ThreadVisibility seen =
       check_thread_visibility(pid == 0 ? gettid() : live_thread_of(pid).value_or(pid));
-  const Obstacle limit = seen.waits_obstacle ? seen.waits_obstacle : seen.times_obstacle;
-  print_finding("waits (--wall)", {}, limit ? std::vector{*limit} : std::vector<std::string>());
+  const auto& limit = seen.waits_obstacle ? seen.waits_obstacle : seen.times_obstacle;
+  print_finding("waits (--wall)", {},
+                limit ? std::vector{limit->reason()} : std::vector<std::string>());
 }
 
 void examine_debug_data(pid_t pid) {
@@ -81,7 +90,7 @@ void examine_debug_data(pid_t pid) {
   for (const RecordedModule& module : modules.modules()) {
     if (!module.binary || !module.binary->is_program()) continue;
     const auto unless = [&](bool is_there, std::string_view lack) {
-      return is_there ? Obstacle() : fmt::format("{} {}, {}", module.path, lack, kWhere);
+      return is_there ? Result<>() : Failure("{} {}, {}", module.path, lack, kWhere);
     };
     print_finding("function names", unless(module.binary->has_symbol_table(),
                                            "is stripped; use an unstripped build"));
@@ -91,7 +100,7 @@ void examine_debug_data(pid_t pid) {
   }
   const std::vector<std::string> causes = modules.notes();
   print_finding("function names",
-                causes.empty() ? "its executable cannot be read" : causes.front());
+                Failure(causes.empty() ? "its executable cannot be read" : causes.front()));
 }
 
 }  // namespace

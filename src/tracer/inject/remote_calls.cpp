@@ -22,7 +22,7 @@ RuntimeAddress find_syscall_instruction(const Thread& thread) {
   std::erase_if(code, [](const Mapping& mapping) { return !mapping.executable; });
   // The vdso is small, is never unmapped, and carries no probe.
   std::stable_partition(code.begin(), code.end(),
-                        [](const Mapping& mapping) { return mapping.path == "[vdso]"; });
+                        [](const Mapping& mapping) { return mapping.is_vdso(); });
   for (const Mapping& mapping : code) {
     std::vector<uint8_t> bytes(std::min(mapping.range.size(), kLargestSearch));
     const std::string_view text(reinterpret_cast<const char*>(bytes.data()),
@@ -33,30 +33,22 @@ RuntimeAddress find_syscall_instruction(const Thread& thread) {
   return {};
 }
 
-bool is_interrupt_stop(StopKind kind) {
-  return kind == StopKind::Paused || kind == StopKind::JobControl;
-}
-
-bool is_system_call_stop(StopKind kind) {
-  return kind == StopKind::SystemCall;
-}
-
 }  // namespace
 
 RemoteCalls::RemoteCalls(Tracer& tracer, Thread& thread)
-    : own_work_(tracer.activity_, thread.tid),
-      tracer_(tracer),
+    : own_work_(tracer.activity(), thread.tid),
+      waiter_(tracer.waiter()),
       thread_(thread),
       access_(Access::of(thread)) {
   const auto mask = thread.state == RunState::Stopped ? thread.signal_mask() : std::nullopt;
-  obstacle_ = !mask || thread.stop == StopKind::Spawn
-                  ? "the thread is not in a stop from which it can make a system call"
-                  : find_obstacle();
-  if (obstacle_) return;
+  can_call_ = !mask || thread.stop == StopKind::Spawn
+                  ? Failure("the thread is not in a stop from which it can make a system call")
+                  : prepare();
+  if (!can_call_) return;
 
   saved_mask_ = *mask;
   thread.set_signal_mask(UINT64_MAX);
-  if (settle()) saved_registers_ = thread.registers();
+  if (reach_signal_path()) saved_registers_ = thread.registers();
   if (!saved_registers_) return;
   thread.leave_restartable_sequence(*saved_registers_);
   scratch_ = saved_registers_->sp() - kRedZone;
@@ -65,8 +57,9 @@ RemoteCalls::RemoteCalls(Tracer& tracer, Thread& thread)
 RemoteCalls::~RemoteCalls() {
   if (zeros_) call("munmap", {zeros_->value, kPageSize});
   if (saved_registers_) {
-    // Back in a settled stop, the kernel will restart the thread's own call as it was going to.
-    if (thread_.state == RunState::Stopped && !is_settled(thread_.stop)) {
+    // Back in a stop on the signal path, the kernel will restart the thread's own call as it was
+    // going to.
+    if (thread_.state == RunState::Stopped && !is_on_signal_path(thread_.stop)) {
       ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
       run_until(PTRACE_CONT, is_interrupt_stop);
     }
@@ -79,43 +72,46 @@ RemoteCalls::~RemoteCalls() {
     }
   }
   if (seccomp_is_suspended_) {
-    ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, Tracer::trace_options(*thread_.process));
+    ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr, ptrace_options(thread_.process->tracing));
   }
 }
 
-Obstacle RemoteCalls::find_obstacle() {
+Result<> RemoteCalls::prepare() {
   const auto registers = thread_.registers();
   if (registers && registers->abi() != thread_.process->abi) {
-    return "the thread is running code of the other word size";
+    return Failure("the thread is running code of the other word size");
   }
   AddressSpace& space = *thread_.process->space;
   if (space.syscall_instruction == RuntimeAddress()) {
     space.syscall_instruction = find_syscall_instruction(thread_);
   }
   if (space.syscall_instruction == RuntimeAddress()) {
-    return "its code cannot be read, as when it is not dumpable";
+    return Failure("its code cannot be read, as when it is not dumpable");
   }
-  if (thread_.diverts_system_calls()) return "it diverts system calls to a handler of its own";
+  if (thread_.diverts_system_calls())
+    return Failure("it diverts system calls to a handler of its own");
   const std::array<std::string_view, 1> skipped{};
-  if (Obstacle obstacle = access_.to_inject(std::span(skipped).first(thread_.is_at_call_entry))) {
-    return obstacle;
+  if (auto allowed = access_.can_inject(std::span(skipped).first(thread_.is_at_call_entry()));
+      !allowed) {
+    return allowed;
   }
-  if (!access_.must_suspend_filters()) return std::nullopt;
+  if (!access_.must_suspend_filters()) return {};
   seccomp_is_suspended_ =
       ptrace(PTRACE_SETOPTIONS, thread_.tid, nullptr,
-             Tracer::trace_options(*thread_.process) | PTRACE_O_SUSPEND_SECCOMP) == 0;
-  if (seccomp_is_suspended_) return std::nullopt;
-  return "this kernel cannot suspend its seccomp filter, which might kill it for our system calls";
+             ptrace_options(thread_.process->tracing) | PTRACE_O_SUSPEND_SECCOMP) == 0;
+  if (seccomp_is_suspended_) return {};
+  return Failure(
+      "this kernel cannot suspend its seccomp filter, which might kill it for our system calls");
 }
 
-bool RemoteCalls::settle() {
-  if (is_settled(thread_.stop)) return true;
+bool RemoteCalls::reach_signal_path() {
+  if (is_on_signal_path(thread_.stop)) return true;
   auto registers = thread_.registers();
-  if (registers && thread_.is_at_call_entry) {
+  if (registers && thread_.is_at_call_entry()) {
     // Skip the call, and leave the thread about to make it again.
     registers->set_call_result(registers->call_number());
     registers->set_call_number(-1);
-    registers->raw.rip -= kSyscallInstructionSize;
+    registers->set_pc(registers->pc() - kSyscallInstructionSize);
     thread_.set_registers(*registers);
   }
   ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
@@ -126,11 +122,7 @@ bool RemoteCalls::run_until(PtraceRequest request, bool (*is_wanted)(StopKind)) 
   do {
     // A signal passed on here is blocked, so it goes back into the queue; or it is SIGSTOP, whose
     // stop is reported again at the end.
-    thread_.state = RunState::Running;
-    ptrace(request, thread_.tid, nullptr, long{std::exchange(thread_.signal_to_deliver, 0)});
-    const auto code = tracer_.await_stop(thread_.tid);
-    if (!code) return false;
-    thread_.enter_stop(*code);
+    if (!waiter_.run_to_next_stop(thread_, request)) return false;
     if (request == PTRACE_CONT && !is_wanted(thread_.stop)) {
       ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);  // Any stop cancels the last one.
     }
@@ -143,8 +135,8 @@ Registers RemoteCalls::staged(std::string_view name,
   Registers registers = *saved_registers_;
   const long number = syscall_number(registers.abi(), name);
   assert(number >= 0);
-  registers.raw.rip = thread_.process->space->syscall_instruction.value;
-  registers.raw.rsp = kStackPointer.value;
+  registers.set_pc(thread_.process->space->syscall_instruction);
+  registers.set_sp(kStackPointer);
   registers.set_call_number(-1);
   registers.set_call_result(number);
   unsigned index = 0;
@@ -153,7 +145,7 @@ Registers RemoteCalls::staged(std::string_view name,
 }
 
 int64_t RemoteCalls::call(std::string_view name, std::initializer_list<uint64_t> arguments) {
-  if (obstacle_ || access_.to_inject({&name, 1})) return -EPERM;
+  if (!can_call_ || !access_.can_inject({&name, 1})) return -EPERM;
   if (!saved_registers_ || thread_.state != RunState::Stopped ||
       !thread_.set_registers(staged(name, arguments)) ||
       !run_until(PTRACE_SYSCALL, is_system_call_stop) ||
@@ -192,6 +184,10 @@ std::optional<RuntimeAddress> RemoteCalls::push(std::span<const uint8_t> bytes) 
   saved_stack_.insert(saved_stack_.begin(), covered.begin(), covered.end());
   scratch_ = place;
   return place;
+}
+
+std::optional<RuntimeAddress> RemoteCalls::push_words(std::initializer_list<uint64_t> words) {
+  return push(pack_words(words, word_size(thread_.process->abi)));
 }
 
 }  // namespace sprof

@@ -12,6 +12,7 @@
 namespace sprof {
 
 class Tracer;
+class Waiter;
 
 // Makes a stopped thread run system calls, with its signals held back. The thread's registers,
 // signal mask and stack are as before once this goes out of scope. Use it on a thread of a Freeze,
@@ -28,12 +29,11 @@ class RemoteCalls {
 
   const Access& access() const { return access_; }
 
-  // Why no call can be made, such as a seccomp filter that might kill the target for it.
-  const Obstacle& obstacle() const { return obstacle_; }
-  Result<> can_call() const { return as_result(obstacle_); }
+  // Fails if no call can be made, as under a seccomp filter that might kill the target for it.
+  const Result<>& can_call() const { return can_call_; }
 
   // `name` is the kernel's for this ABI ("mmap2" on i386). Gives the result or -errno; -ESRCH if
-  // the thread has died and -EPERM if there is an obstacle.
+  // the thread has died and -EPERM unless can_call().
   int64_t call(std::string_view name, std::initializer_list<uint64_t> arguments = {});
 
   // Has the thread make this call in place of going on. Only for one that does not return.
@@ -42,19 +42,20 @@ class RemoteCalls {
   // Copies bytes to the thread's stack, below the red zone. Zeros can be had even in memory that is
   // closed to us.
   std::optional<RuntimeAddress> push(std::span<const uint8_t> bytes);
+  std::optional<RuntimeAddress> push_words(std::initializer_list<uint64_t> words);  // Of its size.
 
  private:
-  bool settle();
-  Obstacle find_obstacle();
+  bool reach_signal_path();
+  Result<> prepare();
   std::optional<RuntimeAddress> map_zeros();
   Registers staged(std::string_view name, std::initializer_list<uint64_t> arguments) const;
   bool run_until(PtraceRequest request, bool (*is_wanted)(StopKind));
 
   OwnWork own_work_;
-  Tracer& tracer_;
+  Waiter& waiter_;
   Thread& thread_;
   Access access_;
-  Obstacle obstacle_;
+  Result<> can_call_;
   std::optional<Registers> saved_registers_;
   uint64_t saved_mask_ = 0;
   bool seccomp_is_suspended_ = false;

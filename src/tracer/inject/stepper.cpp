@@ -14,9 +14,24 @@ constexpr uint64_t kFaultSignals = signal_bit(SIGTRAP) | signal_bit(SIGSEGV) | s
 
 }  // namespace
 
+bool enter_signal_stop(Waiter& waiter, Thread& thread) {
+  constexpr int kCarrier = SIGURG;  // Harmless if we die.
+  if (thread.state != RunState::Stopped) return false;
+  if (thread.stop == StopKind::Signal) return true;
+  const auto mask = thread.signal_mask();
+  if (!mask || !thread.set_signal_mask(~signal_bit(kCarrier)) ||
+      !send_signal(thread.process->pid, thread.tid, kCarrier)) {
+    return false;
+  }
+  while (thread.signal_to_deliver != kCarrier) {
+    if (!waiter.run_to_next_stop(thread, PTRACE_CONT)) return false;
+  }
+  return thread.set_signal_mask(*mask);
+}
+
 Stepper::Stepper(Tracer& tracer, Thread& thread)
-    : own_work_(tracer.activity_, thread.tid),
-      tracer_(tracer),
+    : own_work_(tracer.activity(), thread.tid),
+      waiter_(tracer.waiter()),
       thread_(thread),
       saved_mask_(thread.signal_mask()),
       must_end_interrupted_(thread.stop != StopKind::Signal) {
@@ -29,7 +44,7 @@ Stepper::~Stepper() {
   while (must_end_interrupted_ && thread_.state == RunState::Stopped &&
          thread_.stop == StopKind::Signal) {
     ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
-    resume(PTRACE_CONT);
+    waiter_.run_to_next_stop(thread_, PTRACE_CONT);
   }
   if (thread_.state != RunState::Stopped) return;
   thread_.set_signal_mask(*saved_mask_);
@@ -39,29 +54,20 @@ Stepper::~Stepper() {
 
 std::optional<RuntimeAddress> Stepper::enter_handler(Tracer& tracer, Thread& thread,
                                                      const siginfo_t& info) {
-  if (!tracer.enter_signal_stop(thread) || !thread.set_signal_info(info)) return std::nullopt;
-  thread.state = RunState::Running;
-  thread.signal_to_deliver = 0;
-  ptrace(PTRACE_SINGLESTEP, thread.tid, nullptr, long{info.si_signo});
-  const auto code = tracer.await_stop(thread.tid);
-  if (!code) return std::nullopt;
-  thread.enter_stop(*code);
+  if (!enter_signal_stop(tracer.waiter(), thread) || !thread.set_signal_info(info)) {
+    return std::nullopt;
+  }
+  thread.signal_to_deliver = info.si_signo;
+  if (!tracer.waiter().run_to_next_stop(thread, PTRACE_SINGLESTEP)) return std::nullopt;
   if (thread.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread.tid, nullptr, nullptr);
   if (thread.signal_to_deliver != SIGTRAP) return std::nullopt;
   thread.signal_to_deliver = 0;
   return thread.registers().value_or(Registers{}).pc();
 }
 
-bool Stepper::resume(PtraceRequest request) {
-  thread_.state = RunState::Running;
-  ptrace(request, thread_.tid, nullptr, long{std::exchange(thread_.signal_to_deliver, 0)});
-  const auto code = tracer_.await_stop(thread_.tid);
-  if (code) thread_.enter_stop(*code);
-  return code.has_value();
-}
-
 std::optional<siginfo_t> Stepper::run_to_fault(PtraceRequest request) {
-  while (saved_mask_ && thread_.state == RunState::Stopped && resume(request)) {
+  while (saved_mask_ && thread_.state == RunState::Stopped &&
+         waiter_.run_to_next_stop(thread_, request)) {
     must_end_interrupted_ |= thread_.stop == StopKind::JobControl;
     if (thread_.stop != StopKind::Signal || thread_.signal_to_deliver == SIGSTOP) continue;
     const int signal = std::exchange(thread_.signal_to_deliver, 0);

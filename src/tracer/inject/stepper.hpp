@@ -8,6 +8,10 @@
 namespace sprof {
 
 class Tracer;
+class Waiter;
+
+// A signal can be delivered only from a signal stop, and remote calls end in another kind.
+bool enter_signal_stop(Waiter& waiter, Thread& thread);
 
 // Lets a stopped thread run a little, alone and with its signals held back. It must be in a settled
 // stop, and must make no system call. Its registers are left as the run leaves them.
@@ -28,11 +32,10 @@ class Stepper {
                                                      const siginfo_t& info);
 
  private:
-  bool resume(PtraceRequest request);
   std::optional<siginfo_t> run_to_fault(PtraceRequest request);
 
   OwnWork own_work_;
-  Tracer& tracer_;
+  Waiter& waiter_;
   Thread& thread_;
   std::optional<uint64_t> saved_mask_;
   bool must_end_interrupted_;

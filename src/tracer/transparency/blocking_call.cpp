@@ -19,14 +19,14 @@ namespace {
 enum class Timeout { None, Milliseconds, Timespec, Timespec64, RingArgument, Receiving, Sending };
 
 // A call that fails with EINTR even when no handler ran.
-struct FragileWait {
+struct InterruptibleWait {
   std::string_view name;
   Timeout timeout;
   unsigned argument;
   int result_at_timeout;
 };
 
-constexpr std::array kFragileWaits = std::to_array<FragileWait>({
+constexpr std::array kInterruptibleWaits = std::to_array<InterruptibleWait>({
     {"epoll_wait", Timeout::Milliseconds, 3, 0},
     {"epoll_pwait", Timeout::Milliseconds, 3, 0},
     {"epoll_pwait2", Timeout::Timespec64, 3, 0},
@@ -56,7 +56,7 @@ constexpr std::array kFragileWaits = std::to_array<FragileWait>({
 });
 
 // The kernel resumes these through restart_syscall.
-constexpr std::array kResumedWaits = std::to_array<FragileWait>({
+constexpr std::array kResumedWaits = std::to_array<InterruptibleWait>({
     {"poll", Timeout::Milliseconds, 2, 0},
     {"nanosleep", Timeout::Timespec, 0, 0},
     {"clock_nanosleep", Timeout::Timespec, 2, 0},
@@ -65,9 +65,10 @@ constexpr std::array kResumedWaits = std::to_array<FragileWait>({
     {"futex_time64", Timeout::Timespec64, 3, -ETIMEDOUT},
 });
 
-const FragileWait* find_wait(std::span<const FragileWait> waits, std::string_view name) {
+const InterruptibleWait* find_wait(std::span<const InterruptibleWait> waits,
+                                   std::string_view name) {
   const auto found = std::find_if(waits.begin(), waits.end(),
-                                  [&](const FragileWait& wait) { return wait.name == name; });
+                                  [&](const InterruptibleWait& wait) { return wait.name == name; });
   return found == waits.end() ? nullptr : &*found;
 }
 
@@ -76,7 +77,7 @@ bool is_sleep(const DecodedCall& call) {
 }
 
 // Whether making the call again, as it is, ends it at the right time.
-bool keeps_its_deadline(const FragileWait& wait, const DecodedCall& call) {
+bool keeps_its_deadline(const InterruptibleWait& wait, const DecodedCall& call) {
   const auto& arguments = call.arguments;
   if (call.name.starts_with("futex")) {
     return (static_cast<int>(arguments[1]) & FUTEX_CMD_MASK) != FUTEX_WAIT;
@@ -89,11 +90,11 @@ bool keeps_its_deadline(const FragileWait& wait, const DecodedCall& call) {
          (call.name != "nanosleep" && (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID));
 }
 
-bool uses_socket_timeout(const FragileWait& wait) {
+bool uses_socket_timeout(const InterruptibleWait& wait) {
   return wait.timeout == Timeout::Receiving || wait.timeout == Timeout::Sending;
 }
 
-unsigned timespec_field_size(const FragileWait& wait, Abi abi) {
+unsigned timespec_field_size(const InterruptibleWait& wait, Abi abi) {
   return wait.timeout == Timeout::Timespec ? word_size(abi) : 8;
 }
 
@@ -113,8 +114,8 @@ bool write_timespec(const TargetMemory& memory, RuntimeAddress pointer, nanoseco
   return memory.write_words(pointer, fields, field_size);
 }
 
-std::optional<nanoseconds> timeout_in_arguments(const FragileWait& wait, const DecodedCall& call,
-                                                const Thread& thread) {
+std::optional<nanoseconds> timeout_in_arguments(const InterruptibleWait& wait,
+                                                const DecodedCall& call, const Thread& thread) {
   uint64_t argument = call.arguments[wait.argument];
   if (wait.timeout == Timeout::None || keeps_its_deadline(wait, call)) return std::nullopt;
   if (wait.timeout == Timeout::Milliseconds) {
@@ -147,7 +148,7 @@ bool is_c_library(std::string_view name) {
 }
 
 bool argument_may_change(const Thread& thread, const Registers& registers,
-                         const FragileWait& wait) {
+                         const InterruptibleWait& wait) {
   const auto read_code = [&](RuntimeAddress address, std::span<uint8_t> bytes) {
     return thread.memory().read_some(address, bytes);
   };
@@ -160,14 +161,14 @@ bool argument_may_change(const Thread& thread, const Registers& registers,
   const std::vector<Mapping> mappings = read_mappings(thread.tid);
   return std::any_of(mappings.begin(), mappings.end(), [&](const Mapping& mapping) {
     return mapping.range.contains(registers.pc()) && is_wrapped &&
-           (mapping.path == "[vdso]" || is_c_library(file_name(mapping.path)));
+           (mapping.is_vdso() || is_c_library(file_name(mapping.path)));
   });
 }
 
 }  // namespace
 
 bool stop_would_disturb(const DecodedCall& call) {
-  const FragileWait* wait = find_wait(kFragileWaits, call.name);
+  const InterruptibleWait* wait = find_wait(kInterruptibleWaits, call.name);
   if (wait == nullptr || wait->timeout == Timeout::None) return false;
   if (wait->timeout == Timeout::Milliseconds) {
     return static_cast<int32_t>(call.arguments[wait->argument]) >= 0;
@@ -176,7 +177,7 @@ bool stop_would_disturb(const DecodedCall& call) {
 }
 
 bool is_long_sleep(const DecodedCall& call, const Thread& thread) {
-  const FragileWait* wait = find_wait(kResumedWaits, call.name);
+  const InterruptibleWait* wait = find_wait(kResumedWaits, call.name);
   const auto timeout = wait != nullptr ? timeout_in_arguments(*wait, call, thread) : std::nullopt;
   return timeout && *timeout > std::chrono::milliseconds(20);
 }
@@ -198,8 +199,8 @@ std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Regis
     return std::nullopt;
   }
 
-  const FragileWait* wait =
-      is_resumed ? find_wait(kResumedWaits, call.name) : find_wait(kFragileWaits, call.name);
+  const InterruptibleWait* wait =
+      is_resumed ? find_wait(kResumedWaits, call.name) : find_wait(kInterruptibleWaits, call.name);
   if (wait == nullptr || (is_resumed && Access::of(thread).filters_allow("restart_syscall")) ||
       !follows_system_call(thread, registers)) {
     return std::nullopt;
@@ -224,7 +225,7 @@ std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Regis
 void BlockingCall::correct_remainder(const Thread& thread, nanoseconds remaining) const {
   if (!remainder || *remainder <= remaining) return;
   const DecodedCall call = decode_call(restart, thread.memory());
-  const FragileWait& wait = *find_wait(kResumedWaits, call.name);
+  const InterruptibleWait& wait = *find_wait(kResumedWaits, call.name);
   write_timespec(thread.memory(), RuntimeAddress(call.arguments[wait.argument + 1]),
                  std::max(remaining, nanoseconds(0)), timespec_field_size(wait, restart.abi()));
 }
@@ -233,7 +234,7 @@ bool BlockingCall::shorten(const Thread& thread, nanoseconds remaining) {
   constexpr unsigned kIpcTimeoutArgument = 5;
   constexpr uint64_t kBelowRedZone = kRedZone + 16;
   const DecodedCall call = decode_call(restart, thread.memory());
-  const FragileWait* wait = find_wait(kFragileWaits, call.name);
+  const InterruptibleWait* wait = find_wait(kInterruptibleWaits, call.name);
   if (wait == nullptr) wait = find_wait(kResumedWaits, call.name);
   if (wait == nullptr || uses_socket_timeout(*wait) || wait->timeout == Timeout::RingArgument ||
       !argument_may_change(thread, restart, *wait)) {

@@ -46,17 +46,17 @@ CallGuard::CallGuard(EventLoop& loop, Activity& activity, Notes& notes, Services
 // A signal for the process wakes one thread, but any that we resume may take it first. The woken
 // one then returns EINTR without ever stopping, unless its calls are being watched.
 void CallGuard::watch(const Thread& thread, unsigned at_least) {
-  const bool is_endangered = thread.process->has_endangered_sleepers;
-  if ((give_up_at_ && !is_endangered) || thread.is_to_be_released) return;
+  const bool is_at_risk = thread.process->sleeper_risk == SleeperRisk::IgnoredSignals;
+  if ((give_up_at_ && !is_at_risk) || thread.is_to_be_released) return;
   Call& call = calls_[thread.tid];
-  call.is_watched_to_the_end = is_endangered;
+  call.is_watched_to_the_end = is_at_risk;
   call.is_watched = true;
   call.calls_to_watch = std::max(call.calls_to_watch, at_least);
 }
 
-void CallGuard::let_go(const Thread& thread) {
+void CallGuard::release(const Thread& thread) {
   Call& call = calls_[thread.tid];
-  call.is_let_go = true;
+  call.is_being_released = true;
   call.is_watched = false;
 }
 
@@ -89,7 +89,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
   const auto registers = thread.registers();
   if (!registers) return std::nullopt;
   Call& call = calls_[thread.tid];
-  if (!thread.is_at_call_entry) {
+  if (!thread.is_at_call_entry()) {
     on_call_exit(thread, call, *registers, was_interrupted);
     return std::nullopt;
   }
@@ -97,7 +97,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
     call.phase = Phase::Restarted;
     return std::nullopt;
   }
-  call.is_watched = (!give_up_at_ || call.is_watched_to_the_end) && !call.is_let_go &&
+  call.is_watched = (!give_up_at_ || call.is_watched_to_the_end) && !call.is_being_released &&
                     (call.calls_to_watch > 0 || spend_budget(thread.process->pid));
   if (call.calls_to_watch > 0) --call.calls_to_watch;
   // This stop has used up the interrupt, which will still cut the call short, with no other stop.
@@ -146,7 +146,7 @@ void CallGuard::remember_restarted_call(const Thread& thread, const Registers& r
   }
 }
 
-void CallGuard::on_settled_stop(Thread& thread) {
+void CallGuard::on_signal_path_stop(Thread& thread) {
   const auto found = calls_.find(thread.tid);
   const Phase phase = found == calls_.end() ? Phase::Outside : found->second.phase;
   if (phase == Phase::Disturbed) return;
@@ -242,7 +242,7 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
 
 // Returns whether the wait goes on without us.
 bool CallGuard::hand_over(Thread& thread, const Call& call, BlockingCall& blocked) {
-  if ((!give_up_at_ && !call.is_let_go) || call.is_transfer) return false;
+  if ((!give_up_at_ && !call.is_being_released) || call.is_transfer) return false;
   if (!call.deadline) return true;
   if (give_up_at_ && *call.deadline <= std::min(*give_up_at_, now() + kShortWait)) return false;
   if (blocked.shorten(thread, std::max(nanoseconds(0), *call.deadline - now()))) return true;
@@ -266,7 +266,7 @@ void CallGuard::end_expired_waits() {
   for (const pid_t tid : expired) services_.interrupt(tid);
 }
 
-void CallGuard::wind_down() {
+void CallGuard::begin_detach() {
   give_up_at_ = now() + kLongestLinger;
   std::vector<pid_t> waiting;
   for (auto& [tid, call] : calls_) {

@@ -34,8 +34,8 @@ class CallGuard {
   // Returns the registers when the thread is entering a call.
   std::optional<Registers> on_system_call_stop(Thread& thread, bool was_interrupted);
 
-  // First and last in a settled stop; in between, the registers are the program's own.
-  void on_settled_stop(Thread& thread);
+  // First and last in a stop on the signal path; in between, the registers are the program's own.
+  void on_signal_path_stop(Thread& thread);
   void restart_if_disturbed(Thread& thread);
 
   bool is_guarding(pid_t tid) const {
@@ -45,10 +45,10 @@ class CallGuard {
   void forget_process(pid_t pid) { budgets_.erase(pid); }
 
   // Hands over a wait at the thread's next stop, and watches it no more. A transfer is finished.
-  void let_go(const Thread& thread);
+  void release(const Thread& thread);
 
   // Hands over the calls that still depend on us. Detaching is harmless once is_idle().
-  void wind_down();
+  void begin_detach();
   bool is_idle() const;
   void hand_over_for_good(Thread& thread);  // After that, for a thread that we leave stopped.
   void end_expired_waits();
@@ -57,7 +57,7 @@ class CallGuard {
   enum class Phase {
     Outside,
     Inside,      // In a call that we have only watched.
-    Disturbed,   // Left it early; a settled stop comes next.
+    Disturbed,   // Left it early; a stop on the signal path comes next.
     Restarting,  // Registers staged for the kernel to enter it again.
     Restarted,
     Finished,  // A transfer whose short count is its own; `original` tells it from the next.
@@ -68,7 +68,7 @@ class CallGuard {
     bool is_watched = false;
     bool is_watched_to_the_end = false;  // The tracer will leave its thread in a stop.
     bool is_transfer = false;
-    bool is_let_go = false;
+    bool is_being_released = false;
     bool has_asked = false;  // About `file`, in this disturbance.
     unsigned calls_to_watch = 0;
     std::optional<FileFacts> file;
@@ -95,7 +95,7 @@ class CallGuard {
   EventLoop::Source timer_;
   std::unordered_map<pid_t, Call> calls_;
   std::unordered_map<pid_t, Budget> budgets_;
-  std::optional<Instant> give_up_at_;  // Set while winding down.
+  std::optional<Instant> give_up_at_;  // Set from begin_detach() on.
 };
 
 }  // namespace sprof

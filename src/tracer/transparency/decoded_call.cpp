@@ -55,6 +55,10 @@ DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
   return {name, arguments};
 }
 
+DecodedCall decode_call(Abi abi, const Sleep& sleep, const TargetMemory& memory) {
+  return decode_call(abi, sleep.call_number, sleep.arguments, memory);
+}
+
 DecodedCall decode_call(const Registers& registers, const TargetMemory& memory) {
   std::array<uint64_t, 6> arguments{};
   for (unsigned index = 0; index < arguments.size(); ++index) {

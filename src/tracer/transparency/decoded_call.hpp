@@ -5,6 +5,7 @@
 
 #include "arch/x86/registers.hpp"
 #include "os/target_memory.hpp"
+#include "os/thread_files.hpp"
 
 namespace sprof {
 
@@ -17,6 +18,7 @@ struct DecodedCall {
 
 DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
                         const TargetMemory& memory);
+DecodedCall decode_call(Abi abi, const Sleep& sleep, const TargetMemory& memory);
 DecodedCall decode_call(const Registers& registers, const TargetMemory& memory);
 
 // Whether a call that usually sleeps, such as poll or futex, goes by this name.

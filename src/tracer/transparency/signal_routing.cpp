@@ -33,9 +33,10 @@ void SignalRouting::let_others_take_signals(const Thread& thread) {
 
 bool SignalRouting::pass_to_main_thread(const Thread& thread, const siginfo_t& info) {
   const pid_t pid = thread.process->pid;
-  if (thread.tid == pid || !was_sent_to_process(info) || !thread.process->is_whole) return false;
+  if (thread.tid == pid || !was_sent_to_process(info) || !thread.process->is_traced_whole())
+    return false;
   // The kernel offers SIGCHLD to the thread that made the child.
-  if (info.si_signo == SIGCHLD && thread.has_made_child) return false;
+  if (info.si_signo == SIGCHLD && parents_.contains(thread.tid)) return false;
   const auto main = read_status(pid);
   const uint64_t bit = signal_bit(info.si_signo);
   if (!main || main->is_dead() || (main->caught_signals & bit) == 0 ||

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 
 #include "tracer/thread.hpp"
 
@@ -20,7 +21,11 @@ class SignalRouting {
   // The signal as it was first sent, if `info` is that of one that we passed on.
   siginfo_t original_of(const Thread& thread, const siginfo_t& info);
 
+  void note_child_of(const Thread& thread) { parents_.insert(thread.tid); }
+  void forget_thread(pid_t tid) { parents_.erase(tid); }
+
  private:
+  std::unordered_set<pid_t> parents_;  // Threads that have made a process.
   std::map<std::pair<pid_t, int>, siginfo_t> passed_on_;
 };
 

@@ -1,0 +1,62 @@
+#include "sampling/clock_choice.hpp"
+
+#include "sampling/itimer_clock.hpp"
+#include "sampling/traced_tasks.hpp"
+
+namespace sprof {
+namespace {
+
+// For a recording of probes alone.
+class NoClock : public Clock {
+ public:
+  explicit NoClock(const ClockContext& context) : tasks_(context) {}
+
+  ClockTraits traits() const override { return {}; }
+  void resume() override {}
+  void pause() override {}
+
+ private:
+  TracedTasks tasks_;
+};
+
+// Interrupts each running thread at each tick.
+class PtraceClock : public Clock {
+ public:
+  explicit PtraceClock(const ClockContext& context)
+      : tasks_(context), sampler_(context, [](const Thread&) { return true; }) {
+    sampler_.start_observing();
+    context.activity.set_sampling_period(context.period);
+  }
+
+  ClockTraits traits() const override { return {ClockKind::Ptrace}; }
+  void resume() override { sampler_.resume(); }
+  void pause() override { sampler_.pause(); }
+
+ private:
+  TracedTasks tasks_;
+  StopSampler sampler_;
+};
+
+}  // namespace
+
+ChosenClock choose_clock(const ClockContext& context, const ClockRequest& request,
+                         const std::function<void(PerfClock&)>& open_events) {
+  if (!request.takes_samples) return {std::make_unique<NoClock>(context)};
+  if (request.kind == ClockKind::Ptrace) return {std::make_unique<PtraceClock>(context)};
+  if (request.kind == ClockKind::Itimer)
+    return {std::make_unique<ItimerClock>(context, request.undo_log)};
+  try {
+    auto perf = std::make_unique<PerfClock>(context, request.perf);
+    open_events(*perf);
+    perf->start_observing();
+    return {std::move(perf)};
+  } catch (const Error& error) {
+    if (request.kind == ClockKind::Perf) {
+      throw Error("cannot use the perf clock: {}; or use --clock ptrace", error.what());
+    }
+    context.notes.add(fmt::format("the ptrace clock took the place of perf: {}", error.what()));
+    return {std::make_unique<PtraceClock>(context), Failure(error.what())};
+  }
+}
+
+}  // namespace sprof

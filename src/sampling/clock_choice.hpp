@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "sampling/perf_clock.hpp"
+
+namespace sprof {
+
+struct ClockRequest {
+  ClockKind kind = ClockKind::Auto;
+  bool takes_samples = true;
+  PerfSettings perf;
+  int undo_log = -1;  // For the itimer clock.
+};
+
+struct ChosenClock {
+  std::unique_ptr<Clock> clock;
+  std::optional<Failure> perf_failure;  // Why `auto` could not have perf.
+};
+
+// `open_events` puts the perf clock on the targets. Throws an Error if perf was asked for by name,
+// and cannot be had.
+ChosenClock choose_clock(const ClockContext& context, const ClockRequest& request,
+                         const std::function<void(PerfClock&)>& open_events);
+
+}  // namespace sprof
