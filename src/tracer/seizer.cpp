@@ -62,7 +62,7 @@ Result<> Seizer::seize_process(pid_t pid, Role role) {
     process.sleeper_risk = SleeperRisk::UnknownFilter;
   }
   std::vector<Thread*> seized;
-  const int error = seize_new_threads(process, seized);
+  const int error = seize_all_threads(process, *live, seized);
   // An exec by a thread that we had not yet reached replaces the leader without a report.
   const Thread* leader = tracees_.find_thread(pid);
   if (seized.empty() || (leader != nullptr && !leader->is_ours())) {
@@ -90,7 +90,6 @@ Result<> Seizer::seize_process(pid_t pid, Role role) {
     for (Thread* thread : seized) thread->is_to_be_released = true;
     return Failure(explain_ptrace_failure(is_launched ? 0 : pid, error != 0 ? error : EACCES));
   }
-  sleepers_.on_attach(process);
   for (TraceObserver* observer : observers_) {
     if (!is_launched) observer->on_attach(process);  // It may refuse, by an Error.
   }
@@ -110,27 +109,44 @@ int Seizer::seize(pid_t tid, Tracing tracing) {
   return error;
 }
 
-int Seizer::seize_new_threads(Process& process, std::vector<Thread*>& seized) {
+int Seizer::seize_if_new(Process& process, pid_t tid, std::vector<Thread*>& seized) {
+  if (tracees_.find_thread(tid) != nullptr) return 0;
+  const int error = seize(tid, process.tracing);
+  if (error == 0) {
+    seized.push_back(&tracees_.add_thread(process, tid));
+    return 0;
+  }
+  // A thread that has exited refuses, as does one that we inherited from its creator.
+  const auto status = read_status(tid);
+  return error != ESRCH && status && !status->is_dead() && status->tracer != gettid() ? error : 0;
+}
+
+int Seizer::seize_new_threads(Process& process, std::vector<Thread*>& seized, pid_t except) {
   for (size_t before = SIZE_MAX; before != seized.size();) {
     before = seized.size();
     std::vector<pid_t> tids = list_threads(process.pid);
     // Once the leader is traced, ignored signals wake threads, and each must be ours by then.
     if (process.sleeper_risk != SleeperRisk::None) std::reverse(tids.begin(), tids.end());
     for (const pid_t tid : tids) {
-      if (tracees_.find_thread(tid) != nullptr) continue;
-      const int error = seize(tid, process.tracing);
-      if (error == 0) {
-        seized.push_back(&tracees_.add_thread(process, tid));
-        continue;
-      }
-      // A thread that has exited refuses, as does one that we inherited from its creator.
-      const auto status = read_status(tid);
-      if (error != ESRCH && status && !status->is_dead() && status->tracer != gettid()) {
-        return error;
-      }
+      if (const int error = tid == except ? 0 : seize_if_new(process, tid, seized)) return error;
     }
   }
   return 0;
+}
+
+// Sleepers that need a guard must have it before the leader is traced. Yet none may be stopped
+// until the other threads are all ours: a SIGCHLD for a stopped thread wakes another. Each step
+// leaves a gap until the next, so the slow reading of /proc comes before them all.
+int Seizer::seize_all_threads(Process& process, pid_t live_thread, std::vector<Thread*>& seized) {
+  const auto long_sleepers = SleeperGuard::find_long_sleepers(process, live_thread);
+  if (!long_sleepers) return seize_new_threads(process, seized);
+  const auto guard_unless = [&](int error) {
+    if (error == 0) sleepers_.watch_all_but(*long_sleepers, process);
+    return error;
+  };
+  if (const int error = guard_unless(seize_new_threads(process, seized, process.pid))) return error;
+  if (const int error = guard_unless(seize_if_new(process, process.pid, seized))) return error;
+  return guard_unless(seize_new_threads(process, seized));
 }
 
 void Seizer::seize_missed_threads(Process& process) {

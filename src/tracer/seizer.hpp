@@ -19,8 +19,11 @@ class Seizer {
   void seize_missed_threads(Process& process);
 
  private:
-  int seize(pid_t tid, Tracing tracing);  // Gives 0 or an errno, as does the next.
-  int seize_new_threads(Process& process, std::vector<Thread*>& seized);
+  // These give 0 or an errno.
+  int seize(pid_t tid, Tracing tracing);
+  int seize_if_new(Process& process, pid_t tid, std::vector<Thread*>& seized);
+  int seize_new_threads(Process& process, std::vector<Thread*>& seized, pid_t except = 0);
+  int seize_all_threads(Process& process, pid_t live_thread, std::vector<Thread*>& seized);
 
   const TracingPolicy& policy_;
   TraceeTable& tracees_;

@@ -83,6 +83,7 @@ void TraceeTable::remove_thread(Thread& thread) {
 
 void TraceeTable::discard(Process& process) {
   for (const Thread* thread : process.threads) {
+    hooks_.forget_thread(thread->tid);
     activity_.remove(thread->tid);
     threads_.erase(pid_t{thread->tid});
   }

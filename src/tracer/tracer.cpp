@@ -32,7 +32,7 @@ Tracer::Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_ch
                 return ask_thread_about_file(calls, thread, descriptor);
               },
               [this](Process& process, const std::string& reason) { withdraw(process, reason); }}),
-      sleepers_(activity, tracees_, calls_),
+      sleepers_(tracees_, calls_),
       resumer_(policy_, activity, tracees_, calls_, sleepers_),
       seizer_(loop, policy_, tracees_, observers_, waiter_, sleepers_),
       borrower_(activity, waiter_),

@@ -115,7 +115,8 @@ bool write_timespec(const TargetMemory& memory, RuntimeAddress pointer, nanoseco
 }
 
 std::optional<nanoseconds> timeout_in_arguments(const InterruptibleWait& wait,
-                                                const DecodedCall& call, const Thread& thread) {
+                                                const DecodedCall& call, Abi abi,
+                                                const TargetMemory& memory) {
   uint64_t argument = call.arguments[wait.argument];
   if (wait.timeout == Timeout::None || keeps_its_deadline(wait, call)) return std::nullopt;
   if (wait.timeout == Timeout::Milliseconds) {
@@ -127,9 +128,9 @@ std::optional<nanoseconds> timeout_in_arguments(const InterruptibleWait& wait,
     const uint64_t flags = call.arguments[3] & (IORING_ENTER_EXT_ARG | kAbsoluteOrRegistered);
     if (flags != IORING_ENTER_EXT_ARG) return std::nullopt;
     const RuntimeAddress pointer(argument + offsetof(io_uring_getevents_arg, ts));
-    argument = thread.memory().read_word(pointer, 8).value_or(0);
+    argument = memory.read_word(pointer, 8).value_or(0);
   }
-  return read_timespec(thread.memory(), argument, timespec_field_size(wait, thread.process->abi));
+  return read_timespec(memory, argument, timespec_field_size(wait, abi));
 }
 
 // A signal frame just set up, for one, leaves the call's number behind with a new result.
@@ -176,9 +177,10 @@ bool stop_would_disturb(const DecodedCall& call) {
   return uses_socket_timeout(*wait) || call.arguments[wait->argument] != 0;
 }
 
-bool is_long_sleep(const DecodedCall& call, const Thread& thread) {
+bool is_long_sleep(const DecodedCall& call, Abi abi, const TargetMemory& memory) {
   const InterruptibleWait* wait = find_wait(kResumedWaits, call.name);
-  const auto timeout = wait != nullptr ? timeout_in_arguments(*wait, call, thread) : std::nullopt;
+  const auto timeout =
+      wait != nullptr ? timeout_in_arguments(*wait, call, abi, memory) : std::nullopt;
   return timeout && *timeout > std::chrono::milliseconds(20);
 }
 
@@ -207,7 +209,7 @@ std::optional<BlockingCall> BlockingCall::find(const Thread& thread, const Regis
   }
   BlockingCall blocked{.restart = registers, .result_at_timeout = wait->result_at_timeout};
   if (!uses_socket_timeout(*wait)) {
-    blocked.timeout = timeout_in_arguments(*wait, call, thread);
+    blocked.timeout = timeout_in_arguments(*wait, call, thread.process->abi, thread.memory());
     if (blocked.timeout && is_sleep(call)) {
       blocked.remainder = read_timespec(thread.memory(), call.arguments[wait->argument + 1],
                                         timespec_field_size(*wait, registers.abi()));

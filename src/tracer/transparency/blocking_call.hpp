@@ -34,6 +34,6 @@ struct BlockingCall {
 bool stop_would_disturb(const DecodedCall& call);
 
 // Whether making this call again, in place of restart_syscall, could delay it noticeably.
-bool is_long_sleep(const DecodedCall& call, const Thread& thread);
+bool is_long_sleep(const DecodedCall& call, Abi abi, const TargetMemory& memory);
 
 }  // namespace sprof

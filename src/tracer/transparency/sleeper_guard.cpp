@@ -10,17 +10,27 @@ constexpr unsigned kCallsToWatch = 500;
 
 }  // namespace
 
-void SleeperGuard::on_attach(Process& process) {
+std::optional<SleeperGuard::LongSleepers> SleeperGuard::find_long_sleepers(const Process& process,
+                                                                           pid_t live_thread) {
   // With privilege, the filter will be read at the first stop that matters.
-  if (process.sleeper_risk == SleeperRisk::None || process.threads.size() == 1 ||
-      Access::can_suspend_filters()) {
-    return;
+  if (process.sleeper_risk == SleeperRisk::None || Access::can_suspend_filters())
+    return std::nullopt;
+  const Abi abi = read_abi(live_thread).value_or(Abi::X86_64);
+  const TargetMemory memory(live_thread);
+  LongSleepers found;
+  for (const pid_t tid : list_threads(process.pid)) {
+    const DecodedCall call =
+        decode_call(abi, ThreadFiles(tid).read_sleep().value_or(Sleep{}), memory);
+    if (stop_would_disturb(call) || is_long_sleep(call, abi, memory)) found.insert(tid);
   }
+  return found;
+}
+
+void SleeperGuard::watch_all_but(const LongSleepers& long_sleepers, Process& process) {
+  const bool leader_is_alone =
+      process.threads.size() == 1 && process.threads.front()->tid == process.pid;
   for (Thread* thread : process.threads) {
-    activity_.poll(thread->tid);
-    const WatchedThread& seen = *activity_.find(thread->tid);
-    const DecodedCall call = decode_call(process.abi, seen.sleep, thread->memory());
-    if (!seen.is_running && (stop_would_disturb(call) || is_long_sleep(call, *thread))) continue;
+    if (leader_is_alone || long_sleepers.contains(thread->tid)) continue;
     calls_.watch(*thread, kCallsToWatch);
     thread->interrupt();
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <set>
+
 #include "tracer/tracee_table.hpp"
 #include "tracer/transparency/call_guard.hpp"
 
@@ -13,16 +16,19 @@ namespace sprof {
 // before attach, so long sleepers are left alone until such signals are known to come.
 class SleeperGuard {
  public:
-  SleeperGuard(Activity& activity, TraceeTable& tracees, CallGuard& calls)
-      : activity_(activity), tracees_(tracees), calls_(calls) {}
+  SleeperGuard(TraceeTable& tracees, CallGuard& calls) : tracees_(tracees), calls_(calls) {}
 
-  void on_attach(Process& process);
+  // At attach. The first is asked before any thread is seized, and gives nothing if the process
+  // needs no guard. The second takes microseconds, and may be repeated as more are seized.
+  using LongSleepers = std::set<pid_t>;
+  static std::optional<LongSleepers> find_long_sleepers(const Process& process, pid_t live_thread);
+  void watch_all_but(const LongSleepers& long_sleepers, Process& process);
+
   void on_signal(const Thread& thread, int signal);
   void before_resuming(const Thread& thread);
   void before_detach();
 
  private:
-  Activity& activity_;
   TraceeTable& tracees_;
   CallGuard& calls_;
   Instant began_ = now();
