@@ -19,6 +19,7 @@ Tracer::Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_ch
                 [this](Process& process) {
                   spawns_.adopt_unreported(process);
                   calls_.forget_process(process.pid);
+                  sleepers_.forget_process(process.pid);
                 }}),
       waiter_(
           loop, tracees_, [this](const ChildEvent& event) { stops_.handle(event); },

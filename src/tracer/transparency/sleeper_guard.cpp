@@ -8,6 +8,9 @@ namespace {
 
 constexpr unsigned kCallsToWatch = 500;
 
+// Frequent signals mostly have a handler, and seldom lose it. Asking /proc would double their cost.
+constexpr std::chrono::milliseconds kHandlerIsTrustedFor(10);
+
 }  // namespace
 
 std::optional<SleeperGuard::LongSleepers> SleeperGuard::find_long_sleepers(const Process& process,
@@ -36,9 +39,17 @@ void SleeperGuard::watch_all_but(const LongSleepers& long_sleepers, Process& pro
   }
 }
 
-void SleeperGuard::on_signal(const Thread& thread, int signal) {
+bool SleeperGuard::is_harmless(const Thread& thread, int signal) {
+  HandledSignals& handled = handled_[thread.process->pid];
+  if (now() > handled.good_until) handled = {.good_until = now() + kHandlerIsTrustedFor};
+  if ((handled.mask & signal_bit(signal)) != 0) return true;
   const Access access = Access::of(thread);
-  if (access.handles(signal) || access.filters_allow("restart_syscall")) return;
+  if (access.handles(signal)) handled.mask |= signal_bit(signal);
+  return access.handles(signal) || access.filters_allow("restart_syscall");
+}
+
+void SleeperGuard::on_signal(const Thread& thread, int signal) {
+  if (is_harmless(thread, signal)) return;
   thread.process->sleeper_risk = SleeperRisk::IgnoredSignals;
   if (thread.process->threads.size() == 1) return;
   for (Thread* each : thread.process->threads) {
@@ -48,11 +59,13 @@ void SleeperGuard::on_signal(const Thread& thread, int signal) {
 }
 
 void SleeperGuard::before_resuming(const Thread& thread) {
-  if (thread.process->sleeper_risk == SleeperRisk::IgnoredSignals ||
-      thread.process->threads.size() == 1)
-    return;
-  const std::vector<siginfo_t> queued = thread.queued_signals(true);
-  if (!queued.empty()) on_signal(thread, queued.front().si_signo);
+  const Process& process = *thread.process;
+  if (process.sleeper_risk == SleeperRisk::IgnoredSignals || process.threads.size() == 1) return;
+  uint64_t seen = 0;  // Real-time signals may be queued by the thousand.
+  for (const siginfo_t& queued : thread.queued_signals(true)) {
+    const uint64_t bit = signal_bit(queued.si_signo);
+    if ((std::exchange(seen, seen | bit) & bit) == 0) on_signal(thread, queued.si_signo);
+  }
 }
 
 // After a brief recording, there is no telling that such signals do not come.

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <set>
+#include <unordered_map>
 
 #include "tracer/tracee_table.hpp"
 #include "tracer/transparency/call_guard.hpp"
@@ -27,10 +28,19 @@ class SleeperGuard {
   void on_signal(const Thread& thread, int signal);
   void before_resuming(const Thread& thread);
   void before_detach();
+  void forget_process(pid_t pid) { handled_.erase(pid); }
 
  private:
+  struct HandledSignals {
+    uint64_t mask = 0;
+    Instant good_until;
+  };
+
+  bool is_harmless(const Thread& thread, int signal);
+
   TraceeTable& tracees_;
   CallGuard& calls_;
+  std::unordered_map<pid_t, HandledSignals> handled_;
   Instant began_ = now();
 };
 
