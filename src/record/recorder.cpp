@@ -301,9 +301,7 @@ Profile Recorder::snapshot() {
   builder.set_clock(method_of(clock));
   Recording& recording = builder.profile().recording;
   recording.command = command_;
-  recording.unwinder = options_.unwind_name;
   recording.frequency = options_.frequency;
-  recording.is_wall_time = options_.wall_time;
   recording.duration = recorded_time();
   recording.labels = options_.labels;
   for (const auto& instrument : instruments_) {
