@@ -15,6 +15,10 @@ class ProbeEngine : public TraceObserver {
               ProbeSettings settings);
 
   void set_point_source(PointSource& source) { catalog_.point_source = &source; }
+  void set_allocator_observer(AllocatorObserver& observer) { catalog_.allocators = &observer; }
+
+  // A trap that an observer has caused by itself has the same side effects as ours.
+  void note_other_trap(Thread& thread) { sigtrap_.after_our_trap(thread); }
 
   void set_recording(bool is_recording);
   void clear();
