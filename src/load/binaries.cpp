@@ -173,7 +173,7 @@ void Binaries::match(Profile& profile) {
     const std::shared_ptr<Binary> binary = source_of_names(profile.modules[id], has_bare_addresses);
     if (binary) rename_locations(profile, locations, *binary);
     if (search_.use_debuginfod && !(binary && binary->has_line_table()) &&
-        !profile.modules[id].path.starts_with('[')) {
+        profile.modules[id].is_file()) {
       without_debug_data.push_back(profile.module_name(id));
     }
   }

@@ -137,8 +137,8 @@ class GmonNamer {
                                 .is_program = binary.is_program()});
     profile_.threads.push_back({.process_name = std::string(file_name(binary.path()))});
     profile_.recording.command = binary.path();
-    profile_.recording.unwinder = "none";
-    root_ = profile_.stacks.push(kEmptyStack, profile_.add_marker(kTruncatedMarker));
+    profile_.recording.unwinder = StackMethod::LeafOnly;
+    root_ = profile_.stacks.push(kEmptyStack, profile_.add_marker(Marker::Truncated));
   }
 
   // This is gprof's arithmetic, in its 2-byte units and with its rounding, so that both tools
@@ -214,8 +214,8 @@ class GmonNamer {
     ticks_ += ticks;
     profile_.samples.push_back(
         {.stack = profile_.stacks.push(root_, location_at(address)),
-         .count = static_cast<uint64_t>(std::llround(ticks_)) - counted_before,
-         .cpu = nanoseconds(std::llround(ticks * 1e9 / rate))});
+         .values = {static_cast<uint64_t>(std::llround(ticks_)) - counted_before,
+                    nanoseconds(std::llround(ticks * 1e9 / rate))}});
   }
 
   LocationId location_at(ElfAddress address) {
@@ -229,7 +229,7 @@ class GmonNamer {
   }
 
   LocationId outside() {
-    if (!outside_) outside_ = profile_.add_marker("[other modules]");
+    if (!outside_) outside_ = profile_.add_marker(Marker::OtherModules);
     return *outside_;
   }
 

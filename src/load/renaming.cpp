@@ -8,7 +8,9 @@ std::map<ModuleId, std::vector<LocationId>> locations_without_lines(const Profil
   std::map<ModuleId, std::vector<LocationId>> found;
   for (LocationId id = 0; id < profile.locations.size(); ++id) {
     const Location& location = profile.locations[id];
-    if (location.module != kNoModule && location.lines.size() == 1 && location.lines[0].line == 0) {
+    if (location.module == kNoModule) continue;
+    if (profile.modules[location.module].kind != FrameKind::Native) continue;
+    if (location.lines.size() == 1 && location.lines[0].line == 0) {
       found[location.module].push_back(id);
     }
   }

@@ -1,5 +1,7 @@
 #include "profile/call_graph.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -75,7 +77,7 @@ void CallGraph::identify_functions() {
       if (!has_start) node = namesake.first->second;
       if (node == nodes_.size()) {
         nodes_.push_back({function.name, function.name, function.system_name, function.module,
-                          function.file, function.start_line, function.start});
+                          function.file, function.start_line, function.start, function.kind});
       } else if (nodes_[node].file.empty()) {
         nodes_[node].file = function.file;
         nodes_[node].line = function.start_line;
@@ -97,7 +99,10 @@ void CallGraph::add_stacks() {
   for (const Gap& gap : profile_.gaps) {
     if (profile_.weight_of(gap) == 0) continue;
     const auto [entry, is_new] = gap_nodes.try_emplace(gap.name, nodes_.size());
-    if (is_new) nodes_.push_back({.name = gap.name, .full_name = gap.name, .is_gap = true});
+    if (is_new) {
+      nodes_.push_back(
+          {.name = gap.name, .full_name = gap.name, .kind = FrameKind::Marker, .is_gap = true});
+    }
     const int64_t weight = profile_.weight_of(gap);
     tree_.charge(tree_.add(FrameTree::kTop, entry->second),
                  {weight, state_of(gap) == ThreadState::Waiting ? weight : 0});
@@ -193,6 +198,16 @@ CallGraph::NodeId CallGraph::innermost_at(LocationId location) const {
 double CallGraph::seconds_of_cycles(uint64_t cycles) const {
   const double rate = profile_.recording.cycles_per_second;
   return rate > 0 ? static_cast<double>(cycles) / rate : 0;
+}
+
+std::string CallGraph::display_name(NodeId id) const {
+  const Node& node = nodes_[id];
+  if (!node.has_namesake) return node.name;
+  if (const size_t clone = node.system_name.find('.'); clone != std::string::npos) {
+    return fmt::format("{} ({})", node.name, node.system_name.substr(clone));
+  }
+  if (node.file.empty()) return fmt::format("{} ({:#x})", node.name, node.start.value);
+  return fmt::format("{} ({}:{})", node.name, short_path(node.file), node.line);
 }
 
 std::string_view CallGraph::short_path(std::string_view file) const {

@@ -33,6 +33,7 @@ class CallGraph {
     std::string file;
     uint32_t line = 0;
     ElfAddress start;
+    FrameKind kind = FrameKind::Native;
     bool is_gap = false;
     bool has_namesake = false;  // Another function of its module has the same name.
     Cost self;
@@ -45,7 +46,7 @@ class CallGraph {
     std::vector<EdgeId> callees;
 
     bool is_in_use() const { return !total.empty() || calls || !callees.empty(); }
-    bool is_marker() const { return module == kNoModule && name.starts_with('['); }
+    bool is_marker() const { return kind == FrameKind::Marker; }
   };
 
   struct Edge {
@@ -77,6 +78,9 @@ class CallGraph {
   bool is_estimate() const { return !profile_.has_stacks() && !profile_.arcs.empty(); }
   bool has_time() const { return totals_.weight() > 0 || !profile_.has_calls(); }
   double seconds_of_cycles(uint64_t cycles) const;
+
+  // The name, and what tells it from any namesake: "parse (json.c:40)". Not yet escaped.
+  std::string display_name(NodeId node) const;
 
   // As much of the end of a source file's path as tells it from the profile's other files.
   std::string_view short_path(std::string_view file) const;

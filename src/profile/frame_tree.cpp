@@ -12,6 +12,7 @@ FrameTree::FrameTree(const Profile& profile, const KeysOfLocation& keys_of)
   const StackTable& stacks = profile.stacks;
   std::vector<bool> is_used(stacks.size());
   for (const Sample& sample : profile.samples) {
+    if (profile.value_of(sample).empty()) continue;
     for (StackId stack = sample.stack; stack != kEmptyStack && !is_used[stack];) {
       is_used[stack] = true;
       stack = stacks.caller(stack);
@@ -45,9 +46,18 @@ FrameTree::NodeId FrameTree::add(NodeId parent, Key key) {
   return node;
 }
 
+void FrameTree::charge(NodeId node, const Cost& cost) {
+  if (cost.empty()) return;
+  if (nodes_[node].self == 0) {
+    nodes_[node].self = static_cast<uint32_t>(self_costs_.size());
+    self_costs_.emplace_back();
+  }
+  self_costs_[nodes_[node].self] += cost;
+}
+
 void FrameTree::finish() {
   for (NodeId node = size(); node-- > 0;) {
-    nodes_[node].total += nodes_[node].self;
+    nodes_[node].total += self(node);
     if (parent(node) != kTop) nodes_[parent(node)].total += nodes_[node].total;
   }
 }

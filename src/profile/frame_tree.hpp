@@ -23,15 +23,15 @@ class FrameTree {
   FrameTree(const Profile& profile, const KeysOfLocation& keys_of);
 
   NodeId add(NodeId parent, Key key);
-  void charge(NodeId node, const Cost& cost) { nodes_[node].self += cost; }
+  void charge(NodeId node, const Cost& cost);
   void finish();  // After the last add() and charge(), before reading totals or children.
 
   NodeId size() const { return ids_.size(); }
   NodeId parent(NodeId node) const { return ids_[node].first; }
   Key key(NodeId node) const { return ids_[node].second; }
-  const Cost& self(NodeId node) const { return nodes_[node].self; }
+  const Cost& self(NodeId node) const { return self_costs_[nodes_[node].self]; }
   const Cost& total(NodeId node) const { return nodes_[node].total; }
-  NodeId node_of(StackId stack) const { return node_of_stack_[stack]; }  // Of a sampled stack.
+  NodeId node_of(StackId stack) const { return node_of_stack_[stack]; }  // Of one that is shown.
   std::vector<NodeId> children(NodeId node) const;                       // Heaviest first.
   std::vector<Key> path(NodeId node) const;                              // From the root.
 
@@ -50,14 +50,15 @@ class FrameTree {
 
  private:
   struct Node {
-    Cost self;
     Cost total;
+    uint32_t self = 0;  // An index into `self_costs_`.
     NodeId first_child = kTop;
     NodeId next_sibling = kTop;
   };
 
   PairTable ids_;
   std::vector<Node> nodes_;
+  std::vector<Cost> self_costs_ = {Cost()};  // Most nodes have none, and share the first.
   NodeId first_root_ = kTop;
   std::vector<NodeId> node_of_stack_;
 };

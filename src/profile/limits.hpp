@@ -12,6 +12,11 @@ constexpr size_t kMaxFileBytes = size_t{512} << 20;  // On disk, and again when 
 constexpr size_t kMaxTextBytes = size_t{512} << 20;  // Names and labels, counting every use.
 constexpr size_t kMaxTableEntries = 5'000'000;       // Of strings, functions, locations, threads.
 constexpr size_t kMaxFrames = 50'000'000;            // In the tree of all stacks.
+constexpr size_t kMaxMeasures = 256;
+constexpr size_t kMaxValues =
+    50'000'000;  // Samples times the measures that are not CPU or wall time.
+constexpr size_t kMaxSpans = 50'000'000;
+constexpr int64_t kMaxTime = int64_t{1} << 59;  // In nanoseconds from the start: 18 years.
 constexpr size_t kMaxInlineDepth = 1'000;
 constexpr int64_t kMaxSum = (int64_t{1} << 62) - 1;  // Of any one measure.
 

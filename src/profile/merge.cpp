@@ -30,8 +30,15 @@ ModuleId moved_module(const std::vector<ModuleId>& modules, ModuleId module) {
   return module == kNoModule ? kNoModule : modules[module];
 }
 
-void keep_if_same(std::string& ours, const std::string& theirs) {
-  if (ours != theirs) ours = "mixed";
+template <typename Method>
+void keep_if_same(Method& ours, Method theirs) {
+  if (ours != theirs) ours = Method::Mixed;
+}
+
+// CPU time and wall time can be added, as CPU time.
+bool show_the_same(const Recording& one, const Recording& other) {
+  if (one.shown < kFirstAddedMeasure && other.shown < kFirstAddedMeasure) return true;
+  return one.measure().name == other.measure().name && one.measure().unit == other.measure().unit;
 }
 
 }  // namespace
@@ -47,12 +54,8 @@ void ProfileSum::add(Profile profile, const std::string& file) {
 }
 
 void ProfileSum::absorb(const Profile& profile) {
-  const Totals totals = totals_of(profile);
-  if (__builtin_add_overflow(weight_, std::max(totals.weight(), totals.sampled_cpu), &weight_) ||
-      weight_ > kMaxSum) {
-    throw Error("the profiles add up to more than 2^62");
-  }
   add_recording(profile.recording, profile.has_calls());
+  add_measures(profile.recording);
   const std::vector<ModuleId> modules = add_modules(profile);
   const std::vector<LocationId> locations = add_locations(profile, modules);
   add_samples(profile, locations);
@@ -64,7 +67,6 @@ void ProfileSum::absorb(const Profile& profile) {
 
 void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
   with_calls_ += has_calls ? 1 : 0;
-  with_wall_time_ += recording.is_wall_time ? 1 : 0;
   Recording& sum = sum_.recording;
   if (absorbed_++ == 0) {
     sum = recording;
@@ -72,18 +74,17 @@ void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
     shared_labels_ = std::exchange(sum.labels, {});
     return;
   }
-  if (sum.measure != recording.measure || sum.unit != recording.unit) {
+  if (!show_the_same(sum, recording)) {
     throw Error("it measures {} and the files before it measure {}, which cannot be added",
                 measure_name(recording), measure_name(sum));
   }
-  if (sum.command != recording.command && !sum.command.ends_with(" and others")) {
-    sum.command += " and others";
-  }
+  has_other_commands_ |= sum.command != recording.command;
   keep_if_same(sum.clock, recording.clock);
   keep_if_same(sum.unwinder, recording.unwinder);
   if (sum.frequency != recording.frequency) sum.frequency = 0;
   if (sum.cycles_per_second == 0) sum.cycles_per_second = recording.cycles_per_second;
   sum.has_runnable_time |= recording.has_runnable_time;
+  sum.has_kernel_time &= recording.has_kernel_time;
   sum.is_filtered |= recording.is_filtered;
   sum.is_checkpoint |= recording.is_checkpoint;
   sum.start = std::min(sum.start, recording.start);
@@ -92,15 +93,35 @@ void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
   };
   sum.duration = capped_sum(sum.duration, recording.duration);
   sum.lost_samples += recording.lost_samples;
-  if (sum.kernel_cpu && recording.kernel_cpu) {
-    sum.kernel_cpu = capped_sum(*sum.kernel_cpu, *recording.kernel_cpu);
-  } else {
-    sum.kernel_cpu.reset();
+  for (const auto total : {&Recording::kernel_cpu, &Recording::stopped}) {
+    const auto ours = std::exchange(sum.*total, std::nullopt);
+    if (ours && recording.*total) sum.*total = capped_sum(*ours, *(recording.*total));
   }
   std::erase_if(shared_labels_, [&](const auto& label) {
     const auto theirs = recording.labels.find(label.first);
     return theirs == recording.labels.end() || theirs->second != label.second;
   });
+}
+
+void ProfileSum::add_measures(const Recording& recording) {
+  measure_ids_.clear();
+  for (const Measure& measure : recording.measures) {
+    const auto own_id = static_cast<MeasureId>(measure_ids_.size());
+    measure_ids_.push_back(measure.is_recorded ? sum_.recording.add_measure(measure) : own_id);
+    measure_totals_.resize(sum_.recording.measures.size());
+    if (measure.is_recorded) ++measure_totals_[measure_ids_.back()].profiles;
+  }
+}
+
+void ProfileSum::add_values(Values& sum, const Values& values) {
+  for (MeasureId id = 0; id < kFirstAddedMeasure + values.added.size(); ++id) {
+    Value value = values[id];
+    if (id == kCpuTime) value.samples = 0;  // They come with wall time.
+    int64_t& total = measure_totals_[measure_ids_[id]].amount;
+    if (value.amount > kMaxSum - total) throw Error("the profiles add up to more than 2^62");
+    total += value.amount;
+    sum.add(measure_ids_[id], value);
+  }
 }
 
 std::vector<ModuleId> ProfileSum::add_modules(const Profile& profile) {
@@ -164,15 +185,11 @@ void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationI
   check_frame_count(sum_.stacks.size());
 
   for (const Sample& sample : profile.samples) {
-    const ThreadId thread = threads[sample.thread];
-    const uint32_t index =
-        samples_.intern(thread << 2 | static_cast<uint32_t>(sample.state), moved(sample.stack));
-    if (index == sum_.samples.size()) {
-      sum_.samples.push_back({thread, moved(sample.stack), sample.state});
-    }
-    sum_.samples[index].count += sample.count;
-    sum_.samples[index].cpu += sample.cpu;
-    sum_.samples[index].wall += sample.wall;
+    const Sample row{threads[sample.thread], moved(sample.stack), sample.state,
+                     sample.lock_holder == kNoThread ? kNoThread : threads[sample.lock_holder]};
+    const SampleId id = samples_.intern(row);
+    if (id == sum_.samples.size()) sum_.samples.push_back(row);
+    add_values(sum_.samples[id].values, sample.values);
   }
 }
 
@@ -190,8 +207,7 @@ void ProfileSum::add_gaps(const Profile& profile, const std::vector<LabelSetId>&
     const LabelSetId labels = label_sets[gap.labels];
     Gap& sum = sum_.gaps[intern_row(gaps_, std::pair(gap.name, labels), sum_.gaps,
                                     [&] { return Gap{.name = gap.name, .labels = labels}; })];
-    sum.cpu += gap.cpu;
-    sum.wall += gap.wall;
+    add_values(sum.values, gap.values);
   }
 }
 
@@ -235,6 +251,8 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
 Profile ProfileSum::take() {
   if (count_ <= 1) return std::move(first_);
   Recording& recording = sum_.recording;
+  constexpr std::string_view kOthers = " and others";  // A sum may be added to again.
+  if (has_other_commands_ && !recording.command.ends_with(kOthers)) recording.command += kOthers;
   recording.labels = shared_labels_;
   for (const auto& label : shared_labels_) {
     for (ProfiledThread& thread : sum_.threads) thread.labels.erase(label.first);
@@ -245,10 +263,15 @@ Profile ProfileSum::take() {
   if (with_calls_ != 0 && with_calls_ != count_) {
     recording.notes.push_back(fmt::format("calls were counted in only {} of them", with_calls_));
   }
-  if (with_wall_time_ != 0 && with_wall_time_ != count_) {
+  if (const size_t some = measure_totals_[kWallTime].profiles; some != 0 && some != count_) {
     sum_.keep_only_cpu_time();
     recording.notes.push_back(
-        fmt::format("only {} of them have wall time, so CPU time is shown", with_wall_time_));
+        fmt::format("only {} of them have wall time, so CPU time is shown", some));
+  }
+  for (MeasureId id = kFirstAddedMeasure; id < measure_totals_.size(); ++id) {
+    if (measure_totals_[id].profiles == count_) continue;
+    recording.notes.push_back(fmt::format("only {} of them have {}", measure_totals_[id].profiles,
+                                          recording.measures[id].name));
   }
   check_sums_fit(sum_);
   return std::move(sum_);

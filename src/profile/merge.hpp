@@ -21,8 +21,15 @@ class ProfileSum {
   Profile take();
 
  private:
+  struct MeasureTotal {
+    size_t profiles = 0;
+    int64_t amount = 0;
+  };
+
   void absorb(const Profile& profile);
   void add_recording(const Recording& recording, bool has_calls);
+  void add_measures(const Recording& recording);
+  void add_values(Values& sum, const Values& values);
   std::vector<ModuleId> add_modules(const Profile& profile);
   std::vector<LocationId> add_locations(const Profile& profile,
                                         const std::vector<ModuleId>& modules);
@@ -37,17 +44,18 @@ class ProfileSum {
   Profile sum_;
   Labels shared_labels_;
   NoteSum notes_;
-  int64_t weight_ = 0;
+  std::vector<MeasureTotal> measure_totals_;
+  std::vector<MeasureId> measure_ids_;  // In the sum, of the profile being added.
   size_t absorbed_ = 0;
   size_t with_calls_ = 0;
-  size_t with_wall_time_ = 0;
+  bool has_other_commands_ = false;
   std::unordered_map<std::string, ModuleId> modules_;
   std::unordered_map<std::string, FunctionId> functions_;
   std::unordered_map<std::string, LocationId> locations_;
   std::map<ProfiledThread, ThreadId> threads_;
   std::map<Labels, LabelSetId> label_sets_ = {{Labels(), 0}};
   std::map<std::pair<std::string, LabelSetId>, size_t> gaps_;
-  PairTable samples_;
+  SampleIndex samples_;
   PairTable arc_ends_;
   PairTable arcs_;
   PairTable probed_functions_;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "profile/limits.hpp"
 
 namespace sprof {
 
@@ -14,6 +15,8 @@ ProbedFunction::Timing& ProbedFunction::Timing::operator+=(const Timing& other) 
   total_cycles += other.total_cycles;
   self_cycles += other.self_cycles;
   is_estimate |= other.is_estimate;
+  durations += other.durations;
+  complete_from = std::max(complete_from, other.complete_from);
   return *this;
 }
 
@@ -22,18 +25,83 @@ bool Recording::is_incomplete() const {
       notes, [](const std::string& note) { return note.starts_with(kIncompleteNotePrefix); });
 }
 
+std::optional<MeasureId> Recording::find_measure(std::string_view name) const {
+  for (MeasureId id = 0; id < measures.size(); ++id) {
+    if (measures[id].is_recorded && measures[id].name == name) return id;
+  }
+  return std::nullopt;
+}
+
+MeasureId Recording::add_measure(const Measure& measure) {
+  auto known = std::ranges::find_if(measures, [&](const Measure& each) {
+    return each.name == measure.name && each.unit == measure.unit;
+  });
+  if (known == measures.end()) {
+    if (measures.size() == kMaxMeasures) throw Error("it has more than {} measures", kMaxMeasures);
+    known = measures.insert(known, measure);
+  }
+  known->is_recorded = true;
+  known->is_estimate |= measure.is_estimate;
+  return static_cast<MeasureId>(known - measures.begin());
+}
+
+MeasureId default_measure(const Profile& profile) {
+  const Recording& recording = profile.recording;
+  if (recording.has_wall_time()) return kWallTime;
+  const bool has_time = std::ranges::any_of(
+      profile.samples, [](const Sample& sample) { return sample.values.cpu.count() > 0; });
+  return has_time || recording.measures.size() == kFirstAddedMeasure ? kCpuTime
+                                                                     : kFirstAddedMeasure;
+}
+
 LocationId Profile::add_marker(const std::string& name) {
-  functions.push_back({.name = name, .system_name = name});
+  const Marker marker = marker_named(name);
+  functions.push_back({.name = name,
+                       .system_name = name,
+                       .kind = marker == Marker::None ? FrameKind::Native : FrameKind::Marker,
+                       .marker = marker});
   locations.push_back({.lines = {{static_cast<FunctionId>(functions.size() - 1)}}});
   return static_cast<LocationId>(locations.size() - 1);
 }
 
+void Profile::remove_samples_if(const std::function<bool(const Sample&)>& is_unwanted) {
+  constexpr SampleId kRemoved = UINT32_MAX;
+  std::vector<SampleId> new_ids;
+  new_ids.reserve(samples.size());
+  SampleId kept = 0;
+  for (const Sample& sample : samples) new_ids.push_back(is_unwanted(sample) ? kRemoved : kept++);
+  if (kept == samples.size()) return;
+  for (SampleId id = 0; id < new_ids.size(); ++id) {
+    if (new_ids[id] < id) samples[new_ids[id]] = std::move(samples[id]);
+  }
+  samples.resize(kept);
+  overview.reset();
+  const EventTable old_events = std::exchange(events, events.blank_copy());
+  for (Event event : old_events) {
+    event.sample = new_ids[event.sample];
+    if (event.sample != kRemoved) events.add(event, samples);
+  }
+}
+
+void Profile::forget_times() {
+  recording.has_times = false;
+  events = {};
+  overview.reset();
+  slow_calls.clear();
+  trace = {};
+  gauges.clear();
+  for (ProbedFunction& function : probed_functions) {
+    if (function.timing) function.timing->durations = {};
+  }
+}
+
 void Profile::keep_only_cpu_time() {
-  recording.is_wall_time = false;
-  std::erase_if(samples, [](const Sample& sample) {
+  recording.measures[kWallTime].is_recorded = false;
+  if (recording.shows_wall_time()) recording.shown = kCpuTime;
+  remove_samples_if([](const Sample& sample) {
     const bool is_off_cpu =
         sample.state == ThreadState::Waiting || sample.state == ThreadState::Runnable;
-    return is_off_cpu && sample.cpu.count() == 0;
+    return is_off_cpu && sample.values.cpu.count() == 0 && sample.values.added.empty();
   });
 }
 
@@ -55,7 +123,7 @@ std::optional<ModuleId> Profile::main_executable() const {
   std::vector<std::tuple<uint64_t, uint64_t>> scores(modules.size());
   for (const Sample& sample : samples) {
     if (sample.stack == kEmptyStack || program_of[sample.stack] == kNoModule) continue;
-    std::get<0>(scores[program_of[sample.stack]]) += sample.count;
+    std::get<0>(scores[program_of[sample.stack]]) += value_of(sample).samples;
   }
   for (const Arc& arc : arcs) {
     const ModuleId module = locations[arc.callee].module;

@@ -14,7 +14,8 @@ std::array<uint64_t, 4> rank_of(const CallGraph::Node& node, SortKey key) {
   const auto self = static_cast<uint64_t>(node.self.weight);
   const auto total = static_cast<uint64_t>(node.total.weight);
   const uint64_t calls = node.calls.value_or(0);
-  const ProbedFunction::Timing timing = node.timing.value_or(ProbedFunction::Timing());
+  static const ProbedFunction::Timing kNotTimed;
+  const ProbedFunction::Timing& timing = node.timing ? *node.timing : kNotTimed;
   switch (key) {
     case SortKey::Self: return {self, self > 0 ? 0 : total, timing.self_cycles, calls};
     case SortKey::Total: return {total, timing.total_cycles, ~self, calls};

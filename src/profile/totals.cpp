@@ -5,15 +5,22 @@
 namespace sprof {
 
 Cost cost_of(const Profile& profile, const Sample& sample) {
-  const int64_t weight = profile.weight_of(sample);
-  return {weight, sample.state == ThreadState::Waiting ? weight : 0, sample.count,
-          sample.state == ThreadState::Runnable ? weight : 0};
+  return cost_of(sample.state, profile.value_of(sample));
+}
+
+Cost cost_of(ThreadState state, const Value& value) {
+  const auto amount_if = [&](ThreadState wanted) { return state == wanted ? value.amount : 0; };
+  return {.weight = value.amount,
+          .waiting = amount_if(ThreadState::Waiting),
+          .samples = value.samples,
+          .runnable = amount_if(ThreadState::Runnable),
+          .kernel = amount_if(ThreadState::InKernel),
+          .variance = value.variance};
 }
 
 ThreadState state_of(const Gap& gap) {
-  if (gap.name.find("wait") != std::string::npos) return ThreadState::Waiting;
-  return gap.name.find("system") != std::string::npos ? ThreadState::InKernel
-                                                      : ThreadState::Running;
+  if (gap.marker == Marker::UnsampledWaits) return ThreadState::Waiting;
+  return gap.marker == Marker::UnsampledSystemTime ? ThreadState::InKernel : ThreadState::Running;
 }
 
 Totals totals_of(const Profile& profile) {
@@ -23,14 +30,14 @@ Totals totals_of(const Profile& profile) {
     is_whole[stack] =
         caller != kEmptyStack
             ? static_cast<bool>(is_whole[caller])
-            : profile.function_at(profile.stacks.leaf(stack)).name != kTruncatedMarker;
+            : profile.function_at(profile.stacks.leaf(stack)).marker != Marker::Truncated;
   }
   Totals totals;
   for (const Sample& sample : profile.samples) {
     totals.sampled += cost_of(profile, sample);
-    totals.sampled_cpu += sample.cpu.count();
+    totals.sampled_cpu += sample.values.cpu.count();
     if (sample.stack != kEmptyStack && is_whole[sample.stack]) {
-      totals.whole_stacks += sample.count;
+      totals.whole_stacks += profile.value_of(sample).samples;
     } else {
       totals.in_cut_stacks += profile.weight_of(sample);
     }
@@ -47,25 +54,29 @@ Totals totals_of(const Profile& profile) {
 }
 
 void check_sums_fit(const Profile& profile) {
-  uint64_t cpu = 0, wall = 0, counts = 0, kernel = 0, duration = 0;
+  uint64_t counts = 0, kernel = 0, stopped = 0, duration = 0;
   const auto add = [](uint64_t& sum, auto value) {
     if (static_cast<uint64_t>(value) > uint64_t{kMaxSum} - sum) {
       throw Error("its figures are negative or add up to more than 2^62");
     }
     sum += static_cast<uint64_t>(value);
   };
-  for (const Sample& sample : profile.samples) {
-    add(cpu, sample.cpu.count());
-    add(wall, sample.wall.count());
-    add(counts, sample.count);
-  }
-  for (const Gap& gap : profile.gaps) {
-    add(cpu, gap.cpu.count());
-    add(wall, gap.wall.count());
-  }
+  std::vector<uint64_t> amounts(profile.recording.measures.size());
+  const auto add_values = [&](const Values& values) {
+    add(amounts[kCpuTime], values.cpu.count());
+    add(amounts[kWallTime], values.wall.count());
+    add(counts, values.count);
+    for (size_t index = 0; index < values.added.size(); ++index) {
+      add(amounts[kFirstAddedMeasure + index], values.added[index].amount);
+      add(counts, values.added[index].samples);
+    }
+  };
+  for (const Sample& sample : profile.samples) add_values(sample.values);
+  for (const Gap& gap : profile.gaps) add_values(gap.values);
   for (const Arc& arc : profile.arcs) add(counts, arc.calls);
   for (const ProbedFunction& function : profile.probed_functions) add(counts, function.calls);
   add(kernel, profile.recording.kernel_cpu.value_or(nanoseconds()).count());
+  add(stopped, profile.recording.stopped.value_or(nanoseconds()).count());
   add(duration, profile.recording.duration.count());
 }
 

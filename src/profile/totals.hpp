@@ -12,12 +12,16 @@ struct Cost {
   int64_t waiting = 0;  // The part of `weight` spent asleep.
   uint64_t samples = 0;
   int64_t runnable = 0;  // The part of `weight` spent waiting for a CPU.
+  int64_t kernel = 0;    // The part of `weight` sampled in the kernel.
+  double variance = 0;   // Of `weight`, if the measure is an estimate.
 
   Cost& operator+=(const Cost& other) {
     weight += other.weight;
     waiting += other.waiting;
     samples += other.samples;
     runnable += other.runnable;
+    kernel += other.kernel;
+    variance += other.variance;
     return *this;
   }
   int64_t on_cpu() const { return weight - waiting - runnable; }
@@ -25,8 +29,9 @@ struct Cost {
 };
 
 Cost cost_of(const Profile& profile, const Sample& sample);
+Cost cost_of(ThreadState state, const Value& value);
 
-// What the threads were doing in a gap, as far as its name tells.
+// What the threads were doing in a gap, as far as is known.
 ThreadState state_of(const Gap& gap);
 
 // The figures that say how far a profile can be trusted.

@@ -14,7 +14,7 @@ WeightFormat::WeightFormat(const Recording& recording, int64_t total) : total_(t
   if (recording.measures_time()) {
     choose(1e9, total < 100'000'000'000 ? 3 : 1, "s");
     if (total > 0 && total < 100'000'000) choose(1e6, total < 10'000'000 ? 3 : 1, "ms");
-  } else if (recording.unit == "bytes") {
+  } else if (recording.measure().unit_kind() == Unit::Bytes) {
     choose(1, 0, "B");
     if (total >= 100 << 10) choose(1 << 10, 1, "KiB");
     if (total >= 100 << 20) choose(1 << 20, 1, "MiB");
@@ -34,8 +34,20 @@ std::string WeightFormat::share(int64_t weight) const {
 }
 
 std::string measure_name(const Recording& recording) {
-  if (!recording.measure.empty()) return recording.measure;
-  return recording.is_wall_time ? "wall time" : "CPU time";
+  if (recording.shown == kCpuTime) return "CPU time";
+  return recording.shows_wall_time() ? "wall time" : recording.measure().name;
+}
+
+std::string why_measure_is_missing(const Recording& recording, std::string_view name) {
+  std::string text = fmt::format("it has no sample type '{}'; it has:", name);
+  for (const Measure& measure : recording.measures) {
+    if (measure.is_recorded && text.size() < 300) text += fmt::format(" {:.40}", measure.name);
+  }
+  if (name == "wall") return text + "; record with --wall";
+  if (name.ends_with("_space") || name.ends_with("_objects")) return text + "; record with --heap";
+  const bool is_like_event =
+      name.find('-') != name.npos || name == "cycles" || name == "instructions";
+  return is_like_event ? fmt::format("{}; record with -e {}", text, name) : text;
 }
 
 std::string format_duration(double seconds) {

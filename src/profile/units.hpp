@@ -28,8 +28,11 @@ class WeightFormat {
 };
 
 std::string measure_name(const Recording& recording);  // "CPU time", "wall time", "inuse_space".
-std::string format_duration(double seconds);           // Three digits: "21.0ns", "1.20s".
-std::string format_percent(double fraction);           // Never rounds to 100% what is not whole.
+// For --sample-type: what the profile has instead, and which option records what was asked for.
+std::string why_measure_is_missing(const Recording& recording, std::string_view name);
+
+std::string format_duration(double seconds);  // Three digits: "21.0ns", "1.20s".
+std::string format_percent(double fraction);  // Never rounds to 100% what is not whole.
 std::string format_count(uint64_t count, const char* noun);  // "1 sample", "12,345 samples".
 
 inline double to_seconds(int64_t nanosecond_count) {

@@ -36,10 +36,10 @@ void DelayWindow::close(nanoseconds period, const Charge& charge) {
     const auto share = std::chrono::duration_cast<nanoseconds>(delay_ * (sample.cpu / whole));
     unplaced -= share;
     carried_ += share;
-    if (carried_ >= period) charge(sample.stack, carried_ / period * period);
+    if (carried_ >= period) charge(sample.stack, carried_ / period * period, sample.time);
     carried_ %= period;
   }
-  if (unplaced >= 1us) charge(kEmptyStack, unplaced);  // Less is rounding.
+  if (unplaced >= 1us) charge(kEmptyStack, unplaced, latest_delay_end_);  // Less is rounding.
   samples_.clear();
   delay_ = {};
 }

@@ -12,6 +12,7 @@
 #include "os/target_memory.hpp"
 #include "record/mapping_source.hpp"
 #include "record/moved_text.hpp"
+#include "record/names/jit_names.hpp"
 #include "record/real_program.hpp"
 
 namespace sprof {
@@ -220,7 +221,7 @@ std::vector<std::string> ModuleTable::notes() const {
 ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
   const Abi abi = mapping.range.end.value <= uint64_t{1} << 32 ? Abi::I386 : Abi::X86_64;
   const auto [entry, is_new] = vdsos_.try_emplace(abi);
-  if (is_new) entry->second = add({.path = "[vdso]"});
+  if (is_new) entry->second = add({.path = "[vdso]", .is_vdso = true});
   RecordedModule& module = modules_[entry->second];
   if (module.binary) return entry->second;
   // Our own copy serves for a 64-bit process that has already ended.
@@ -241,7 +242,12 @@ ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
 ModuleId ModuleTable::generated_code_module(pid_t pid, pid_t tid) {
   const auto [entry, is_new] = generated_code_.try_emplace(pid);
   if (!is_new) return entry->second;
-  RecordedModule module{.path = "[generated]"};
+  // The map of the earlier process is gone: better no names than the new one's.
+  if (const auto earlier = generated_code_of_ended_.extract(pid)) {
+    modules_[earlier.mapped()].final_symbols = "";
+  }
+  RecordedModule module{.path = std::string(module_path_of(FrameKind::Jit)),
+                        .kind = FrameKind::Jit};
   const pid_t inner_pid =
       read_status(tid).value_or(TaskStatus{.pid_in_namespace = pid}).pid_in_namespace;
   // Held open, since the map is read at the end, when the process and its root may be gone.
@@ -255,6 +261,25 @@ ModuleId ModuleTable::generated_code_module(pid_t pid, pid_t tid) {
   if (root.empty() || is_out_of_reach) module.symbol_map_directory.reset();
   module.symbol_map = fmt::format("perf-{}.map", is_out_of_reach ? pid : inner_pid);
   return entry->second = add(std::move(module));
+}
+
+void ModuleTable::on_exec(pid_t pid) {
+  if (const auto earlier = generated_code_.extract(pid)) {
+    RecordedModule& module = modules_[earlier.mapped()];
+    module.final_symbols = read_symbol_map(module);
+  }
+}
+
+void ModuleTable::on_process_end(pid_t pid) {
+  if (auto ended = generated_code_.extract(pid)) generated_code_of_ended_.insert(std::move(ended));
+}
+
+ModuleId ModuleTable::kernel_module() {
+  if (kernel_ == kNoModule) {
+    kernel_ =
+        add({.path = std::string(module_path_of(FrameKind::Kernel)), .kind = FrameKind::Kernel});
+  }
+  return kernel_;
 }
 
 ModuleId ModuleTable::add(RecordedModule module) {

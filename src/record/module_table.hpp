@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "os/procfs.hpp"
+#include "profile/frames.hpp"
 #include "symbols/binary.hpp"
 #include "unwind/code_map.hpp"
 
@@ -19,16 +20,20 @@ struct RecordedModule {
   std::shared_ptr<Binary> binary;  // Null for generated code and for a file that is out of reach.
   ElfRange code;                   // Without a binary: file offsets, or run-time addresses.
   int error = 0;                   // Why a file has no binary.
+  FrameKind kind = FrameKind::Native;
+  bool is_vdso = false;
 
   // For generated code: the name of its perf-PID.map, and its /tmp if that is not ours.
   std::string symbol_map;
   std::shared_ptr<FileDescriptor> symbol_map_directory;
+  std::optional<std::string> final_symbols;  // The map as it was when the program ended.
 
   bool matches(const std::string& glob) const;  // Its file name or soname.
 };
 
 // Every file that any process of a recording has mapped as code, each opened once. A ModuleId
-// indexes this table and the profile's modules alike.
+// indexes this table and the profile's modules alike. Other code at the same address, be it a
+// rewritten file or what the next program of a process generates, is another module.
 class ModuleTable {
  public:
   explicit ModuleTable(bool use_debuginfod) : use_debuginfod_(use_debuginfod) {}
@@ -38,6 +43,13 @@ class ModuleTable {
 
   // The executable mappings as they are now. Empty if the thread has gone, or they cannot be read.
   CodeMap read_code_map(pid_t pid, pid_t tid);
+
+  ModuleId kernel_module();  // Its addresses are those at run time.
+  bool is_kernel(ModuleId module) const { return module != kNoModule && module == kernel_; }
+
+  // The process has executed another program, or has ended and its id may go to another.
+  void on_exec(pid_t pid);
+  void on_process_end(pid_t pid);
 
   const std::vector<RecordedModule>& modules() const { return modules_; }
   std::vector<std::string> notes() const;  // On mappings that could not be read.
@@ -70,6 +82,8 @@ class ModuleTable {
   std::map<std::string, int> unread_memory_files_;           // With errno.
   std::map<Abi, ModuleId> vdsos_;
   std::map<pid_t, ModuleId> generated_code_;
+  std::map<pid_t, ModuleId> generated_code_of_ended_;
+  ModuleId kernel_ = kNoModule;
 };
 
 }  // namespace sprof

@@ -1,25 +1,27 @@
 #include "record/naming.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "profile/kernel_frames.hpp"
 #include "record/mapping_source.hpp"
+#include "record/names/jit_names.hpp"
+#include "record/names/kernel_names.hpp"
 #include "unwind/function_bounds.hpp"
 
 namespace sprof {
 namespace {
 
 Module describe_module(const RecordedModule& recorded) {
-  Module module{
-      .path = recorded.path, .code = recorded.code, .code_file_offset = recorded.code.start.value};
+  Module module{.path = recorded.path,
+                .code = recorded.code,
+                .code_file_offset = recorded.code.start.value,
+                .kind = recorded.kind};
   if (!recorded.binary) return module;
   module.build_id = recorded.binary->build_id();
   module.word_size = recorded.binary->word_size();
@@ -28,39 +30,6 @@ Module describe_module(const RecordedModule& recorded) {
     if (segment.range.start == recorded.code.start) module.code_file_offset = segment.file_offset;
   }
   return module;
-}
-
-std::string read_symbol_map(const RecordedModule& module) {
-  const std::string path =
-      module.symbol_map_directory ? module.symbol_map : "/tmp/" + module.symbol_map;
-  const int directory = module.symbol_map_directory ? module.symbol_map_directory->get() : AT_FDCWD;
-  // Anyone can make a file of that name, and a link or a FIFO is no map.
-  const FileDescriptor file(
-      openat(directory, path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-  struct stat status {};
-  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return read_all(file.get()).value_or("");
-}
-
-using Addresses = std::multimap<ElfAddress, LocationId>;
-
-// Each line is "START SIZE NAME". Where code was replaced, the later line wins.
-std::map<ElfAddress, SourceFrame> name_generated_code(const RecordedModule& module,
-                                                      const Addresses& wanted) {
-  std::map<ElfAddress, SourceFrame> names;
-  std::istringstream lines(read_symbol_map(module));
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream fields(line);
-    ElfAddress start;
-    uint64_t size = 0;
-    std::string name;
-    if (!std::getline(fields >> std::hex >> start.value >> size >> std::ws, name, '\r')) continue;
-    for (auto inside = wanted.lower_bound(start);
-         inside != wanted.end() && inside->first - start < size; ++inside) {
-      names[inside->first] = {.name = name, .system_name = name, .function_start = start};
-    }
-  }
-  return names;
 }
 
 std::string why_unnamed(const RecordedModule& module) {
@@ -72,7 +41,7 @@ std::string why_unnamed(const RecordedModule& module) {
 
 void describe_shortcomings(const RecordedModule& module, std::vector<std::string>& notes) {
   if (!module.binary) {
-    if (!module.symbol_map.empty()) return;
+    if (module.kind != FrameKind::Native) return;
     notes.push_back(fmt::format("no names for {}: {}", module.path, why_unnamed(module)));
     return;
   }
@@ -92,27 +61,49 @@ void describe_shortcomings(const RecordedModule& module, std::vector<std::string
   }
 }
 
+std::vector<SourceFrame> name_native_code(Binary& binary, ElfAddress address, NameDetail detail) {
+  function_start(binary, address);  // So that describe() knows of any guess.
+  return binary.describe(address, detail);
+}
+
+// For the kinds whose source of names is a list, which is read once.
+Names listed_names(const RecordedModule& module, const Addresses& addresses, NameDetail detail) {
+  if (module.kind == FrameKind::Jit) return name_generated_code(module, addresses);
+  // The kernel takes some 50 ms to list its symbols, which is too much for every checkpoint.
+  if (module.kind == FrameKind::Kernel && detail == NameDetail::LinesAndInlines) {
+    return name_kernel_code(read_file("/proc/kallsyms").value_or(""), addresses);
+  }
+  return {};
+}
+
+// Profiles are passed around, and must not give away where this boot has put the kernel. Without
+// names, one frame says as much as many.
+void finish_kernel_frames(Profile& profile, const Addresses& addresses, bool lacks_names) {
+  for (const auto& [address, location] : addresses) profile.locations[location].address = {};
+  if (!lacks_names) return;
+  for (Sample& sample : profile.samples) {
+    const StackId user_part = user_part_of(profile, sample.stack);
+    if (user_part == sample.stack) continue;
+    sample.stack = profile.stacks.push(user_part, addresses.begin()->second);
+  }
+}
+
 // Returns the names that stand for several merged functions.
 std::set<std::string> name_module(Profile& profile, ModuleId id, const RecordedModule& module,
                                   const Addresses& addresses, NameDetail detail) {
   FunctionIndex functions(profile, id);
-  std::map<ElfAddress, SourceFrame> generated;
-  if (!module.symbol_map.empty()) generated = name_generated_code(module, addresses);
+  const Names listed = listed_names(module, addresses, detail);
   std::set<std::string> merged;
   const std::string unnamed =
-      module.path.starts_with('[') ? module.path : fmt::format("[{}]", file_name(module.path));
+      profile.modules[id].is_file() ? fmt::format("[{}]", file_name(module.path)) : module.path;
   for (const auto& [address, location] : addresses) {
     std::vector<SourceFrame> frames{{.name = unnamed, .system_name = unnamed}};
-    if (module.binary) {
-      function_start(*module.binary, address);  // So that describe() knows of any guess.
-      frames = module.binary->describe(address, detail);
-    }
+    if (module.binary) frames = name_native_code(*module.binary, address, detail);
+    if (const auto named = listed.find(address); named != listed.end()) frames = named->second;
     if (frames.back().is_merged) merged.insert(frames.back().name);
-    if (const auto named = generated.find(address); named != generated.end()) {
-      frames = {named->second};
-    }
     profile.locations[location].lines = functions.lines_of(std::move(frames));
   }
+  if (module.kind == FrameKind::Kernel) finish_kernel_frames(profile, addresses, listed.empty());
   return merged;
 }
 
@@ -127,7 +118,7 @@ std::vector<SourceLine> FunctionIndex::lines_of(std::vector<SourceFrame> frames)
     if (is_new) {
       profile_.functions.push_back({std::move(frame.name), std::move(frame.system_name),
                                     std::move(frame.file), frame.start_line, module_,
-                                    frame.function_start});
+                                    frame.function_start, profile_.modules[module_].kind});
     }
     lines.push_back({entry->second, frame.line});
   }

@@ -19,9 +19,9 @@ std::set<ModuleId> permanent_modules(const CodeMap& code, const ModuleTable& mod
   for (size_t before = SIZE_MAX; std::exchange(before, permanent.size()) != permanent.size();) {
     for (const CodeMapping& mapping : code.mappings()) {
       const RecordedModule& module = modules.modules()[mapping.module];
-      const bool stays = module.binary ? module.binary->is_program() || module.path == "[vdso]" ||
+      const bool stays = module.binary ? module.binary->is_program() || module.is_vdso ||
                                              needed.contains(module.binary->soname())
-                                       : !module.symbol_map.empty();
+                                       : module.kind == FrameKind::Jit;
       if (!stays || !permanent.insert(mapping.module).second || !module.binary) continue;
       for (std::string& name : module.binary->needed_libraries()) needed.insert(std::move(name));
     }

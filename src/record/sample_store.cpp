@@ -10,8 +10,8 @@
 namespace sprof {
 namespace {
 
-constexpr const char* kOwnWorkMarker = "[sprof]";
-constexpr const char* kHiddenSleepMarker = "[waiting, stack unknown]";
+// The parts of one wait are timed by separate readings of the clock.
+constexpr std::chrono::microseconds kLongestBreakInWait(50);
 
 bool region_applies(const RegionRequest& region, const RecordedModule& module) {
   if (region.module_glob.empty()) return module.binary && module.binary->is_program();
@@ -45,15 +45,12 @@ std::string cause_of_cut(WalkEnd end, std::string_view module, UnwindMethod meth
 SampleStore::SampleStore(const RecordOptions& options, const ModuleTable& modules)
     : options_(options), modules_(modules), region_has_module_(options.regions.size()) {
   builder_.profile().histogram = Histogram(options.counter_bits);
+  builder_.profile().recording.measures[kWallTime].is_recorded = options.wall_time;
 }
 
 void SampleStore::clear() {
-  Histogram histogram = std::move(builder_.profile().histogram);
-  histogram.clear_counts();
-  builder_ = {};
-  builder_.profile().histogram = std::move(histogram);
-  entries_.clear();
-  stacks_ = StackInterner(builder_);
+  builder_.clear();
+  open_waits_.clear();
   delays_.clear();
   cuts_.clear();
   elapsed_ = {};
@@ -62,98 +59,115 @@ void SampleStore::clear() {
   lost_cpu_ = {};
 }
 
-ThreadId SampleStore::add_thread(ProfiledThread thread) {
-  builder_.profile().threads.push_back(std::move(thread));
-  return static_cast<ThreadId>(builder_.profile().threads.size() - 1);
+std::span<const Frame> SampleStore::user_part(std::span<const Frame> frames) const {
+  while (!frames.empty() && modules_.is_kernel(frames.front().module)) frames = frames.subspan(1);
+  return frames;
 }
 
-StackId SampleStore::intern(std::span<const Frame> frames, WalkEnd end) {
-  return stacks_.intern(frames, end != WalkEnd::Complete);
-}
-
-StackId SampleStore::with_marker(StackId stack, const std::string& name) {
-  return builder_.profile().stacks.push(stack, builder_.marker(name));
-}
-
-size_t SampleStore::entry_for(ThreadId thread, StackId stack, ThreadState state) {
-  std::vector<Sample>& samples = builder_.profile().samples;
-  const auto [entry, is_new] = entries_.try_emplace({thread, stack, state}, samples.size());
-  if (is_new) {
-    samples.push_back({.thread = thread, .stack = stack, .state = state});
-    stacks_.count_new_sample();
+StackId SampleStore::stack_of(std::span<const Frame> frames, WalkEnd end) {
+  if (!user_part(frames).empty()) return builder_.stack(frames, end != WalkEnd::Complete);
+  StackId stack = builder_.with_marker(kEmptyStack, Marker::ExecAndExit);
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    stack = builder_.profile().stacks.push(
+        stack, builder_.location(frame->module, frame->lookup_address()));
   }
-  return entry->second;
+  return stack;
 }
 
 void SampleStore::add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu,
-                          Frame leaf) {
-  Profile& profile = builder_.profile();
-  Sample& sample = profile.samples[entry_for(thread, stack, state)];
-  sample.count += 1;
-  sample.cpu += cpu;
+                          Instant time, Frame leaf) {
+  builder_.add(thread, stack, kCpuTime, {cpu.count(), 1}, time, state);
   ++sample_count_;
   add_regions_of_new_modules();
-  profile.histogram.count(leaf.module, leaf.address);
+  builder_.profile().histogram.count(leaf.module, leaf.address);
   if (!options_.wall_time) return;
   Delays& delays = delays_[thread];
-  delays.queued.add_sample(stack, cpu);
-  delays.stopped.add_sample(stack, cpu);
+  delays.queued.add_sample(stack, cpu, time);
+  delays.stopped.add_sample(stack, cpu, time);
   if (delays.queued.is_full(options_.period())) place_delays(thread, delays);
 }
 
 void SampleStore::add_running(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
-                              ThreadState state, nanoseconds cpu) {
-  if (frames.empty()) {
-    return add_cpu(thread, with_marker(kEmptyStack, "[exec and exit]"), state, cpu, {});
-  }
-  add_cpu(thread, intern(frames, end), state, cpu, frames.front());
-  if (end != WalkEnd::Complete && end != WalkEnd::NotAttempted) {
+                              ThreadState state, nanoseconds cpu, Instant time) {
+  const std::span<const Frame> user = user_part(frames);
+  add_cpu(thread, stack_of(frames, end), state, cpu, time, user.empty() ? Frame() : user.front());
+  if (!user.empty() && end != WalkEnd::Complete && end != WalkEnd::NotAttempted) {
     ++cuts_[{end, end == WalkEnd::NoRule ? frames.back().module : kNoModule}];
   }
 }
 
-void SampleStore::add_own_work(ThreadId thread, nanoseconds cpu) {
-  add_cpu(thread, with_marker(kEmptyStack, kOwnWorkMarker), ThreadState::Running, cpu, {});
+void SampleStore::add_own_work(ThreadId thread, nanoseconds cpu, Instant time) {
+  const StackId stack = builder_.with_marker(kEmptyStack, Marker::OwnWork);
+  add_cpu(thread, stack, ThreadState::Running, cpu, time, {});
+}
+
+void SampleStore::add_event(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
+                            MeasureId measure, int64_t amount, Instant time, ThreadState state) {
+  builder_.add(thread, stack_of(frames, end), measure, {amount, 1}, time, state);
 }
 
 size_t SampleStore::add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
                               std::string_view call) {
-  const std::string leaf = call.empty() ? "[stopped or paging]" : fmt::format("[syscall {}]", call);
-  const StackId stack =
-      frames.empty() ? with_marker(kEmptyStack, kOwnWorkMarker) : intern(frames, end);
-  return entry_for(thread, with_marker(stack, leaf), ThreadState::Waiting);
+  StackId stack =
+      frames.empty() ? builder_.with_marker(kEmptyStack, Marker::OwnWork) : stack_of(frames, end);
+  stack = call.empty() ? builder_.with_marker(stack, Marker::StoppedOrPaging)
+                       : builder_.with_marker(stack, fmt::format("[syscall {}]", call));
+  return builder_.row({thread, stack, ThreadState::Waiting});
 }
 
 size_t SampleStore::add_hidden_sleep(ThreadId thread) {
-  const StackId root = with_marker(kEmptyStack, kTruncatedMarker);
-  return entry_for(thread, with_marker(root, kHiddenSleepMarker), ThreadState::Waiting);
+  const StackId root = builder_.with_marker(kEmptyStack, Marker::Truncated);
+  return builder_.row(
+      {thread, builder_.with_marker(root, Marker::HiddenSleep), ThreadState::Waiting});
 }
 
-void SampleStore::add_runnable(ThreadId thread, StackId stack, nanoseconds time) {
-  if (stack == kEmptyStack) {
-    stack = with_marker(kEmptyStack, kTruncatedMarker);
-    queued_without_stack_ += time;
+size_t SampleStore::with_lock_holder(size_t sleep, ThreadId holder) {
+  const Sample& sample = builder_.profile().samples[sleep];
+  return builder_.row({sample.thread, sample.stack, sample.state, holder});
+}
+
+void SampleStore::add_waiting(size_t sleep, nanoseconds length, Instant end) {
+  if (length.count() <= 0) return;
+  Sample& sample = builder_.profile().samples[sleep];
+  sample.values.wall += length;
+  const Event part{std::max(builder_.since_start(end - length), nanoseconds(0)), length.count(),
+                   static_cast<SampleId>(sleep), kWallTime};
+  Event& open = open_waits_[sample.thread];
+  if (open.amount > 0 && open.sample == sleep &&
+      part.time <= open.extent().end + kLongestBreakInWait) {
+    open.time = std::min(open.time, part.time);
+    open.amount += part.amount;
+  } else {
+    builder_.add_event(std::exchange(open, part));
   }
-  add_waiting(entry_for(thread, with_marker(stack, kWaitingForCpuMarker), ThreadState::Runnable),
-              time);
 }
 
-void SampleStore::add_own_stop(ThreadId thread, StackId stack, nanoseconds time) {
-  if (stack == with_marker(kEmptyStack, kOwnWorkMarker)) stack = kEmptyStack;
-  add_waiting(entry_for(thread, with_marker(stack, kOwnWorkMarker), ThreadState::Waiting), time);
+void SampleStore::add_runnable(ThreadId thread, StackId stack, nanoseconds length, Instant end) {
+  if (stack == kEmptyStack) {
+    stack = builder_.with_marker(kEmptyStack, Marker::Truncated);
+    queued_without_stack_ += length;
+  }
+  stack = builder_.with_marker(stack, Marker::WaitingForCpu);
+  add_waiting(builder_.row({thread, stack, ThreadState::Runnable}), length, end);
+}
+
+void SampleStore::add_own_stop(ThreadId thread, StackId stack, nanoseconds length, Instant end) {
+  if (stack == builder_.with_marker(kEmptyStack, Marker::OwnWork)) stack = kEmptyStack;
+  stack = builder_.with_marker(stack, Marker::OwnWork);
+  add_waiting(builder_.row({thread, stack, ThreadState::Waiting}), length, end);
 }
 
 void SampleStore::add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep,
-                            nanoseconds time) {
+                            nanoseconds length, Instant end) {
   const Profile& profile = builder_.profile();
   const StackId stack = sleep ? profile.stacks.caller(profile.samples[*sleep].stack) : kEmptyStack;
-  delay == Delay::WaitingForCpu ? add_runnable(thread, stack, time)
-                                : add_own_stop(thread, stack, time);
+  delay == Delay::WaitingForCpu ? add_runnable(thread, stack, length, end)
+                                : add_own_stop(thread, stack, length, end);
 }
 
-void SampleStore::add_delay_in_run(ThreadId thread, Delay delay, nanoseconds time) {
+void SampleStore::add_delay_in_run(ThreadId thread, Delay delay, nanoseconds length, Instant end) {
   Delays& delays = delays_[thread];
-  (delay == Delay::WaitingForCpu ? delays.queued : delays.stopped).add_delay(time);
+  (delay == Delay::WaitingForCpu ? delays.queued : delays.stopped).add_delay(length, end);
 }
 
 void SampleStore::add_progress(ThreadId thread, nanoseconds running) {
@@ -165,14 +179,17 @@ void SampleStore::add_progress(ThreadId thread, nanoseconds running) {
 }
 
 void SampleStore::place_delays(ThreadId thread, Delays& delays) {
-  delays.queued.close(options_.period(),
-                      [&](StackId stack, nanoseconds time) { add_runnable(thread, stack, time); });
-  delays.stopped.close(options_.period(),
-                       [&](StackId stack, nanoseconds time) { add_own_stop(thread, stack, time); });
+  delays.queued.close(options_.period(), [&](StackId stack, nanoseconds length, Instant end) {
+    add_runnable(thread, stack, length, end);
+  });
+  delays.stopped.close(options_.period(), [&](StackId stack, nanoseconds length, Instant end) {
+    add_own_stop(thread, stack, length, end);
+  });
 }
 
 void SampleStore::end_thread(ThreadId thread) {
   if (auto delays = delays_.extract(thread)) place_delays(thread, delays.mapped());
+  if (auto wait = open_waits_.extract(thread)) builder_.add_event(wait.mapped());
 }
 
 void SampleStore::add_lost(uint64_t count, nanoseconds cpu) {
@@ -185,6 +202,7 @@ void SampleStore::add_regions_of_new_modules() {
   for (; modules_with_regions_ < modules_.modules().size(); ++modules_with_regions_) {
     const auto id = static_cast<ModuleId>(modules_with_regions_);
     const RecordedModule& module = modules_.modules()[id];
+    if (module.kind == FrameKind::Kernel) continue;
     for (size_t index = 0; index < options_.regions.size(); ++index) {
       const RegionRequest& region = options_.regions[index];
       if (!region_applies(region, module)) continue;
@@ -207,13 +225,15 @@ void SampleStore::add_regions_of_new_modules() {
 // The first gap is for what has no other name.
 void SampleStore::add_cpu_gaps(Profile& profile, CpuTimes kernel, bool sees_system_time) const {
   nanoseconds uncovered = kernel.total - lost_cpu_;
-  for (const Sample& sample : profile.samples) uncovered -= sample.cpu;
+  for (const Sample& sample : profile.samples) uncovered -= sample.values.cpu;
   uncovered = std::max(uncovered, nanoseconds(0));
   const nanoseconds system =
       sees_system_time ? nanoseconds(0) : std::clamp(kernel.system, nanoseconds(0), uncovered);
-  profile.gaps = {{"[unsampled]", uncovered - system},
-                  {"[unsampled system time]", system},
-                  {"[lost samples]", lost_cpu_}};
+  const auto gap = [](Marker marker, nanoseconds cpu) {
+    return Gap{std::string(name_of(marker)), {.cpu = cpu}};
+  };
+  profile.gaps = {gap(Marker::Unsampled, uncovered - system),
+                  gap(Marker::UnsampledSystemTime, system), gap(Marker::LostSamples, lost_cpu_)};
 }
 
 // Nothing is scaled: a sample's wall time is its CPU time, and what is left over is a gap.
@@ -222,15 +242,15 @@ void SampleStore::complete_wall_time(Profile& profile) const {
   const nanoseconds period = options_.period();
   nanoseconds unseen = elapsed_;
   for (Sample& sample : profile.samples) {
-    if (sample.count == 0) {
-      sample.count = static_cast<uint64_t>((sample.wall + period - nanoseconds(1)) / period);
+    Values& values = sample.values;
+    if (values.count == 0) {
+      values.count = static_cast<uint64_t>((values.wall + period - nanoseconds(1)) / period);
     }
-    sample.wall += sample.cpu;
-    unseen -= sample.wall;
+    values.wall += values.cpu;
+    unseen -= values.wall;
   }
-  std::erase_if(profile.samples, [](const Sample& sample) { return sample.count == 0; });
-  for (Gap& gap : profile.gaps) unseen -= gap.wall = gap.cpu;
-  profile.gaps.front().wall += std::max(unseen, nanoseconds(0));
+  for (Gap& gap : profile.gaps) unseen -= gap.values.wall = gap.values.cpu;
+  profile.gaps.front().values.wall += std::max(unseen, nanoseconds(0));
   if (queued_without_stack_ > std::max(elapsed_ / 20, 10 * period)) {
     profile.recording.notes.emplace_back(
         "some waiting for a CPU has no stack, since no sample shows where the thread left its CPU; "
@@ -239,7 +259,6 @@ void SampleStore::complete_wall_time(Profile& profile) const {
 }
 
 void SampleStore::explain_cut_stacks(Profile& profile) const {
-  if (auto note = stacks_.note()) profile.recording.notes.push_back(std::move(*note));
   for (const auto& [cause, count] : cuts_) {
     if (count * 100 < sample_count_ || count < 3) continue;
     const std::string_view module =
@@ -255,15 +274,17 @@ ProfileBuilder SampleStore::reconciled(CpuTimes kernel, bool sees_system_time) {
   ProfileBuilder copy = builder_;
   Profile& profile = copy.profile();
   profile.recording.kernel_cpu = kernel.total;
-  profile.recording.start = start_;
-  profile.recording.unwinder = name_of(stack_method_of(options_.unwind));
-  profile.recording.is_wall_time = options_.wall_time;
+  profile.recording.elapsed = builder_.since_start(now());
+  profile.recording.has_kernel_time = sees_system_time;
+  profile.recording.unwinder = stack_method_of(options_.unwind);
+  profile.recording.shown = default_measure(profile);
+  for (const auto& [thread, wait] : open_waits_) copy.add_event(wait);
+  if (auto note = builder_.stacks().note()) profile.recording.notes.push_back(std::move(*note));
   if (options_.frequency == 0) return copy;
 
   add_cpu_gaps(profile, kernel, sees_system_time);
   if (options_.wall_time) complete_wall_time(profile);
-  std::erase_if(profile.gaps,
-                [](const Gap& gap) { return gap.cpu.count() == 0 && gap.wall.count() == 0; });
+  std::erase_if(profile.gaps, [](const Gap& gap) { return gap.values.empty(); });
 
   explain_cut_stacks(profile);
   const auto is_i386 = [](const RecordedModule& module) {

@@ -8,35 +8,40 @@
 #include "record/module_table.hpp"
 #include "record/profile_builder.hpp"
 #include "record/record_options.hpp"
-#include "record/stack_interner.hpp"
 #include "sampling/clock.hpp"
 
 namespace sprof {
 
-// The samples so far, one entry for each thread, stack and state. Frames are given leaf first.
+// The samples so far: a row for each thread, stack and state, and an event for each sample and
+// wait. Frames are given leaf first, and any of the kernel's come before the user's.
 class SampleStore {
  public:
   SampleStore(const RecordOptions& options, const ModuleTable& modules);
 
-  void start_now() { start_ = std::chrono::system_clock::now(); }  // Times count from here.
+  ProfileBuilder& builder() { return builder_; }
+  void start_now() { builder_.start_now(); }
 
-  ThreadId add_thread(ProfiledThread thread);
+  ThreadId add_thread(ProfiledThread thread) { return builder_.add_thread(std::move(thread)); }
   ProfiledThread& thread(ThreadId id) { return builder_.profile().threads[id]; }
 
-  // With no frames, the time was the kernel's alone.
+  // With no user frames, the time was the kernel's alone.
   void add_running(ThreadId thread, std::span<const Frame> frames, WalkEnd end, ThreadState state,
-                   nanoseconds cpu);
-  void add_own_work(ThreadId thread, nanoseconds cpu);
+                   nanoseconds cpu, Instant time = now());
+  void add_own_work(ThreadId thread, nanoseconds cpu, Instant time = now());
 
-  // Wall time. A sleep is the index of its entry; with no frames, it was in sprof's own work.
+  // A sample of something other than time, such as page faults.
+  void add_event(ThreadId thread, std::span<const Frame> frames, WalkEnd end, MeasureId measure,
+                 int64_t amount, Instant time, ThreadState state = ThreadState::Running);
+
+  // Wall time. A sleep is the index of its row; with no frames, it was in sprof's own work.
   size_t add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
                    std::string_view call);
   size_t add_hidden_sleep(ThreadId thread);
-  void add_waiting(size_t sleep, nanoseconds time) {
-    builder_.profile().samples[sleep].wall += time;
-  }
-  void add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep, nanoseconds time);
-  void add_delay_in_run(ThreadId thread, Delay delay, nanoseconds time);
+  size_t with_lock_holder(size_t sleep, ThreadId holder);
+  void add_waiting(size_t sleep, nanoseconds length, Instant end = now());
+  void add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep, nanoseconds length,
+                 Instant end = now());
+  void add_delay_in_run(ThreadId thread, Delay delay, nanoseconds length, Instant end = now());
   void add_progress(ThreadId thread, nanoseconds running);
   void add_elapsed(nanoseconds time) { elapsed_ += time; }
   void end_thread(ThreadId thread);
@@ -55,13 +60,13 @@ class SampleStore {
     DelayWindow stopped;
   };
 
-  StackId intern(std::span<const Frame> frames, WalkEnd end);
-  StackId with_marker(StackId stack, const std::string& name);
-  void add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu, Frame leaf);
-  void add_runnable(ThreadId thread, StackId stack, nanoseconds time);
-  void add_own_stop(ThreadId thread, StackId stack, nanoseconds time);
+  std::span<const Frame> user_part(std::span<const Frame> frames) const;
+  StackId stack_of(std::span<const Frame> frames, WalkEnd end);
+  void add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu, Instant time,
+               Frame leaf);
+  void add_runnable(ThreadId thread, StackId stack, nanoseconds length, Instant end);
+  void add_own_stop(ThreadId thread, StackId stack, nanoseconds length, Instant end);
   void place_delays(ThreadId thread, Delays& delays);
-  size_t entry_for(ThreadId thread, StackId stack, ThreadState state);
   void add_regions_of_new_modules();
   void add_cpu_gaps(Profile& profile, CpuTimes kernel, bool sees_system_time) const;
   void complete_wall_time(Profile& profile) const;
@@ -70,13 +75,11 @@ class SampleStore {
   const RecordOptions& options_;
   const ModuleTable& modules_;
   ProfileBuilder builder_;
-  StackInterner stacks_{builder_};
-  std::map<std::tuple<ThreadId, StackId, ThreadState>, size_t> entries_;
+  std::unordered_map<ThreadId, Event> open_waits_;  // Each thread's latest, which may yet go on.
   std::unordered_map<ThreadId, Delays> delays_;
   std::map<std::pair<WalkEnd, ModuleId>, uint64_t> cuts_;  // By cause and last module.
   std::vector<bool> region_has_module_;
   size_t modules_with_regions_ = 0;
-  std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
   uint64_t sample_count_ = 0;
   nanoseconds lost_cpu_{};
   nanoseconds elapsed_{};  // Of all threads.

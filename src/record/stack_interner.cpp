@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "record/profile_builder.hpp"
+
 namespace sprof {
 namespace {
 
@@ -14,13 +16,35 @@ constexpr size_t kMostWrittenFrames = 100'000'000;
 constexpr size_t kFramesKeptAtTheLimit = 64;
 constexpr size_t kPercentPerHalving = 4;  // Of a limit, beyond it.
 
-constexpr const char* kLeftOutMarker = "[frames left out]";
+StackId root_of_stack(ProfileBuilder& builder, bool is_cut) {
+  return is_cut ? builder.with_marker(kEmptyStack, Marker::Truncated) : kEmptyStack;
+}
+
+LocationId location_of(ProfileBuilder& builder, const Frame& frame) {
+  return builder.location(frame.module, frame.lookup_address());
+}
+
+StackId push_all(ProfileBuilder& builder, StackId stack, std::span<const Frame> frames) {
+  for (size_t depth = frames.size(); depth-- > 0;) {
+    stack = builder.profile().stacks.push(stack, location_of(builder, frames[depth]));
+  }
+  return stack;
+}
+
+std::optional<StackId> find_stack(ProfileBuilder& builder, std::span<const Frame> frames,
+                                  bool is_cut) {
+  std::optional<StackId> stack = root_of_stack(builder, is_cut);
+  for (auto frame = frames.rbegin(); stack && frame != frames.rend(); ++frame) {
+    stack = builder.profile().stacks.find(*stack, location_of(builder, *frame));
+  }
+  return stack;
+}
 
 }  // namespace
 
-size_t StackInterner::frames_to_keep() const {
-  const size_t percent = std::max(builder_->profile().stacks.size() * 100 / kMostTreeFrames,
-                                  written_frames_ * 100 / kMostWrittenFrames);
+size_t StackInterner::frames_to_keep(size_t tree_frames) const {
+  const size_t percent =
+      std::max(tree_frames * 100 / kMostTreeFrames, written_frames_ * 100 / kMostWrittenFrames);
   if (percent < 100) return SIZE_MAX;
   size_t kept = kFramesKeptAtTheLimit;
   for (size_t halvings = (percent - 100) / kPercentPerHalving; halvings > 0 && kept > 1;
@@ -30,49 +54,26 @@ size_t StackInterner::frames_to_keep() const {
   return kept;
 }
 
-StackId StackInterner::intern(std::span<const Frame> frames, bool is_cut) {
-  const size_t kept = frames_to_keep();
+StackId StackInterner::intern(ProfileBuilder& builder, std::span<const Frame> frames, bool is_cut) {
+  const size_t kept = frames_to_keep(builder.profile().stacks.size());
   last_depth_ = frames.size();
-  if (frames.size() <= kept) return intern_whole(frames, is_cut);
+  if (frames.size() <= kept) return intern_whole(builder, frames, is_cut);
   if (written_frames_ < kMostWrittenFrames || frames.size() <= kFramesKeptAtTheLimit) {
-    if (const auto known = find(frames, is_cut)) return *known;
+    if (const auto known = find_stack(builder, frames, is_cut)) return *known;
   }
   ++shortened_;
   last_depth_ = kept;
-  StackId stack = root(true);
+  StackId stack = root_of_stack(builder, true);
   if (kept > 1) {
-    stack = builder_->profile().stacks.push(push_all(stack, frames.last(kept / 2)),
-                                            builder_->marker(kLeftOutMarker));
+    stack =
+        builder.with_marker(push_all(builder, stack, frames.last(kept / 2)), Marker::FramesLeftOut);
   }
-  return push_all(stack, frames.first(kept - kept / 2));
+  return push_all(builder, stack, frames.first(kept - kept / 2));
 }
 
-StackId StackInterner::root(bool is_cut) {
-  if (!is_cut) return kEmptyStack;
-  return builder_->profile().stacks.push(kEmptyStack, builder_->marker(kTruncatedMarker));
-}
-
-LocationId StackInterner::location_of(const Frame& frame) {
-  return builder_->location(frame.module, frame.lookup_address());
-}
-
-StackId StackInterner::push_all(StackId stack, std::span<const Frame> frames) {
-  for (size_t depth = frames.size(); depth-- > 0;) {
-    stack = builder_->profile().stacks.push(stack, location_of(frames[depth]));
-  }
-  return stack;
-}
-
-std::optional<StackId> StackInterner::find(std::span<const Frame> frames, bool is_cut) {
-  std::optional<StackId> stack = root(is_cut);
-  for (auto frame = frames.rbegin(); stack && frame != frames.rend(); ++frame) {
-    stack = builder_->profile().stacks.find(*stack, location_of(*frame));
-  }
-  return stack;
-}
-
-StackId StackInterner::intern_whole(std::span<const Frame> frames, bool is_cut) {
-  StackId stack = root(is_cut);
+StackId StackInterner::intern_whole(ProfileBuilder& builder, std::span<const Frame> frames,
+                                    bool is_cut) {
+  StackId stack = root_of_stack(builder, is_cut);
   if (stack != std::exchange(previous_root_, stack)) previous_frames_.clear();
   auto frame = std::mismatch(frames.rbegin(), frames.rend(), previous_frames_.begin(),
                              previous_frames_.end())
@@ -81,7 +82,7 @@ StackId StackInterner::intern_whole(std::span<const Frame> frames, bool is_cut) 
   previous_stacks_.resize(previous_frames_.size());
   if (!previous_stacks_.empty()) stack = previous_stacks_.back();
   for (; frame != frames.rend(); ++frame) {
-    stack = builder_->profile().stacks.push(stack, location_of(*frame));
+    stack = builder.profile().stacks.push(stack, location_of(builder, *frame));
     previous_frames_.push_back(*frame);
     previous_stacks_.push_back(stack);
   }

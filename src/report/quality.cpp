@@ -14,7 +14,6 @@ namespace {
 
 constexpr uint64_t kFewSamples = 50;
 constexpr int64_t kNoticeableTime = 20'000'000;
-constexpr const char* kLostGap = "[lost samples]";
 
 double ratio(auto part, auto whole) {
   return static_cast<double>(part) / static_cast<double>(whole);
@@ -23,7 +22,8 @@ double ratio(auto part, auto whole) {
 // As with -F 0.
 bool was_not_sampled(const CallGraph& graph) {
   const Recording& recording = graph.profile().recording;
-  return recording.kernel_cpu && recording.clock.empty() && graph.totals().weight() == 0;
+  return recording.measures_time() && recording.kernel_cpu && !recording.was_sampled() &&
+         graph.totals().weight() == 0;
 }
 
 std::string time_figure(const CallGraph& graph) {
@@ -37,7 +37,7 @@ std::string time_figure(const CallGraph& graph) {
   Cost seen = totals.sampled;
   seen += {totals.unsampled_waiting, totals.unsampled_waiting};
   std::string text = fmt::format("{} of {}", format.amount(seen.weight), measure_name(recording));
-  if (recording.is_wall_time) {
+  if (recording.shows_wall_time()) {
     const std::string runnable =
         seen.runnable > 0 ? format.amount(seen.runnable) + " waiting for a CPU, " : "";
     text += fmt::format(" ({} running, {}{} waiting)", format.amount(seen.on_cpu()), runnable,
@@ -45,7 +45,7 @@ std::string time_figure(const CallGraph& graph) {
     if (const int64_t rest = totals.weight() - seen.weight; rest > totals.weight() / 200) {
       text += fmt::format(" and {} unsampled", format.amount(rest));
     }
-  } else if (recording.kernel_cpu && !recording.is_filtered) {
+  } else if (recording.shown == kCpuTime && recording.kernel_cpu && !recording.is_filtered) {
     text += fmt::format(" sampled (the kernel counted {})",
                         format.amount(recording.kernel_cpu->count()));
   }
@@ -56,7 +56,7 @@ void add_off_cpu_notes(const CallGraph& graph, std::vector<std::string>& notes) 
   const Recording& recording = graph.profile().recording;
   const bool is_long_enough = recording.duration > std::chrono::milliseconds(100);
   // CPU time alone cannot tell a sleeper from a program that is starved.
-  if (!recording.is_wall_time && is_long_enough && recording.kernel_cpu &&
+  if (recording.shown == kCpuTime && is_long_enough && recording.kernel_cpu &&
       *recording.kernel_cpu < recording.duration / 4) {
     notes.push_back(fmt::format(
         "the target ran for only {} of {}, and was blocked or waiting for a CPU for the rest; "
@@ -78,7 +78,7 @@ const char* remedy_for(const Gap& gap) {
   if (state_of(gap) == ThreadState::InKernel) {
     return "--clock ptrace, or recording as root, shows which calls it went to";
   }
-  if (state_of(gap) == ThreadState::Waiting || gap.wall > 2 * gap.cpu) {
+  if (state_of(gap) == ThreadState::Waiting || gap.values.wall > 2 * gap.values.cpu) {
     return "these are waits that were too brief to be seen, or whose stacks could not be read; "
            "raise -F, or see 'sprof doctor PID'";
   }
@@ -90,19 +90,20 @@ void add_gap_notes(const CallGraph& graph, std::vector<std::string>& notes) {
   const Profile& profile = graph.profile();
   const Totals& totals = graph.totals();
   std::map<std::string, Gap> gaps;
+  int64_t lost = 0;
   for (const Gap& gap : profile.gaps) {
-    Gap& sum = gaps.try_emplace(gap.name, Gap{gap.name}).first->second;
-    sum.cpu += gap.cpu;
-    sum.wall += gap.wall;
+    if (gap.marker == Marker::LostSamples) {
+      lost += profile.weight_of(gap);
+    } else {
+      gaps.try_emplace(gap.name, Gap{gap.name}).first->second.values += gap.values;
+    }
   }
-  const int64_t lost = profile.weight_of(gaps.contains(kLostGap) ? gaps.at(kLostGap) : Gap());
   const uint64_t lost_samples = profile.recording.is_filtered ? 0 : profile.recording.lost_samples;
   if (lost > totals.weight() / 100 || lost_samples > totals.sampled.samples / 100) {
     notes.emplace_back(
         "samples were lost because they came faster than sprof could read them; lower -F, leave "
         "sprof a free CPU, or use --clock ptrace, which loses none");
   }
-  gaps.erase(kLostGap);
   for (const auto& [name, gap] : gaps) {
     const int64_t weight = profile.weight_of(gap);
     if (weight <= kNoticeableTime || weight <= totals.weight() / 10) continue;
@@ -116,7 +117,7 @@ void add_sampling_notes(const CallGraph& graph, std::vector<std::string>& notes)
   const Recording& recording = graph.profile().recording;
   const Totals& totals = graph.totals();
   add_gap_notes(graph, notes);
-  if (recording.clock.empty()) return;
+  if (!recording.was_sampled() || !recording.measures_time()) return;
   add_off_cpu_notes(graph, notes);
   if (totals.sampled.samples > 0 && totals.sampled.samples < kFewSamples &&
       !recording.is_filtered) {
@@ -153,17 +154,20 @@ std::vector<std::string> quality_figures(const CallGraph& graph) {
   const Totals& totals = graph.totals();
   std::vector<std::string> figures;
   if (graph.has_time()) figures.push_back(time_figure(graph));
-  if (totals.sampled.samples > 0 || !recording.clock.empty()) {
+  if (!recording.measures_time() && recording.kernel_cpu) {
+    figures.push_back(format_count(totals.sampled.samples, "sample"));
+  } else if (totals.sampled.samples > 0 || recording.was_sampled()) {
     std::string text = format_count(totals.sampled.samples, "sample");
     if (recording.frequency != 0) {
       // That timer fires only on the kernel's ticks, whatever was asked for.
-      const char* bound = recording.clock == "itimer" ? "up to " : "";
+      const char* bound = recording.clock == SampleClock::Itimer ? "up to " : "";
       text += fmt::format(" at {}{} Hz", bound, recording.frequency);
     }
-    if (!recording.clock.empty()) text += fmt::format(" ({} clock)", recording.clock);
+    if (recording.was_sampled()) text += fmt::format(" ({} clock)", name_of(recording.clock));
     figures.push_back(std::move(text));
   }
-  if (totals.sampled.samples > 0 && !recording.unwinder.empty() && profile.has_stacks()) {
+  if (totals.sampled.samples > 0 && recording.unwinder != StackMethod::Unknown &&
+      profile.has_stacks()) {
     figures.push_back(format_percent(ratio(totals.whole_stacks, totals.sampled.samples)) +
                       " whole stacks");
   }
@@ -190,6 +194,12 @@ std::vector<std::string> quality_notes(const CallGraph& graph) {
     notes.push_back(fmt::format(
         "{}-bit histogram counters saturated and missed {}; only --histogram is affected",
         profile.histogram.counter_bits(), format_count(profile.histogram.saturated(), "sample")));
+  }
+  if (const nanoseconds resolution = profile.events.resolution(); resolution.count() > 0) {
+    notes.push_back(fmt::format(
+        "there were too many samples to keep the time of each, so times have a resolution of {}; "
+        "totals are exact, but the figures for a part of the recording are rougher",
+        format_duration(to_seconds(resolution.count()))));
   }
   add_sampling_notes(graph, notes);
   return notes;

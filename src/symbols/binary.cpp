@@ -301,6 +301,10 @@ const FunctionSymbol* Binary::function_at(ElfAddress address) {
   return find_function(functions(), address);
 }
 
+std::vector<ElfSymbol> Binary::symbols() {
+  return parts_->symbols();
+}
+
 std::optional<ElfAddress> Binary::find_symbol(const std::string& name) {
   std::optional<ElfAddress> found;
   for (const ElfSymbol& symbol : parts_->symbols()) {

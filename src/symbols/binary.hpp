@@ -13,6 +13,8 @@
 
 namespace sprof {
 
+struct ElfSymbol;
+
 struct Segment {
   ElfRange range;
   uint64_t file_offset = 0;
@@ -93,6 +95,7 @@ class Binary {
   const std::vector<FunctionSymbol>& functions();
   const FunctionSymbol* function_at(ElfAddress address);
   std::optional<ElfAddress> find_symbol(const std::string& name);  // Code or data, defined here.
+  std::vector<ElfSymbol> symbols();  // Read anew at each call. The names are the file's bytes.
   bool imports_symbol(const std::string& name);
   // The identical function that does this one's work, if the compiler left of it only a jump.
   const FunctionSymbol* merged_into(const FunctionSymbol& function);

@@ -25,7 +25,10 @@ using namespace std::chrono_literals;
 Profile random_profile(unsigned seed) {
   std::mt19937 random(seed);
   Profile profile;
-  profile.recording = {.command = "app", .clock = "perf", .unwinder = "cfi", .frequency = 1000};
+  profile.recording = {.command = "app",
+                       .clock = SampleClock::Perf,
+                       .unwinder = StackMethod::Cfi,
+                       .frequency = 1000};
   profile.modules.push_back(
       {"/bin/app", "ab12", 8, {ElfAddress(0x1000), ElfAddress(0x2000)}, 0x1000, true});
   profile.threads = {{1, 1, "main", "app"}, {1, 2, "worker", "app"}};
@@ -41,8 +44,11 @@ Profile random_profile(unsigned seed) {
       stack = profile.stacks.push(stack, static_cast<LocationId>(random() % 6));
     }
     const uint64_t count = 1 + random() % 9;
-    profile.samples.push_back({static_cast<ThreadId>(random() % 2), stack, ThreadState::Running,
-                               count, nanoseconds(count * (500'000 + random() % 1'000'000))});
+    profile.samples.push_back({static_cast<ThreadId>(random() % 2),
+                               stack,
+                               ThreadState::Running,
+                               kNoThread,
+                               {count, nanoseconds(count * (500'000 + random() % 1'000'000))}});
   }
   return profile;
 }
@@ -64,8 +70,8 @@ TEST_CASE("a sample counts once towards each function and edge on its stack") {
         const StackId caller = profile.stacks.caller(at);
         if (caller != kEmptyStack) seen_edges.insert({graph.leaf_of(caller), graph.leaf_of(at)});
       }
-      for (const CallGraph::NodeId node : seen) totals[node] += sample.cpu.count();
-      for (const Pair& edge : seen_edges) edges[edge] += sample.cpu.count();
+      for (const CallGraph::NodeId node : seen) totals[node] += sample.values.cpu.count();
+      for (const Pair& edge : seen_edges) edges[edge] += sample.values.cpu.count();
     }
     for (const auto& [node, total] : totals) REQUIRE(graph.nodes()[node].total.weight == total);
     REQUIRE(graph.edges().size() == edges.size());
@@ -81,7 +87,7 @@ TEST_CASE("a profile comes back from pprof as it was") {
   profile.recording.kernel_cpu = 5s;
   profile.recording.cycles_per_second = 2.5e9;
   profile.recording.notes = {"one", "two\nlines"};
-  profile.gaps = {{"[lost samples]", 3ms}};
+  profile.gaps = {{"[lost samples]", {.cpu = 3ms}}};
   profile.arcs = {{0, 1, uint64_t{1} << 40, 77}, {2, 1, 5}};
   profile.probed_functions = {{1, 9, {{1, 2, 3, 4, 5, true}}}, {3, 0}};
   profile.histogram.add_region(0, profile.modules[0].code, 65536);
@@ -113,7 +119,7 @@ TEST_CASE("timed cycles add up as time when machines count them at different rat
 
 TEST_CASE("gmon ticks add up to the time, and large counts repeat records") {
   Profile profile = random_profile(3);
-  profile.samples[0].cpu = 200s;
+  profile.samples[0].values.cpu = 200s;
   profile.arcs = {{0, 1, (uint64_t{1} << 33) + 5}};
   for (const unsigned word_size : {4U, 8U}) {
     profile.modules[0].word_size = word_size;
@@ -169,7 +175,7 @@ TEST_CASE("the summary says where unseen time went") {
   CHECK_FALSE(says("note:"));
   profile.recording.duration = 60s;
   CHECK(says("--wall"));
-  profile.gaps = {{"[unsampled system time]", 5s}};
+  profile.gaps = {{"[unsampled system time]", {.cpu = 5s}}};
   CHECK(says("of the time is [unsampled system time]; --clock ptrace"));
 }
 

@@ -15,12 +15,10 @@ nlohmann::json speedscope_profile(const CallGraph& graph, const StackSet& set) {
     weights.push_back(weight);
     sum += weight;
   }
-  const std::string& unit = graph.profile().recording.unit;
+  const Measure& measure = graph.profile().recording.measure();
   return {{"type", "sampled"},
           {"name", set.title},
-          {"unit", unit.empty()      ? "nanoseconds"
-                   : unit == "bytes" ? "bytes"
-                                     : "none"},
+          {"unit", measure.unit_kind() == Unit::Other ? "none" : measure.unit},
           {"startValue", 0},
           {"endValue", sum},
           {"samples", std::move(stacks)},

@@ -1,7 +1,6 @@
 #include "formats/gcov/gcov_directory.hpp"
 
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,6 +10,7 @@
 #include "base/text.hpp"
 #include "formats/gcov/gcov_caveats.hpp"
 #include "formats/gcov/lcov.hpp"
+#include "formats/gzip.hpp"
 #include "profile/coverage/coverage_sources.hpp"
 
 namespace sprof {
@@ -124,8 +124,7 @@ GcovDirectory::GcovDirectory(const std::string& path, GcovVersion version, const
 // The hash keeps apart sources of the same name.
 std::string GcovDirectory::stem_for(const std::string& source_path) const {
   constexpr size_t kLongestName = 200;
-  const uLong hash =
-      crc32_z(0, reinterpret_cast<const Bytef*>(source_path.data()), source_path.size());
+  const uint32_t hash = crc32_of(source_path);
   std::string stem = fmt::format("{}/{}.{:08x}", data_directory_,
                                  file_name(source_path).substr(0, kLongestName), hash);
   while (is_compilers_file(stem + ".gcno")) stem += "-sprof";

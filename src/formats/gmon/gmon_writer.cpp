@@ -1,5 +1,3 @@
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +6,8 @@
 
 #include "base/bytes.hpp"
 #include "formats/gmon/gmon.hpp"
+#include "formats/gzip.hpp"
+#include "profile/kernel_frames.hpp"
 
 namespace sprof {
 namespace {
@@ -26,11 +26,16 @@ using RecordTicks = std::array<uint64_t, kRecordBytes / kBinBytes>;
 // Samples weigh unequal times, and gprof knows only ticks. Carrying the remainder from each bin to
 // the next keeps every function, and the total, within one tick.
 Bins bins_of(const Profile& profile, ModuleId module, unsigned rate) {
+  const Recording& recording = profile.recording;
+  const bool is_other_time = recording.measures_time() && !recording.shows_wall_time();
+  const MeasureId time = is_other_time ? recording.shown : kCpuTime;
   std::map<uint64_t, nanoseconds> times;
   for (const Sample& sample : profile.samples) {
-    if (sample.stack == kEmptyStack) continue;
-    const Location& leaf = profile.locations[profile.stacks.leaf(sample.stack)];
-    if (leaf.module == module) times[leaf.address.value / kBinBytes * kBinBytes] += sample.cpu;
+    const StackId stack = user_part_of(profile, sample.stack);
+    if (stack == kEmptyStack) continue;
+    const Location& leaf = profile.locations[profile.stacks.leaf(stack)];
+    if (leaf.module != module) continue;
+    times[leaf.address.value / kBinBytes * kBinBytes] += nanoseconds(sample.values[time].amount);
   }
   Bins bins;
   double owed = 0;
@@ -124,8 +129,7 @@ std::string run_id_of_gmon(std::string_view bytes) {
 uint32_t build_checksum(const std::string& build_id, ElfRange code) {
   const std::string text =
       build_id.empty() ? fmt::format("{:x}-{:x}", code.start.value, code.end.value) : build_id;
-  return static_cast<uint32_t>(
-      crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+  return crc32_of(text);
 }
 
 std::string write_gmon(const Profile& profile, std::optional<ModuleId> module,

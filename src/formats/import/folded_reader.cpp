@@ -48,7 +48,7 @@ class FoldedReader {
     const StackId stack = stack_of(line.stack);
     const auto count = static_cast<uint64_t>(rate_ > 0 ? std::llround(line.weight) : 0);
     profile_.samples.push_back(
-        {.stack = stack, .count = count, .cpu = nanoseconds(std::llround(time))});
+        {.stack = stack, .values = {count, nanoseconds(std::llround(time))}});
     check_table_size(profile_.samples.size(), "stacks");
   }
 
@@ -71,7 +71,7 @@ class FoldedReader {
       if (end > start) stack = push(stack, frames.substr(start, end - start));
       start = end + 1;
     }
-    return stack != kEmptyStack ? stack : push(stack, kUnknownMarker);
+    return stack != kEmptyStack ? stack : push(stack, name_of(Marker::Unknown));
   }
 
   StackId push(StackId caller, std::string_view name) {

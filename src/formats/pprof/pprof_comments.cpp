@@ -1,13 +1,12 @@
 #include "formats/pprof/pprof_comments.hpp"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "base/error.hpp"
+#include "formats/gzip.hpp"
 
 namespace sprof::pprof {
 namespace {
@@ -18,9 +17,9 @@ constexpr std::string_view kFormatKey = "sprof.format=";
 // Comments refer to modules and functions by number. pprof keeps comments when it rewrites or
 // merges files, but renumbers; this tells whether the numbers still hold.
 uint64_t numbering_checksum(const Profile& profile) {
-  uLong sum = 0;
+  uint32_t sum = 0;
   const auto add = [&](const std::string& text) {
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(text.c_str()), text.size() + 1);
+    sum = crc32_of({text.c_str(), text.size() + 1}, sum);
   };
   for (const Module& module : profile.modules) add(module.path);
   for (const Function& function : profile.functions) add(function.name);
@@ -117,11 +116,15 @@ void read_table(std::string_view key, Numbers numbers, Profile& profile) {
 
 void read_description(std::string_view key, std::string_view value, Recording& recording) {
   if (key == "command") recording.command = value;
-  if (key == "clock") recording.clock = value;
-  if (key == "unwinder") recording.unwinder = value;
+  if (key == "clock") recording.clock = clock_named(value);
+  if (key == "unwinder") recording.unwinder = stack_method_named(value);
   if (key == "note") recording.notes.emplace_back(value);
   if (key == "checkpoint") recording.is_checkpoint = true;
   if (key == "runnable") recording.has_runnable_time = true;
+  if (key == "kernel") recording.has_kernel_time = true;
+  if (const auto level = key == "level" ? recording.find_measure(value) : std::nullopt) {
+    recording.measures[*level].is_level = true;
+  }
   if (key == "filtered") recording.is_filtered = true;
   if (key == "frequency") recording.frequency = Numbers(key, value).next<unsigned>();
   if (key == "cycles_per_second") {
@@ -136,6 +139,7 @@ void read_description(std::string_view key, std::string_view value, Recording& r
 void read_identity_and_totals(std::string_view key, std::string_view value, Recording& recording) {
   if (key == "run_id") recording.run_id = value;
   if (key == "kernel_cpu") recording.kernel_cpu = nanoseconds(Numbers(key, value).next<int64_t>());
+  if (key == "stopped") recording.stopped = nanoseconds(Numbers(key, value).next<int64_t>());
   if (key == "lost_samples") recording.lost_samples = Numbers(key, value).next();
   if (const size_t equals = value.find('='); key == "label" && equals != std::string_view::npos) {
     recording.labels.emplace(value.substr(0, equals), value.substr(equals + 1));
@@ -152,14 +156,18 @@ std::vector<std::string> write_comments(const Profile& profile, const std::strin
   };
   add_if(!run_id.empty(), "run_id", run_id);
   add_if(!recording.command.empty(), "command", recording.command);
-  add_if(!recording.clock.empty(), "clock", recording.clock);
-  add_if(!recording.unwinder.empty(), "unwinder", recording.unwinder);
+  add_if(recording.was_sampled(), "clock", name_of(recording.clock));
+  add_if(recording.unwinder != StackMethod::Unknown, "unwinder", name_of(recording.unwinder));
   add_if(recording.frequency != 0, "frequency", recording.frequency);
   add_if(recording.is_checkpoint, "checkpoint", 1);
   add_if(recording.has_runnable_time, "runnable", 1);
+  add_if(recording.has_kernel_time, "kernel", 1);
+  for (const Measure& measure : recording.measures) add_if(measure.is_level, "level", measure.name);
   add_if(recording.is_filtered, "filtered", 1);
   add_if(recording.kernel_cpu.has_value(), "kernel_cpu",
          recording.kernel_cpu.value_or(nanoseconds()).count());
+  add_if(recording.stopped.has_value(), "stopped",
+         recording.stopped.value_or(nanoseconds()).count());
   add_if(recording.lost_samples != 0, "lost_samples", recording.lost_samples);
   add_if(recording.cycles_per_second >= 1, "cycles_per_second", recording.cycles_per_second);
   for (const auto& [key, value] : recording.labels) {

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "formats/pprof/pprof.hpp"
+#include "formats/pprof/pprof_columns.hpp"
 #include "formats/pprof/pprof_comments.hpp"
 #include "formats/pprof/pprof_messages.hpp"
 #include "profile/limits.hpp"
@@ -13,49 +14,25 @@ namespace sprof {
 namespace pprof {
 namespace {
 
-std::optional<int64_t> nanoseconds_per(std::string_view unit) {
-  if (unit == "nanoseconds" || unit == "nanosecond" || unit == "ns") return 1;
-  if (unit == "microseconds" || unit == "microsecond" || unit == "us") return 1'000;
-  if (unit == "milliseconds" || unit == "millisecond" || unit == "ms") return 1'000'000;
-  if (unit == "seconds" || unit == "second" || unit == "s") return 1'000'000'000;
-  return std::nullopt;
-}
-
-int64_t checked_product(uint64_t value, int64_t factor) {
-  if (static_cast<int64_t>(value) < 0) {
-    throw Error("it has negative values, as a difference of profiles does; use 'sprof diff'");
-  }
-  int64_t product = 0;
-  if (__builtin_mul_overflow(value, factor, &product)) throw Error("a value in it is too large");
-  return product;
-}
-
 class Reader {
  public:
-  explicit Reader(std::string_view bytes)
-      : file_(bytes), is_ours_(has_our_format(file_.comments)) {}
+  Reader(std::string_view bytes, const std::string& sample_type)
+      : file_(bytes),
+        is_ours_(has_our_format(file_.comments)),
+        columns_(file_, is_ours_, sample_type, profile_.recording) {}
 
-  Profile read(const std::string& sample_type) {
+  Profile read() {
     read_mappings();
     read_functions();
     if (is_ours_) read_comments(file_.comments, profile_);
     read_locations();
     read_recording();
-    choose_columns(sample_type);
     for (const std::string_view message : file_.samples) read_sample(message);
-    if (is_ours_ && sample_type == "cpu") profile_.keep_only_cpu_time();
     check_sums_fit(profile_);
     return std::move(profile_);
   }
 
  private:
-  // Where one of our measures stands among a sample's values.
-  struct Column {
-    Measure measure;
-    size_t position;
-    int64_t factor = 1;
-  };
-
   void read_mappings() {
     for (const Table::Row& row : file_.mappings.rows()) {
       const NumberFields<MappingField> fields(row.message);
@@ -69,6 +46,7 @@ class Reader {
       shifts_.push_back(is_ours_ ? 0 : module.code.start.value - module.code_file_offset);
       module.code = {module.code.start - shifts_.back(), module.code.end - shifts_.back()};
       module.has_file_offsets = !is_ours_;
+      if (is_ours_) module.kind = kind_of_module_path(module.path);
       profile_.modules.push_back(std::move(module));
     }
   }
@@ -82,16 +60,23 @@ class Reader {
                         file_.copy_text(fields[FunctionField::FileName]),
                         static_cast<uint32_t>(fields[FunctionField::StartLine])};
       if (function.name.empty()) function.name = function.system_name;
-      if (function.name.empty()) function.name = kUnknownMarker;
+      if (function.name.empty()) function.name = name_of(Marker::Unknown);
       profile_.functions.push_back(std::move(function));
     }
+  }
+
+  void place(Function& function, ModuleId module) const {
+    function.module = module;
+    function.marker = module == kNoModule ? marker_named(function.name) : Marker::None;
+    function.kind = function.marker == Marker::None ? FrameKind::Native : FrameKind::Marker;
+    if (module != kNoModule) function.kind = profile_.modules[module].kind;
   }
 
   void read_line(std::string_view message, Location& location) {
     const NumberFields<LineField> fields(message);
     if (fields[LineField::FunctionId] == 0) return;
     const FunctionId function = file_.functions.index_of(fields[LineField::FunctionId]);
-    profile_.functions[function].module = location.module;
+    place(profile_.functions[function], location.module);
     location.lines.push_back({function, static_cast<uint32_t>(fields[LineField::Line])});
     if (location.lines.size() > kMaxInlineDepth) {
       throw Error("it has more than {} inlined calls at one address", kMaxInlineDepth);
@@ -133,69 +118,11 @@ class Reader {
         nanoseconds(static_cast<int64_t>(file_.numbers[ProfileField::TimeNanos])));
     recording.duration = nanoseconds(file_.numbers[ProfileField::DurationNanos]);
     if (is_ours_) return;
-    if (const auto unit = nanoseconds_per(file_.period_type.unit)) {
-      period_ = checked_product(file_.numbers[ProfileField::Period], *unit);
-      if (period_ > 0) {
-        recording.frequency = static_cast<unsigned>((1'000'000'000 + period_ / 2) / period_);
-      }
+    if (const int64_t period = columns_.period(); period > 0) {
+      recording.frequency = static_cast<unsigned>((1'000'000'000 + period / 2) / period);
     }
     if (const auto program = profile_.main_executable()) {
       recording.command = profile_.module_name(*program);
-    }
-  }
-
-  std::optional<size_t> position_of(std::string_view type) const {
-    for (size_t position = 0; position < file_.sample_types.size(); ++position) {
-      if (file_.sample_types[position].type == type) return position;
-    }
-    return std::nullopt;
-  }
-
-  size_t position_of_weight(const std::string& wanted) const {
-    if (wanted.empty()) {
-      return position_of(file_.text(file_.numbers[ProfileField::DefaultSampleType]))
-          .value_or(file_.sample_types.size() - 1);
-    }
-    if (const auto position = position_of(wanted)) return *position;
-    std::string known;
-    for (const ValueType& type : file_.sample_types) {
-      if (known.size() < 200) known += fmt::format(" {:.40}", std::string(type.type));
-    }
-    throw Error("it has no sample type '{}'; it has:{}", wanted, known);
-  }
-
-  void choose_columns(const std::string& wanted) {
-    Recording& recording = profile_.recording;
-    const size_t position = position_of_weight(wanted);
-    const ValueType weight = file_.sample_types[position];
-    if (is_ours_ && position_of(kMeasures[kCpu].type)) {
-      for (uint8_t measure = 0; measure < kMeasureCount; ++measure) {
-        if (const auto found = position_of(kMeasures[measure].type)) {
-          columns_.push_back({static_cast<Measure>(measure), *found});
-        }
-      }
-      if (!wanted.empty() && wanted != "cpu" && wanted != "wall") {
-        throw Error("--sample-type must be cpu or wall for a profile that sprof recorded");
-      }
-      recording.is_wall_time = position_of(kMeasures[kWall].type).has_value();
-      return;
-    }
-
-    const bool counts_samples = weight.type == "samples" || weight.type == "sample";
-    if (const auto samples = counts_samples ? position : position_of("samples")) {
-      columns_.push_back({kSamples, *samples});
-    }
-    std::optional<int64_t> factor = nanoseconds_per(weight.unit);
-    std::string_view measure = weight.type;
-    if (counts_samples && period_ > 0) {
-      factor = period_;
-      measure = file_.period_type.type;
-    }
-    recording.is_wall_time = factor && measure == "wall";
-    columns_.push_back({recording.is_wall_time ? kWall : kCpu, position, factor.value_or(1)});
-    if (!factor) recording.unit = weight.unit.empty() ? "count" : weight.unit;
-    if (!factor || (measure != "cpu" && measure != "wall")) {
-      recording.measure = measure.empty() ? "value" : measure;
     }
   }
 
@@ -273,21 +200,17 @@ class Reader {
       throw Error("a sample has {} values for {} sample types", raw_values_.size(),
                   file_.sample_types.size());
     }
-    Values values{};
-    for (const Column& column : columns_) {
-      values[column.measure] = checked_product(raw_values_[column.position], column.factor);
-    }
     if (frames_.empty()) {
-      if (!unknown_) unknown_ = profile_.add_marker(kUnknownMarker);
+      if (!unknown_) unknown_ = profile_.add_marker(Marker::Unknown);
       frames_.push_back(*unknown_);
     }
-    add_sample(context_of_labels(), values);
+    add_sample(context_of_labels());
   }
 
-  void add_sample(const Context& context, const Values& values) {
-    const auto count = [&](Measure measure) { return static_cast<uint64_t>(values[measure]); };
-    const nanoseconds cpu(values[kCpu]);
-    const nanoseconds wall(values[kWall]);
+  void add_sample(const Context& context) {
+    const auto count = [&](Column column) {
+      return static_cast<uint64_t>(columns_.figures_of(raw_values_)[column]);
+    };
     const std::string_view kind = context.kind;
     if (kind.empty()) {
       StackId stack = kEmptyStack;
@@ -296,11 +219,12 @@ class Reader {
         check_frame_count(stack);
       }
       profile_.samples.push_back(
-          {context.thread, stack, context.state, count(kSamples), cpu, wall});
+          {context.thread, stack, context.state, kNoThread, columns_.values_of(raw_values_)});
       profile_.recording.has_runnable_time |= context.state == ThreadState::Runnable;
+      profile_.recording.has_kernel_time |= context.state == ThreadState::InKernel;
     } else if (kind == kGap) {
-      profile_.gaps.push_back(
-          {profile_.function_at(frames_[0]).name.substr(0, 255), cpu, wall, context.labels});
+      profile_.gaps.push_back({profile_.function_at(frames_[0]).name.substr(0, 255),
+                               columns_.values_of(raw_values_), context.labels});
     } else if (kind == kArc || kind == kTimedArc) {
       if (frames_.size() != 2) throw Error("an arc has {} frames instead of two", frames_.size());
       profile_.arcs.push_back({frames_[1], frames_[0], count(kCalls), {}, context.labels});
@@ -320,9 +244,8 @@ class Reader {
   Messages file_;
   bool is_ours_;
   Profile profile_;
+  ColumnMap columns_;
   std::vector<uint64_t> shifts_;  // By module.
-  int64_t period_ = 0;            // In nanoseconds.
-  std::vector<Column> columns_;
   std::unordered_map<std::string, Context> contexts_;
   std::map<ProfiledThread, ThreadId> thread_ids_;
   std::map<Labels, LabelSetId> label_set_ids_ = {{Labels(), 0}};
@@ -339,7 +262,12 @@ class Reader {
 }  // namespace pprof
 
 Profile read_pprof(std::string_view bytes, const std::string& sample_type) try {
-  return pprof::Reader(bytes).read(sample_type);
+  Profile profile = pprof::Reader(bytes, sample_type).read();
+  if (sample_type == profile.recording.measures[kCpuTime].name &&
+      profile.recording.measures_time()) {
+    profile.keep_only_cpu_time();
+  }
+  return profile;
 } catch (const protozero::end_of_buffer_exception&) {
   throw Error("its pprof data is cut short");
 } catch (const protozero::exception& damage) {

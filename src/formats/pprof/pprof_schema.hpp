@@ -40,7 +40,8 @@ enum class LocationField : uint32_t { Id = 1, MappingId, Address, Line };
 enum class LineField : uint32_t { FunctionId = 1, Line };
 enum class FunctionField : uint32_t { Id = 1, Name, SystemName, FileName, StartLine };
 
-enum Measure : uint8_t {
+// The sample types that any profile of ours may have. Other measures follow them.
+enum Column : uint8_t {
   kSamples,
   kCpu,
   kWall,
@@ -52,15 +53,15 @@ enum Measure : uint8_t {
   kReturnsIn,
   kTotalCycles,
   kSelfCycles,
-  kMeasureCount,
+  kColumnCount,
 };
-using Values = std::array<int64_t, kMeasureCount>;
+using ColumnValues = std::array<int64_t, kColumnCount>;
 
 struct ValueType {
   std::string_view type;
   std::string_view unit;
 };
-constexpr std::array<ValueType, kMeasureCount> kMeasures = {{
+constexpr std::array<ValueType, kColumnCount> kColumns = {{
     {"samples", "count"},
     {"cpu", "nanoseconds"},
     {"wall", "nanoseconds"},
@@ -73,6 +74,10 @@ constexpr std::array<ValueType, kMeasureCount> kMeasures = {{
     {"timed_total", "cycles"},
     {"timed_self", "cycles"},
 }};
+
+// Beside the column of any other measure: its number of samples, and its standard error.
+constexpr std::string_view kSamplesSuffix = "_samples";
+constexpr std::string_view kErrorSuffix = "_error";
 
 constexpr std::string_view kPidLabel = "pid";
 constexpr std::string_view kTidLabel = "tid";

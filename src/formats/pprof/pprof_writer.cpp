@@ -1,11 +1,14 @@
 #include <protozero/pbf_builder.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "formats/gzip.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/pprof_comments.hpp"
 #include "formats/pprof/pprof_schema.hpp"
+#include "profile/limits.hpp"
 
 namespace sprof {
 namespace pprof {
@@ -17,6 +20,10 @@ using Builder = protozero::pbf_builder<Field>;
 // An id is an index plus one; pprof reserves zero.
 uint64_t id_of(size_t index) {
   return index + 1;
+}
+
+int64_t standard_error(const Value& value) {
+  return std::llround(std::min(std::sqrt(value.variance), static_cast<double>(kMaxSum / 2)));
 }
 
 class Writer {
@@ -50,27 +57,41 @@ class Writer {
     return entry->second;
   }
 
-  ValueType type_of(Measure measure) const {
-    const Recording& recording = profile_.recording;
-    if (measure != kCpu || recording.measure.empty()) return kMeasures[measure];
-    return {recording.measure, recording.measures_time() ? kMeasures[kCpu].unit : recording.unit};
-  }
+  // What is written of a measure besides CPU and wall time.
+  struct AddedColumns {
+    MeasureId measure;
+    bool has_samples;
+    bool has_error;
+  };
 
-  void write_value_type(ProfileField field, Measure measure) {
+  void write_value_type(ProfileField field, ValueType value_type) {
     Builder<ValueTypeField> type(out_, field);
-    type.add_int64(ValueTypeField::Type, intern(type_of(measure).type));
-    type.add_int64(ValueTypeField::Unit, intern(type_of(measure).unit));
+    type.add_int64(ValueTypeField::Type, intern(value_type.type));
+    type.add_int64(ValueTypeField::Unit, intern(value_type.unit));
   }
 
   void write_sample_types() {
-    measures_ = {kSamples, kCpu};
-    if (profile_.recording.is_wall_time) measures_.push_back(kWall);
-    if (profile_.has_calls()) measures_.insert(measures_.end(), {kCalls, kEntries});
-    if (profile_.recording.cycles_per_second > 0) {
-      measures_.insert(measures_.end(),
-                       {kArcCycles, kExits, kCallsOut, kReturnsIn, kTotalCycles, kSelfCycles});
+    const auto write = [&](ValueType type) { write_value_type(ProfileField::SampleType, type); };
+    const Recording& recording = profile_.recording;
+    columns_ = {kSamples};
+    if (recording.measures[kCpuTime].is_recorded) columns_.push_back(kCpu);
+    if (recording.has_wall_time()) columns_.push_back(kWall);
+    if (profile_.has_calls()) columns_.insert(columns_.end(), {kCalls, kEntries});
+    if (recording.cycles_per_second > 0) {
+      columns_.insert(columns_.end(),
+                      {kArcCycles, kExits, kCallsOut, kReturnsIn, kTotalCycles, kSelfCycles});
     }
-    for (const Measure measure : measures_) write_value_type(ProfileField::SampleType, measure);
+    for (const Column column : columns_) write(kColumns[column]);
+    for (MeasureId id = kFirstAddedMeasure; id < recording.measures.size(); ++id) {
+      const Measure& measure = recording.measures[id];
+      const bool has_own_samples = std::ranges::any_of(profile_.samples, [&](const Sample& sample) {
+        return sample.values[id].samples != sample.values.count;
+      });
+      added_.push_back({id, has_own_samples, measure.is_estimate});
+      write({measure.name, measure.unit});
+      if (has_own_samples) write({measure.name + std::string(kSamplesSuffix), "count"});
+      if (measure.is_estimate) write({measure.name + std::string(kErrorSuffix), measure.unit});
+    }
   }
 
   Label text_label(std::string_view key, std::string_view text) {
@@ -97,13 +118,22 @@ class Writer {
     return labels;
   }
 
-  void write_sample(const std::vector<uint64_t>& locations, const Values& values,
-                    const std::vector<Label>& labels) {
+  void write_sample(const std::vector<uint64_t>& locations, ColumnValues figures,
+                    const std::vector<Label>& labels, const Values& values = {}) {
+    figures[kSamples] = static_cast<int64_t>(values.count);
+    figures[kCpu] = values.cpu.count();
+    figures[kWall] = values.wall.count();
     Builder<SampleField> sample(out_, ProfileField::Sample);
     sample.add_packed_uint64(SampleField::LocationId, locations.begin(), locations.end());
     {
       protozero::packed_field_int64 packed(sample, static_cast<uint32_t>(SampleField::Value));
-      for (const Measure measure : measures_) packed.add_element(values[measure]);
+      for (const Column column : columns_) packed.add_element(figures[column]);
+      for (const AddedColumns& added : added_) {
+        const Value value = values[added.measure];
+        packed.add_element(value.amount);
+        if (added.has_samples) packed.add_element(static_cast<int64_t>(value.samples));
+        if (added.has_error) packed.add_element(standard_error(value));
+      }
     }
     for (const Label& label : labels) {
       Builder<LabelField> field(sample, SampleField::Label);
@@ -122,6 +152,7 @@ class Writer {
     std::vector<uint64_t> locations;
     std::vector<Label> labels;
     for (const Sample& sample : profile_.samples) {
+      if (sample.values.empty()) continue;
       locations.clear();
       for (StackId at = sample.stack; at != kEmptyStack; at = profile_.stacks.caller(at)) {
         locations.push_back(id_of(profile_.stacks.leaf(at)));
@@ -130,9 +161,7 @@ class Writer {
       if (sample.state != ThreadState::Running) {
         labels.push_back(text_label(kStateLabel, kStates[static_cast<size_t>(sample.state)]));
       }
-      write_sample(locations,
-                   {static_cast<int64_t>(sample.count), sample.cpu.count(), sample.wall.count()},
-                   labels);
+      write_sample(locations, {}, labels, sample.values);
     }
   }
 
@@ -150,21 +179,20 @@ class Writer {
       const size_t location = profile_.locations.size() + index;
       write_function(function, {.name = gap.name, .system_name = gap.name});
       write_location(location, {.lines = {{function}}});
-      write_sample({id_of(location)}, {0, gap.cpu.count(), gap.wall.count()},
-                   labels_of_kind(kGap, gap.labels));
+      write_sample({id_of(location)}, {}, labels_of_kind(kGap, gap.labels), gap.values);
     }
   }
 
   void write_calls() {
     for (const Arc& arc : profile_.arcs) {
-      Values values{};
+      ColumnValues values{};
       values[kCalls] = static_cast<int64_t>(arc.calls);
       values[kArcCycles] = static_cast<int64_t>(arc.timed_cycles.value_or(0));
       write_sample({id_of(arc.callee), id_of(arc.call_site)}, values,
                    labels_of_kind(arc.timed_cycles ? kTimedArc : kArc, arc.labels));
     }
     for (const ProbedFunction& function : profile_.probed_functions) {
-      Values values{};
+      ColumnValues values{};
       values[kEntries] = static_cast<int64_t>(function.calls);
       std::string_view kind = kCounted;
       if (const auto& timing = function.timing) {
@@ -241,17 +269,22 @@ class Writer {
 
   void write_recording(const std::string& run_id) {
     const Recording& recording = profile_.recording;
-    const Measure time = recording.is_wall_time ? kWall : kCpu;
-    const bool has_only_calls = profile_.samples.empty() && profile_.has_calls();
+    const Measure& shown = recording.measure();
+    const Measure& sampled =
+        recording.was_sampled()
+            ? recording.measures[recording.has_wall_time() ? kWallTime : kCpuTime]
+            : shown;
+    const bool has_only_calls =
+        profile_.samples.empty() && profile_.has_calls() && recording.measures_time();
     out_.add_int64(ProfileField::TimeNanos,
                    nanoseconds(recording.start.time_since_epoch()).count());
     out_.add_int64(ProfileField::DurationNanos, recording.duration.count());
-    write_value_type(ProfileField::PeriodType, time);
+    write_value_type(ProfileField::PeriodType, {sampled.name, sampled.unit});
     if (recording.frequency != 0) {
       out_.add_int64(ProfileField::Period, 1'000'000'000 / recording.frequency);
     }
     out_.add_int64(ProfileField::DefaultSampleType,
-                   intern(type_of(has_only_calls ? kCalls : time).type));
+                   intern(has_only_calls ? kColumns[kCalls].type : shown.name));
     for (const std::string& comment : write_comments(profile_, run_id)) {
       out_.add_int64(ProfileField::Comment, intern(comment));
     }
@@ -260,7 +293,8 @@ class Writer {
   const Profile& profile_;
   std::string bytes_;
   Builder<ProfileField> out_{bytes_};
-  std::vector<Measure> measures_;
+  std::vector<Column> columns_;
+  std::vector<AddedColumns> added_;
   std::unordered_map<std::string, int64_t> string_ids_;
   std::vector<const std::string*> strings_;
 };

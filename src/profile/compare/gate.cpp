@@ -21,7 +21,7 @@ double unseen_share(const Profile& profile, const Filter& filter) {
 }
 
 bool is_from_gmon(const Profile& profile) {
-  return !profile.has_stacks() && profile.recording.clock.empty();
+  return !profile.has_stacks() && !profile.recording.was_sampled();
 }
 
 std::optional<std::string> why_time_is_missing(GateSide before, GateSide after,

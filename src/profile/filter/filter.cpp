@@ -81,13 +81,13 @@ void apply_filter(Profile& profile, const Selection& selection) {
   const auto remove_from = [&](auto& rows) {
     std::erase_if(rows, [&](const auto& row) { return !selection.keeps(row); });
   };
-  remove_from(profile.samples);
+  profile.remove_samples_if([&](const Sample& sample) { return !selection.keeps(sample); });
   remove_from(profile.gaps);
   remove_from(profile.arcs);
   remove_from(profile.probed_functions);
   if (filter.state == "running") {
     // The rest of a gap's wall time may have been spent asleep.
-    for (Gap& gap : profile.gaps) gap.wall = std::min(gap.wall, gap.cpu);
+    for (Gap& gap : profile.gaps) gap.values.wall = std::min(gap.values.wall, gap.values.cpu);
   }
   note_what_is_left(profile, filter.description(), weight_before);
   notes.insert(notes.end(), selection.unmatched_patterns().begin(),
@@ -126,7 +126,7 @@ void keep_top_functions(Profile& profile, GraphOptions options, const Ranking& r
     is_top[node] = true;
     if (graph.nodes()[node].is_gap) top_gaps.push_back(graph.nodes()[node].name);
   }
-  std::erase_if(profile.samples, [&](const Sample& sample) {
+  profile.remove_samples_if([&](const Sample& sample) {
     return sample.stack == kEmptyStack || !is_top[graph.leaf_of(sample.stack)];
   });
   std::erase_if(profile.arcs, [&](const Arc& arc) { return !is_top[graph.node_at(arc.callee)]; });

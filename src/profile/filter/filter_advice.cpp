@@ -78,13 +78,13 @@ std::string advice_on_option(const Profile& profile, const Selection& selection)
 std::optional<std::string> why_state_is_unknown(const Profile& profile, const std::string& state) {
   const Recording& recording = profile.recording;
   if (state == "waiting" || state == "runnable") {
-    if (!recording.is_wall_time) return "only wall time has waits, so record with --wall";
+    if (!recording.shows_wall_time()) return "only wall time has waits, so record with --wall";
     if (state == "runnable" && !recording.has_runnable_time) {
       return "this recording did not measure waiting for a CPU; record again with --wall";
     }
   }
   const auto is_in_kernel = [](const Sample& each) { return each.state == ThreadState::InKernel; };
-  if ((state == "user" || state == "kernel") && recording.clock != "perf" &&
+  if ((state == "user" || state == "kernel") && recording.clock != SampleClock::Perf &&
       std::ranges::none_of(profile.samples, is_in_kernel)) {
     return kHowToSeeKernelTime;
   }

@@ -157,8 +157,8 @@ void Selection::select_stacks(const Profile& profile) {
       marks.focused |= stacks_[caller].focused;
       marks.ignored |= stacks_[caller].ignored;
       // A wait belongs to the module that it interrupted.
-      const std::string& name = profile.function_at(leaf).name;
-      if (name.starts_with("[syscall") || name == kWaitingForCpuMarker) {
+      const Marker marker = profile.function_at(leaf).marker;
+      if (marker == Marker::Syscall || marker == Marker::WaitingForCpu) {
         marks.in_module = stacks_[caller].in_module;
       }
     }

@@ -32,7 +32,7 @@ class PageData {
                         {"decimals", format.decimals()},
                         {"suffix", format.suffix()},
                         {"hasTime", graph_.has_time()},
-                        {"hasWaiting", recording.is_wall_time},
+                        {"hasWaiting", recording.shows_wall_time()},
                         {"hasRunnable", graph_.totals().sampled.runnable > 0},
                         {"sort", sort_name()}};
     std::string text = json_opening(about);

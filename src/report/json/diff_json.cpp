@@ -25,8 +25,8 @@ std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
   std::vector<const ProfileDiff::Function*> rows =
       diff.ranked(ranking.sort.value_or(SortKey::Self));
   keep_top(rows, ranking.top);
-  const std::string& unit = diff.after().profile().recording.unit;
-  const Json summary = {{"unit", unit.empty() ? "seconds" : unit},
+  const Measure& measure = diff.after().profile().recording.measure();
+  const Json summary = {{"unit", measure.is_time() ? "seconds" : measure.unit},
                         {"total", change_json(diff, diff.whole())},
                         {"incomplete", diff.is_incomplete()},
                         {"before_notes", quality_notes(diff.before())},

@@ -24,7 +24,9 @@ class JsonReport {
     const Totals& totals = graph_.totals();
     const bool has_counts = totals.sampled.samples > 0 || totals.sampled.weight == 0;
     const auto cpu = recording_.kernel_cpu;
-    return {{"clock", or_null(recording_.clock)},
+    const auto stopped = recording_.stopped;
+    const nanoseconds start = recording_.start.time_since_epoch();
+    return {{"clock", or_null(name_of(recording_.clock))},
             {"samples", if_known(has_counts, totals.sampled.samples)},
             {"complete_stacks", if_known(has_counts, totals.whole_stacks)},
             {"lost_samples", recording_.lost_samples},
@@ -37,12 +39,12 @@ class JsonReport {
             {"cpu_seconds", cpu ? Json(to_seconds(cpu->count())) : Json()},
             {"duration_seconds",
              if_known(recording_.duration.count() > 0, to_seconds(recording_.duration.count()))},
-            {"measure", !recording_.measure.empty() ? recording_.measure
-                        : recording_.is_wall_time   ? "wall"
-                                                    : "cpu"},
-            {"unit", recording_.measures_time() ? "seconds" : recording_.unit},
+            {"stopped_seconds", stopped ? Json(to_seconds(stopped->count())) : Json()},
+            {"start_unix_seconds", if_known(start.count() != 0, to_seconds(start.count()))},
+            {"measure", recording_.measure().name},
+            {"unit", recording_.measures_time() ? "seconds" : recording_.measure().unit},
             {"frequency", if_known(recording_.frequency != 0, recording_.frequency)},
-            {"unwinder", or_null(recording_.unwinder)},
+            {"unwinder", or_null(name_of(recording_.unwinder))},
             {"command", or_null(recording_.command)},
             {"labels", recording_.labels},
             {"checkpoint", recording_.is_checkpoint},
@@ -55,28 +57,33 @@ class JsonReport {
     const CallGraph::Node& node = graph_.nodes()[id];
     const ProbedFunction::Timing timing = node.timing.value_or(ProbedFunction::Timing());
     const auto timed = [&](auto value) { return if_known(node.timing.has_value(), value); };
-    Json row = {{"id", or_null(ids_[id])},
-                {"name", node.name},
-                {"full_name", node.full_name},
-                {"module", or_null(profile_.module_name(node.module))},
-                {"file", or_null(node.file)},
-                {"line", if_known(node.line != 0, node.line)},
-                {"self_seconds", seconds(node.self.weight)},
-                {"total_seconds", seconds(node.total.weight)},
-                {"waiting_seconds", waiting(node.total)},
-                {"runnable_seconds", runnable(node.total)},
-                {"self_samples", if_known(graph_.totals().sampled.samples > 0, node.self.samples)},
-                {"calls", or_null(node.calls)},
-                {"recursive_calls", if_known(node.calls.has_value(), node.recursive_calls)},
-                {"cycle", if_known(node.cycle != 0, node.cycle)},
-                {"exits", timed(timing.exits)},
-                {"calls_out", timed(timing.calls_out)},
-                {"returns_in", timed(timing.returns_in)},
-                {"timed_total_seconds", timed(graph_.seconds_of_cycles(timing.total_cycles))},
-                {"timed_self_seconds", timed(graph_.seconds_of_cycles(timing.self_cycles))},
-                {"timed_total_cycles", timed(timing.total_cycles)},
-                {"timed_self_cycles", timed(timing.self_cycles)},
-                {"timed_is_estimate", timed(timing.is_estimate)}};
+    Json row = {
+        {"id", or_null(ids_[id])},
+        {"name", node.name},
+        {"full_name", node.full_name},
+        {"symbol", node.is_marker() ? Json() : or_null(node.system_name)},
+        {"display_name", graph_.display_name(id)},
+        {"kind", name_of(node.kind)},
+        {"module", or_null(profile_.module_name(node.module))},
+        {"file", or_null(node.file)},
+        {"line", if_known(node.line != 0, node.line)},
+        {"self_seconds", seconds(node.self.weight)},
+        {"total_seconds", seconds(node.total.weight)},
+        {"waiting_seconds", waiting(node.total)},
+        {"runnable_seconds", runnable(node.total)},
+        {"kernel_seconds", recording_.has_kernel_time ? seconds(node.total.kernel) : Json()},
+        {"self_samples", if_known(graph_.totals().sampled.samples > 0, node.self.samples)},
+        {"calls", or_null(node.calls)},
+        {"recursive_calls", if_known(node.calls.has_value(), node.recursive_calls)},
+        {"cycle", if_known(node.cycle != 0, node.cycle)},
+        {"exits", timed(timing.exits)},
+        {"calls_out", timed(timing.calls_out)},
+        {"returns_in", timed(timing.returns_in)},
+        {"timed_total_seconds", timed(graph_.seconds_of_cycles(timing.total_cycles))},
+        {"timed_self_seconds", timed(graph_.seconds_of_cycles(timing.self_cycles))},
+        {"timed_total_cycles", timed(timing.total_cycles)},
+        {"timed_self_cycles", timed(timing.self_cycles)},
+        {"timed_is_estimate", timed(timing.is_estimate)}};
     if (!recording_.measures_time()) {
       row["self_value"] = node.self.weight;
       row["total_value"] = node.total.weight;
@@ -140,10 +147,10 @@ class JsonReport {
     return if_known(graph_.has_time() && recording_.measures_time(), to_seconds(weight));
   }
   Json waiting(const Cost& cost) const {
-    return if_known(recording_.is_wall_time, to_seconds(cost.waiting));
+    return if_known(recording_.shows_wall_time(), to_seconds(cost.waiting));
   }
   Json runnable(const Cost& cost) const {
-    return if_known(recording_.is_wall_time && recording_.has_runnable_time,
+    return if_known(recording_.shows_wall_time() && recording_.has_runnable_time,
                     to_seconds(cost.runnable));
   }
 

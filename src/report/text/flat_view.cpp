@@ -57,7 +57,8 @@ std::string flat_view(const TextView& view) {
   if (view.graph.totals().sampled.runnable > 0) {
     legend += "runnable: the part of total spent waiting for a CPU. ";
   }
-  if (view.profile().recording.is_wall_time) legend += "waiting: the part of total spent asleep. ";
+  if (view.profile().recording.shows_wall_time())
+    legend += "waiting: the part of total spent asleep. ";
   if (view.profile().has_calls()) {
     legend += "calls: counted, not sampled. per call: total / calls. ";
   }

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "profile/kernel_frames.hpp"
 #include "report/quality.hpp"
 #include "report/text/text_view.hpp"
 
@@ -62,7 +63,9 @@ std::string files_and_next_step(const SummaryFiles& files, const TextStyle& styl
 
 std::string recording_summary(const Profile& profile, const SummaryFiles& files,
                               const TextStyle& style) {
-  const CallGraph graph(profile);
+  std::optional<Profile> folded;
+  if (has_kernel_frames(profile)) fold_kernel_frames(folded.emplace(profile));
+  const CallGraph graph(folded ? *folded : profile);
   const TextView view{graph, style};
   std::vector<std::string> figures = quality_figures(graph);
   figures.front().insert(0, "sprof: ");

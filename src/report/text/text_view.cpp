@@ -21,7 +21,7 @@ TextTable::Cell TextView::share(int64_t weight, bool shows_heat) const {
 }
 
 TextTable::Cell TextView::waiting(const Cost& cost) const {
-  return profile().recording.is_wall_time ? amount(cost.waiting) : TextTable::Cell();
+  return profile().recording.shows_wall_time() ? amount(cost.waiting) : TextTable::Cell();
 }
 
 TextTable::Cell TextView::runnable(const Cost& cost) const {
@@ -30,17 +30,7 @@ TextTable::Cell TextView::runnable(const Cost& cost) const {
 
 TextTable::Cell TextView::function(CallGraph::NodeId id) const {
   const CallGraph::Node& node = graph.nodes()[id];
-  std::string text = node.name;
-  if (node.has_namesake) {
-    const bool is_clone = node.system_name.find('.') != std::string::npos;
-    if (is_clone) {
-      text += fmt::format(" ({})", node.system_name.substr(node.system_name.find('.')));
-    } else if (!node.file.empty()) {
-      text += fmt::format(" ({}:{})", graph.short_path(node.file), node.line);
-    } else {
-      text += fmt::format(" ({:#x})", node.start.value);
-    }
-  }
+  std::string text = graph.display_name(id);
   if (node.cycle != 0 && node.calls) text += fmt::format(" <cycle {}>", node.cycle);
   return {text, node.is_gap ? Tone::Warning : Tone::Plain};
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/unicode.hpp"
+#include "profile/kernel_frames.hpp"
 #include "profile/merge.hpp"
 #include "report/quality.hpp"
 #include "report/text/text_view.hpp"
@@ -17,6 +18,8 @@ constexpr size_t kRecentIntervals = 5;
 }  // namespace
 
 void LiveModel::add(Profile interval) {
+  interval.forget_times();  // Or the sum would grow for as long as top runs.
+  fold_kernel_frames(interval);
   ProfileSum sum;
   if (!recent_.empty()) sum.add(std::move(since_start_));
   sum.add(interval);
