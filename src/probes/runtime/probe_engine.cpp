@@ -193,6 +193,12 @@ void ProbeEngine::retire(pid_t pid, const InstalledPatch& installed) {
   retired_.back().installed.bytes = nullptr;
 }
 
+void ProbeEngine::note_other_trap(Thread& thread) {
+  sigtrap_.after_our_trap(thread);
+  if (const auto space = space_of(*thread.process))
+    space->timer().note_breakpoint(thread.tid, false);
+}
+
 SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
   const auto space = space_of(*thread.process);
   if (!space) return SignalFate::Deliver;
@@ -215,6 +221,7 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
 void ProbeEngine::before_release(Process& process) {
   const auto space = space_of(process);
   if (!space) return;
+  before_removal(process);
   // Its memory may be a vfork parent's, which is still being recorded.
   const auto is_deprived = [&](const Process* other) {
     return other->space == process.space && other->is_recorded() && other != &process;

@@ -18,7 +18,11 @@ class ProbeEngine : public TraceObserver {
   void set_allocator_observer(AllocatorObserver& observer) { catalog_.allocators = &observer; }
 
   // A trap that an observer has caused by itself has the same side effects as ours.
-  void note_other_trap(Thread& thread) { sigtrap_.after_our_trap(thread); }
+  void note_other_trap(Thread& thread);
+
+  // Comes before a process's probes are removed and their memory is unmapped. After a hazard the
+  // process stays traced, so observers get no before_release() for it.
+  std::function<void(Process&)> before_removal = [](Process&) {};
 
   void set_recording(bool is_recording);
   void clear();

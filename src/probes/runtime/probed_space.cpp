@@ -225,10 +225,14 @@ void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bo
       thread.set_registers(registers);
       break;
     case StubRequest::Exiting: look_for_lost_probes(); break;
-    case StubRequest::CallingAllocator:
+    case StubRequest::CallingAllocator: {
+      timer_.note_breakpoint(thread.tid, false);
+      const auto mark = timer_.mark(thread.tid);
       context_.catalog.allocators->on_allocator_call(thread, registers,
                                                      static_cast<AllocatorCall>(trap.function));
+      timer_.exclude_time_since(thread.tid, mark);
       break;
+    }
   }
 }
 
