@@ -8,6 +8,7 @@
 #include "arch/x86/snapshot.hpp"
 #include "record/module_table.hpp"
 #include "record/profile_builder.hpp"
+#include "sampling/clock.hpp"
 #include "tracer/tracer.hpp"
 #include "unwind/code_map.hpp"
 
@@ -34,6 +35,9 @@ class Instrument : public TraceObserver {
   // the thread was doing sprof's own work: a trap, an injected system call or a calibration.
   virtual bool translate(pid_t /*pid*/, Snapshot& /*snapshot*/) { return false; }
 
+  // Comes just before the profile is copied: the last chance to add to the live builder.
+  virtual void before_snapshot() {}
+
   // Adds the results so far, and notes, to a copy of the profile. It also comes after detach, with
   // `is_final`, when the tracer no longer has any process.
   virtual void contribute(ProfileBuilder& builder, bool is_final) = 0;
@@ -47,6 +51,8 @@ struct InstrumentContext {
   Tracer& tracer;
   Notes& notes;
   ModuleTable& modules;
+  ProfileBuilder& builder;  // The live one, of which contribute() is given a copy.
+  std::function<ThreadId(TaskId)> thread_id;
 };
 
 // Called once, on the tracer's thread. Several features may share one engine, hence the list.

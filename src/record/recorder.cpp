@@ -80,7 +80,9 @@ void Recorder::set_up_sampling(const std::function<void(PerfClock&)>& open_event
 
 void Recorder::add_instruments() {
   if (options_.instruments)
-    instruments_ = options_.instruments({context_.loop, tracer_, notes_, modules_});
+    instruments_ =
+        options_.instruments({context_.loop, tracer_, notes_, modules_, store_.builder(),
+                              [this](TaskId task) { return collector_.thread_id(task); }});
   for (const auto& instrument : instruments_)
     tracer_.add_observer(*instrument, ObserverRank::Instruments);
 }
@@ -296,6 +298,7 @@ nanoseconds Recorder::recorded_time() const {
 
 Profile Recorder::snapshot() {
   flush_clocks();
+  for (const auto& instrument : instruments_) instrument->before_snapshot();
   const ClockTraits clock = clock_ ? clock_->traits() : ClockTraits{};
   ProfileBuilder builder = store_.reconciled(ledger_.used(), clock.sees_system_time);
   builder.set_clock(method_of(clock));

@@ -127,6 +127,7 @@ void SampleCollector::on_task_end(TaskId task) {
   forget_thread(process->second, task.tid);
   if (!process->second.threads.empty()) return;
   ledger_.settle(task.pid);
+  modules_.on_process_end(task.pid);
   processes_.erase(process);
 }
 
@@ -143,6 +144,7 @@ void SampleCollector::on_exec(pid_t pid) {
   leader = {.elapsed_until = leader.elapsed_until};
   process.name.clear();
   process.code.start_program();
+  modules_.on_exec(pid);
   process.has_missed_events = false;
 }
 
@@ -191,6 +193,10 @@ ThreadId SampleCollector::id_of(TaskId task) {
   return *thread.id;
 }
 
+ThreadId SampleCollector::thread_id(TaskId task) {
+  return find_thread(task) != nullptr ? id_of(task) : store_.builder().thread(task.pid, task.tid);
+}
+
 void SampleCollector::read_title(pid_t tid, ThreadId thread) {
   if (auto title = title_now(tid)) store_.thread(thread).process_title = std::move(*title);
 }
@@ -236,7 +242,7 @@ SampleOutcome SampleCollector::on_sample(RawSample& sample) {
     frames_.clear();
     walked = Walk{};
   }
-  store_.add_running(id_of(sample.task), frames_, walked->end, state, sample.cpu);
+  store_.add_running(id_of(sample.task), frames_, walked->end, state, sample.cpu, sample.time);
   return outcome_of(*walked);
 }
 
@@ -256,20 +262,22 @@ void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds r
 }
 
 void SampleCollector::on_own_work(TaskId task, TimeSpan span) {
-  store_.add_own_work(id_of(task), span.length());
+  store_.add_own_work(id_of(task), span.length(), span.end);
 }
 
 void SampleCollector::on_waited(WaitId wait, const WaitPart& part) {
-  store_.add_waiting(wait, part.span.length());
+  store_.add_waiting(wait, part.span.length(), part.span.end);
 }
 
 void SampleCollector::on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
                                TimeSpan span) {
-  if (find_thread(task) != nullptr) store_.add_delay(id_of(task), delay, place, span.length());
+  if (find_thread(task) != nullptr)
+    store_.add_delay(id_of(task), delay, place, span.length(), span.end);
 }
 
 void SampleCollector::on_delay_in_run(TaskId task, Delay delay, TimeSpan span) {
-  if (find_thread(task) != nullptr) store_.add_delay_in_run(id_of(task), delay, span.length());
+  if (find_thread(task) != nullptr)
+    store_.add_delay_in_run(id_of(task), delay, span.length(), span.end);
 }
 
 void SampleCollector::on_task_born(TaskId task, Instant time) {

@@ -25,6 +25,7 @@ class SampleCollector : public SampleSink {
   bool records(pid_t pid) const { return processes_.contains(pid); }
   bool has_live_process() const;
   void clear();
+  ThreadId thread_id(TaskId task);  // In the profile. The task may have ended.
 
   void on_task_start(TaskId task, pid_t parent_pid) override;
   void on_task_end(TaskId task) override;
