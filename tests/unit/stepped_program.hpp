@@ -50,8 +50,11 @@ class SteppedProgram {
     ptrace(PTRACE_GETREGS, pid_, nullptr, &registers.raw);
     if (code_.find(registers.pc()) == nullptr) read_code_map();
     stack_.resize(window);
-    return {registers.dwarf(), std::span(stack_).first(memory_.read_some(registers.sp(), stack_)),
-            [this](RuntimeAddress at, std::span<uint8_t> out) { return memory_.read(at, out); }};
+    return {.registers = registers.dwarf(),
+            .stack = std::span(stack_).first(memory_.read_some(registers.sp(), stack_)),
+            .read_more = [this](RuntimeAddress at, std::span<uint8_t> out) {
+              return memory_.read(at, out);
+            }};
   }
 
   const CodeMap& code() const { return code_; }
