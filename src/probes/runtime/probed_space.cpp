@@ -68,16 +68,17 @@ Result<> ProbedSpace::update(Process& process, std::vector<LoadedCode> loaded) {
     if (context_.catalog.settings.has_timing()) timer_.calibrate(thread);
   }
   if (needs_own_arc_table) take_own_arc_table(thread, threads);
-  return install_new(thread, threads);
+  return install_new(process.pid, threads);
 }
 
-Result<> ProbedSpace::install_new(Thread& caller, const std::vector<Thread*>& threads) {
+Result<> ProbedSpace::install_new(pid_t pid, const std::vector<Thread*>& threads) {
+  Thread& caller = *threads.front();
   std::vector<InstalledPatch> ready;
   Result<> result;
   {
     TargetMapper mapper = memory_.mapper(caller);
     std::erase_if(seen_, [&](const auto& each) { return !code_.has(each.first, {each.second}); });
-    patches_.drop_unloaded(mapper, caller.process->pid, code_);
+    patches_.drop_unloaded(mapper, pid, code_);
     for (const LoadedCode& each : code_.mappings()) {
       if (!seen_.emplace(each.module, each.bias.value).second) continue;
       const auto module = context_.catalog.module_for(each);

@@ -32,7 +32,7 @@ class ProbedSpace {
   ThreadRedirector& redirector() { return redirector_; }
 
  private:
-  Result<> install_new(Thread& caller, const std::vector<Thread*>& threads);
+  Result<> install_new(pid_t pid, const std::vector<Thread*>& threads);
   Result<InstalledPatch> prepare(TargetMapper& mapper, Thread& caller, const LoadedCode& code);
   Result<> set_up(TargetMapper& mapper, Abi abi);
   void take_own_arc_table(Thread& caller, const std::vector<Thread*>& threads);
