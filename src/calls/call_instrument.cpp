@@ -119,26 +119,24 @@ void describe_timing(const ProbeCatalog& catalog, double rate, std::vector<std::
 
 }  // namespace
 
-// The raw clock is not slewed. Of a few tries, the quickest was not interrupted.
-CallInstrument::ClockPair CallInstrument::ClockPair::read() {
-  ClockPair best{};
-  uint64_t best_spread = UINT64_MAX;
-  for (int tries = 0; tries < 5; ++tries) {
-    timespec time{};
-    const uint64_t before = read_cycle_counter();
-    clock_gettime(CLOCK_MONOTONIC_RAW, &time);
-    const uint64_t spread = read_cycle_counter() - before;
-    if (spread >= best_spread) continue;
-    best = {std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec), before + spread / 2};
-    best_spread = spread;
-  }
-  return best;
+CallInstrument::CallInstrument(const InstrumentContext& context, ProbeSettings settings,
+                               std::optional<TraceSettings> trace)
+    : engine_(std::make_shared<ProbeEngine>(context.loop, context.tracer, context.notes,
+                                            code_reader_for(context.modules), std::move(settings))),
+      history_(
+          engine_->catalog(), context.builder,
+          [id_of = context.thread_id](CallingThread thread) {
+            return id_of({thread.pid, thread.tid});
+          },
+          trace) {
+  engine_->set_call_observer(history_);
 }
 
-CallInstrument::CallInstrument(const InstrumentContext& context, ProbeSettings settings)
-    : engine_(std::make_shared<ProbeEngine>(context.loop, context.tracer, context.notes,
-                                            code_reader_for(context.modules),
-                                            std::move(settings))) {}
+void CallInstrument::clear() {
+  history_
+      .clear();  // First: the engine would confirm drafts whose ids are no longer the builder's.
+  engine_->clear();
+}
 
 void CallInstrument::check(Binary& program, const CodeMap* running) {
   const ProbeCatalog& catalog = engine_->catalog();
@@ -157,13 +155,13 @@ void CallInstrument::check(Binary& program, const CodeMap* running) {
 }
 
 double CallInstrument::cycles_per_second() const {
-  const ClockPair latest = ClockPair::read();
+  const ClockPair latest = ClockPair::read(CLOCK_MONOTONIC_RAW);
   return double(latest.cycles - started_.cycles) /
          std::chrono::duration<double>(latest.time - started_.time).count();
 }
 
 void CallInstrument::contribute(ProfileBuilder& builder, bool is_final) {
-  const ProbeCatalog& catalog = engine_->results();
+  const ProbeCatalog& catalog = engine_->catalog();
   Recording& recording = builder.profile().recording;
   std::vector<std::string>& notes = recording.notes;
   add_calls(catalog, builder);
@@ -171,6 +169,7 @@ void CallInstrument::contribute(ProfileBuilder& builder, bool is_final) {
   if (catalog.settings.has_timing()) {
     recording.cycles_per_second = cycles_per_second();
     describe_timing(catalog, recording.cycles_per_second, notes);
+    history_.contribute(builder.profile());
   }
   notes.insert(notes.end(), catalog.problems.begin(), catalog.problems.end());
   if (!is_final) return;

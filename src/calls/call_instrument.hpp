@@ -2,7 +2,9 @@
 
 #include <memory>
 
+#include "calls/call_history.hpp"
 #include "probes/runtime/probe_engine.hpp"
+#include "probes/runtime/timing/cycle_clock.hpp"
 #include "record/instrument.hpp"
 
 namespace sprof {
@@ -11,18 +13,20 @@ namespace sprof {
 // engine, and needs only to read its own results.
 class CallInstrument : public Instrument {
  public:
-  CallInstrument(const InstrumentContext& context, ProbeSettings settings);
+  CallInstrument(const InstrumentContext& context, ProbeSettings settings,
+                 std::optional<TraceSettings> trace = {});
 
   const std::shared_ptr<ProbeEngine>& engine() const { return engine_; }
 
   void check(Binary& program, const CodeMap* running) override;
   void resume() override { engine_->set_recording(true); }
   void pause() override { engine_->set_recording(false); }
-  void clear() override { engine_->clear(); }
+  void clear() override;
   void hold_results(bool is_held) override { engine_->hold_results(is_held); }
   bool translate(pid_t pid, Snapshot& snapshot) override {
     return engine_->translate(pid, snapshot);
   }
+  void before_snapshot() override { engine_->results(); }
   void contribute(ProfileBuilder& builder, bool is_final) override;
 
   void on_attach(Process& process) override { engine_->on_attach(process); }
@@ -37,17 +41,11 @@ class CallInstrument : public Instrument {
   }
 
  private:
-  // The two clocks at one moment.
-  struct ClockPair {
-    static ClockPair read();
-    nanoseconds time;
-    uint64_t cycles;
-  };
-
   double cycles_per_second() const;
 
   std::shared_ptr<ProbeEngine> engine_;
-  ClockPair started_ = ClockPair::read();
+  CallHistory history_;
+  ClockPair started_ = ClockPair::read(CLOCK_MONOTONIC_RAW);  // That clock is not slewed.
 };
 
 }  // namespace sprof

@@ -2,27 +2,11 @@
 
 #include <random>
 
+#include "call_replay.hpp"
 #include "catch2.hpp"
 
 namespace sprof {
 namespace {
-
-// Functions are numbered 1 to 3, and each has its code at 0x100 times its number.
-struct Replay {
-  explicit Replay(ProbeCosts costs = {})
-      : stacks(costs, [](ProbeId id, RuntimeAddress at) { return at.value >> 8 == id; }) {}
-
-  void event(EventKind kind, uint64_t time, ProbeId id, uint64_t sp, uint64_t word = 1) {
-    stacks.replay(*thread, std::array{LogEvent{time, sp, word, LogEvent::tag_of(kind, id)}}, time,
-                  3);
-  }
-  void enter(uint64_t time, ProbeId id, uint64_t sp) { event(EventKind::Enter, time, id, sp); }
-  void leave(uint64_t time, ProbeId id, uint64_t sp) { event(EventKind::Exit, time, id, sp); }
-  std::vector<FunctionTimes> at(uint64_t time) { return stacks.take(time, true).functions; }
-
-  ShadowStacks stacks;
-  ShadowStacks::Stack* thread = &stacks.add_stack();
-};
 
 TEST_CASE("the probes' own cost is taken out of callee and caller") {
   Replay replay({.inside = 10, .outside = 20});
@@ -78,7 +62,7 @@ TEST_CASE("a frame that a coroutine takes to another thread exits once, with all
   replay.enter(100, 1, 9000000);
   replay.enter(110, 2, 500);
   if (first_thread_goes_on) replay.leave(120, 1, 9000000);
-  replay.thread = &replay.stacks.add_stack();
+  replay.thread = &replay.stacks.add_stack({1, 2});
   replay.enter(300, 3, 7000000);
   replay.leave(310, 2, 500);
   const auto times = replay.at(400);

@@ -5,6 +5,7 @@
 #include "probes/runtime/installed_patch.hpp"
 #include "probes/runtime/sigtrap_state.hpp"
 #include "probes/runtime/timing/calibration.hpp"
+#include "probes/runtime/timing/call_observer.hpp"
 
 namespace sprof {
 
@@ -21,6 +22,7 @@ struct ProbeContext {
   std::function<void(pid_t, const InstalledPatch&)>
       retired;  // Late samples may still point into it.
   std::vector<CalibrationRun> calibration_runs;
+  CallObserver* call_observer = nullptr;  // Needed if any function is timed.
 };
 
 }  // namespace sprof

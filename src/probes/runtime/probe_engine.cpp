@@ -13,6 +13,9 @@ constexpr std::chrono::milliseconds kLatestSample(500);
 constexpr std::chrono::milliseconds kInspectionPeriod(500);
 constexpr int kRestPerInspection = 200;
 
+// A log may take days to fill, but its times can be converted accurately only while they are fresh.
+constexpr std::chrono::milliseconds kReplayPeriod(250);
+
 }  // namespace
 
 ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
@@ -26,14 +29,14 @@ ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeRead
                std::move(read_code),
                [this] { replay_timer_.call_in({}); },
                [this](pid_t pid, const InstalledPatch& installed) { retire(pid, installed); }},
-      replay_timer_(loop,
-                    [this] {
-                      for (const auto& [pid, space] : spaces_) {
-                        space->timer().replay();
-                      }
-                    }),
+      replay_timer_(loop, [this] { replay_all(); }),
       inspection_timer_(loop, [this] { inspect_all(); }) {
   inspection_timer_.call_in(kInspectionPeriod);
+}
+
+void ProbeEngine::replay_all() {
+  for (const auto& [pid, space] : spaces_) space->timer().replay();
+  replay_timer_.call_in(kReplayPeriod);
 }
 
 void ProbeEngine::collect_all() {
@@ -182,7 +185,10 @@ void ProbeEngine::leave(pid_t pid) {
   const auto entry = spaces_.extract(pid);
   if (!entry) return;
   const auto shares_it = [&](const auto& other) { return other.second == entry.mapped(); };
-  if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) entry.mapped()->collect();
+  if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) {
+    entry.mapped()->collect();
+    entry.mapped()->timer().finish();
+  }
   for (const InstalledPatch& installed : entry.mapped()->patches().all()) retire(pid, installed);
 }
 
@@ -222,6 +228,7 @@ void ProbeEngine::before_release(Process& process) {
   const auto space = space_of(process);
   if (!space) return;
   before_removal(process);
+  if (space_of(process) != space) return;  // That may freeze, and so see it end or call exec.
   // Its memory may be a vfork parent's, which is still being recorded.
   const auto is_deprived = [&](const Process* other) {
     return other->space == process.space && other->is_recorded() && other != &process;
@@ -231,6 +238,7 @@ void ProbeEngine::before_release(Process& process) {
     space->hazards().require(Failure("a child that shares its memory had to be let go"));
   }
   space->remove(process);
+  space->timer().finish();
   const Result<> status = space->hazards().can_go_on();
   if (!status && (process.is_recorded() || !process.space->memory.is_refused())) {
     context_.notes.add_loss(process.pid, "its probes were taken out, since " + status.reason());

@@ -15,6 +15,7 @@ class ProbeEngine : public TraceObserver {
               ProbeSettings settings);
 
   void set_point_source(PointSource& source) { catalog_.point_source = &source; }
+  void set_call_observer(CallObserver& observer) { context_.call_observer = &observer; }
   void set_allocator_observer(AllocatorObserver& observer) { catalog_.allocators = &observer; }
 
   // A trap that an observer has caused by itself has the same side effects as ours.
@@ -61,6 +62,7 @@ class ProbeEngine : public TraceObserver {
   void review(ProbedSpace& space, Thread* trapped);
   void withdraw_where_needed();
   void inspect_all();
+  void replay_all();
 
   ProbeCatalog catalog_;
   SigtrapState sigtrap_;

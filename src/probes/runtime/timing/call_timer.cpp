@@ -31,9 +31,9 @@ void CallTimer::start(LogPool pool, Abi abi) {
     const CountedFunction* function = context_.catalog.function(id);
     return function != nullptr && code_.is_inside(*function, address);
   };
-  logs_ = std::make_unique<EventLogs>(memory_.target(), memory_.control(), std::move(pool),
-                                      context_.catalog.costs.at(abi), is_inside,
-                                      [this] { return context_.catalog.functions.size(); });
+  logs_ = std::make_unique<EventLogs>(
+      memory_.target(), memory_.control(), std::move(pool), context_.catalog.costs.at(abi),
+      is_inside, [this] { return context_.catalog.functions.size(); }, *context_.call_observer);
 }
 
 void CallTimer::inherit(const CallTimer& parent, Abi abi) {
@@ -65,8 +65,8 @@ void CallTimer::renew_log(Thread& thread, Registers& registers, bool may_freeze)
         });
   }
   if (thread.state != RunState::Stopped) return;  // Its id may be another program's by now.
-  const RuntimeRange log =
-      logs_->renew(thread.tid, thread_pointer, cycle_counter_reading(registers));
+  const RuntimeRange log = logs_->renew({thread.process->pid, thread.tid}, thread_pointer,
+                                        cycle_counter_reading(registers));
   if (log.size() == 0 && context_.catalog.is_recording) ++context_.catalog.lost_events;
   set_stub_result(registers, log);
   thread.set_registers(registers);
@@ -102,6 +102,10 @@ void CallTimer::collect() {
     if (catalog.function(arc.second) == nullptr) continue;  // From a slot that was never written.
     catalog.arcs[code_.arc_from(RuntimeAddress(arc.first), arc.second)].cycles += cycles;
   }
+}
+
+void CallTimer::finish() {
+  if (logs_) logs_->finish();
 }
 
 }  // namespace sprof

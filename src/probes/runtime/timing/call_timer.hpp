@@ -34,6 +34,7 @@ class CallTimer {
 
   void replay();
   void collect();
+  void finish();  // After the last collect().
 
  private:
   ProbeContext& context_;

@@ -49,13 +49,13 @@ void EventLogs::ThreadLog::start_latest_block() {
 
 EventLogs::EventLogs(const TargetMemory& memory, RuntimeAddress control, LogPool pool,
                      ProbeCosts costs, ShadowStacks::IsInside is_inside,
-                     std::function<size_t()> function_count)
+                     std::function<size_t()> function_count, CallObserver& observer)
     : memory_(memory),
       control_(control),
       pool_(std::move(pool)),
       costs_(costs),
       function_count_(std::move(function_count)),
-      stacks_(costs, std::move(is_inside)) {}
+      stacks_(costs, std::move(is_inside), observer, clock_) {}
 
 EventLogs::ThreadLog* EventLogs::find(uint64_t thread_pointer) {
   for (ThreadLog& log : buckets_[StubControl::bucket_of(thread_pointer)]) {
@@ -77,17 +77,18 @@ bool EventLogs::wants_memory(uint64_t thread_pointer) {
   return pool_.size() < kGenerousPool && !pool_.can_allocate(next_size(*log));
 }
 
-EventLogs::ThreadLog* EventLogs::add(pid_t tid, uint64_t thread_pointer) {
+EventLogs::ThreadLog* EventLogs::add(CallingThread thread, uint64_t thread_pointer) {
   LogPool::Block entry = pool_.take(sizeof(ThreadEntry));
   LogPool::Block block = pool_.take(kSmallestLog);
   if (!entry || !block) return nullptr;
   const size_t bucket = StubControl::bucket_of(thread_pointer);
-  ThreadLog& log = buckets_[bucket].emplace_back(ThreadLog{thread_pointer, tid, std::move(entry)});
+  ThreadLog& log =
+      buckets_[bucket].emplace_back(ThreadLog{thread_pointer, thread.tid, std::move(entry)});
   log.blocks.push_back(std::move(block));
   log.start_latest_block();
   log.link().thread_pointer = thread_pointer;
-  log.stack = &stacks_.add_stack();
-  by_tid_.emplace(tid, &log);
+  log.stack = &stacks_.add_stack(thread);
+  by_tid_.emplace(thread.tid, &log);
   return link_bucket(bucket) ? &log : nullptr;
 }
 
@@ -117,10 +118,10 @@ bool EventLogs::link_bucket(size_t bucket) {
                        bytes_of(next));
 }
 
-RuntimeRange EventLogs::renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at) {
+RuntimeRange EventLogs::renew(CallingThread thread, uint64_t thread_pointer, uint64_t stopped_at) {
   ThreadLog* log = find(thread_pointer);
-  if (log == nullptr) log = rename_early_log(tid, thread_pointer);
-  if (log == nullptr) log = add(tid, thread_pointer);
+  if (log == nullptr) log = rename_early_log(thread.tid, thread_pointer);
+  if (log == nullptr) log = add(thread, thread_pointer);
   // A stub that cannot find its log would ask again for ever.
   if (log == nullptr || memory_.has_lost_a_write()) return {};
   if (log->is_full()) {
@@ -210,6 +211,7 @@ void EventLogs::replay_all() {
   for (const auto& [tid, log] : by_tid_) {
     if (const auto events = unread_events(*log); !events.empty()) cursors.push({events, log});
   }
+  if (clock_.is_stale_at(read_cycle_counter())) clock_.follow(ClockPair::read(CLOCK_MONOTONIC));
   const size_t function_count = function_count_();
   while (!cursors.empty()) {
     auto [events, log] = cursors.top();

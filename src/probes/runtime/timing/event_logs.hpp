@@ -15,13 +15,14 @@ class EventLogs {
  public:
   // `function_count` bounds the ids that events may name, and may grow.
   EventLogs(const TargetMemory& memory, RuntimeAddress control, LogPool pool, ProbeCosts costs,
-            ShadowStacks::IsInside is_inside, std::function<size_t()> function_count);
+            ShadowStacks::IsInside is_inside, std::function<size_t()> function_count,
+            CallObserver& observer);
 
   LogPool& pool() { return pool_; }
   bool wants_memory(uint64_t thread_pointer);
 
   // For a stopped thread. Gives the log to write to; empty if there is no memory for one.
-  RuntimeRange renew(pid_t tid, uint64_t thread_pointer, uint64_t stopped_at);
+  RuntimeRange renew(CallingThread thread, uint64_t thread_pointer, uint64_t stopped_at);
 
   // For a thread that is stopped at a breakpoint of ours, which takes time that is not its own.
   void note_breakpoint(pid_t tid, bool is_followed_by_event);
@@ -41,6 +42,7 @@ class EventLogs {
 
   void replay_all();
   ShadowStacks::Tally take(bool is_kept);
+  void finish() { stacks_.finish(); }
 
  private:
   struct ThreadLog {
@@ -59,7 +61,7 @@ class EventLogs {
   };
 
   ThreadLog* find(uint64_t thread_pointer);
-  ThreadLog* add(pid_t tid, uint64_t thread_pointer);
+  ThreadLog* add(CallingThread thread, uint64_t thread_pointer);
   ThreadLog* rename_early_log(pid_t tid, uint64_t thread_pointer);
   void remove(ThreadLog& log, bool frames_exit);
   bool link_bucket(size_t bucket);
@@ -71,6 +73,7 @@ class EventLogs {
   LogPool pool_;
   ProbeCosts costs_;
   std::function<size_t()> function_count_;
+  CycleClock clock_{ClockPair::read(CLOCK_MONOTONIC)};
   ShadowStacks stacks_;
   std::map<size_t, std::list<ThreadLog>> buckets_;
   std::list<ThreadLog> unremovable_;  // A chain in the target still leads to these.

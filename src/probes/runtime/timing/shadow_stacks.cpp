@@ -20,8 +20,8 @@ FunctionTimes& FunctionTimes::operator+=(const FunctionTimes& other) {
   return *this;
 }
 
-ShadowStacks::Stack& ShadowStacks::add_stack() {
-  Stack& stack = stacks_.emplace_back();
+ShadowStacks::Stack& ShadowStacks::add_stack(CallingThread thread) {
+  Stack& stack = stacks_.emplace_back(OpenCalls(observer_, clock_, thread));
   stack.number_ = next_number_++;
   return stack;
 }
@@ -29,7 +29,10 @@ ShadowStacks::Stack& ShadowStacks::add_stack() {
 void ShadowStacks::remove_stack(Stack& stack, uint64_t time, bool frames_exit) {
   advance(stack, time, 0);
   // They are parked, since a coroutine may outlive the thread that last ran it.
-  if (frames_exit) park_down_to(stack, 0);
+  if (frames_exit) park_down_to(stack, 0, CallEnd::Open);
+  stack.calls_.report_drafts(stack.moment());
+  stack.calls_.confirm_drafts();
+  observer_.on_thread_end(stack.calls_.thread());
   for (; !stack.frames_.empty(); stack.frames_.pop_back()) {
     Frame& frame = stack.frames_.back();
     if (--stack.depths_[frame.function] == 0) count_time(stack, frame);
@@ -80,7 +83,8 @@ bool ShadowStacks::replay_leaf(Stack& stack, const LogEvent& entry, const LogEve
     ++caller.calls_out;
     ++caller.returns_in;
   }
-  stack.counted_until_ = stack.last_event_ = left_at;
+  stack.calls_.enter_and_leave(id, entry.time, left_at - static_cast<uint64_t>(costs_.inside));
+  stack.active_until_ = stack.counted_until_ = stack.last_event_ = left_at;
   stack.cost_after_event_ = (costs_.outside + 1) / 2;
   stack.last_kind_ = EventKind::Exit;
   return true;
@@ -98,6 +102,7 @@ void ShadowStacks::replay(Stack& stack, const LogEvent& event) {
   } else {
     stack.last_event_ = event.time;
   }
+  if (stack.active_until_ == 0) stack.active_until_ = event.time;  // A new thread starts stalled.
   const bool is_entry = kind == EventKind::Enter;
   const int64_t before = is_ours ? 0 : (is_entry ? costs_.outside : costs_.inside) / 2;
   const bool went_back = stack.counted_until_ == event.time;
@@ -111,7 +116,8 @@ void ShadowStacks::replay(Stack& stack, const LogEvent& event) {
     case EventKind::IndirectJump: leave(stack, event); break;
     case EventKind::Unwind:
       // A jump down the address space goes to another stack, as from an alternate signal stack.
-      event.word < event.sp ? park_down_to(stack, 0) : park_below(stack, event.word);
+      event.word < event.sp ? park_down_to(stack, 0, CallEnd::Unwound)
+                            : park_below(stack, event.word, CallEnd::Unwound);
       break;
     case EventKind::Breakpoint:
       if (event.word == 0) break;
@@ -128,6 +134,7 @@ void ShadowStacks::advance(Stack& stack, uint64_t time, int64_t cost) {
   const auto elapsed = static_cast<int64_t>(time - std::exchange(stack.counted_until_, time));
   if (stack.last_kind_ == EventKind::Breakpoint) stack.trapped_ += elapsed;
   if (stack.last_kind_ == EventKind::Breakpoint || stack.last_kind_ == EventKind::Stall) return;
+  stack.active_until_ = time;
   // Not clamped at zero: the cost is an average, and its errors must be free to cancel.
   stack.clock_ += elapsed - cost;
   if (stack.frames_.empty()) return;
@@ -137,10 +144,11 @@ void ShadowStacks::advance(Stack& stack, uint64_t time, int64_t cost) {
 
 void ShadowStacks::enter(Stack& stack, const LogEvent& event) {
   if (!stack.frames_.empty() && stack.frames_.back().sp <= event.sp) {
-    park_below(stack, event.sp + 1, true);
+    park_below(stack, event.sp + 1, CallEnd::Inferred, true);
   }
   if (!stack.frames_.empty()) ++tally_.functions[stack.frames_.back().function].calls_out;
   push(stack, {event.sp, event.word, stack.clock_, stack.trapped_, event.function()});
+  stack.calls_.enter(event.function(), {event.time, stack.clock_});
 }
 
 void ShadowStacks::leave(Stack& stack, const LogEvent& event) {
@@ -148,7 +156,7 @@ void ShadowStacks::leave(Stack& stack, const LogEvent& event) {
       is_inside_(event.function(), RuntimeAddress(event.word))) {
     return;
   }
-  if (!stack.frames_.empty() && stack.frames_.back().sp == event.sp) return pop(stack);
+  if (!stack.frames_.empty() && stack.frames_.back().sp == event.sp) return pop_returned(stack);
   leave_out_of_order(stack, LogEvent(event));
 }
 
@@ -158,10 +166,10 @@ void ShadowStacks::leave(Stack& stack, const LogEvent& event) {
                                         [&](const Frame& frame) { return frame.sp > event.sp; });
   if (own != frames.end() && own->sp == event.sp) {
     park_below(stack, event.sp);
-    return pop(stack);
+    return pop_returned(stack);
   }
   take_from_other_stack(stack, event.sp);
-  if (reopen(stack, event)) return pop(stack);
+  if (reopen(stack, event)) return pop_returned(stack);
   park_below(stack, event.sp);  // It was entered before the probes were there.
 }
 
@@ -185,6 +193,11 @@ void ShadowStacks::pop(Stack& stack) {
   if (!stack.frames_.empty()) ++tally_.functions[stack.frames_.back().function].returns_in;
 }
 
+void ShadowStacks::pop_returned(Stack& stack) {
+  stack.calls_.leave({stack.active_until_ - static_cast<uint64_t>(costs_.inside), stack.clock_});
+  pop(stack);
+}
+
 // Only for a function's outermost frame, which holds the time of the others.
 void ShadowStacks::count_time(Stack& stack, Frame& frame) {
   const int64_t cycles = stack.clock_ - std::exchange(frame.start, stack.clock_);
@@ -198,23 +211,33 @@ void ShadowStacks::count_time(Stack& stack, Frame& frame) {
   *arc.cycles += cycles;
 }
 
-[[gnu::noinline]] void ShadowStacks::park_down_to(Stack& stack, size_t depth, bool is_displaced) {
+[[gnu::noinline]] void ShadowStacks::park_down_to(Stack& stack, size_t depth, CallEnd end,
+                                                  bool is_displaced) {
   const uint64_t batch = next_number_++;
   auto& frames = stack.frames_;
   while (frames.size() > depth) {
     const Frame frame = frames.back();
     pop(stack);
     const Frame caller = frames.empty() ? Frame{} : frames.back();
-    parked_[frame.sp] = {frame,        caller.function, caller.sp,
-                         batch,        stack.number_,   stack.counted_until_,
-                         stack.clock_, stack.busy_,     is_displaced ? depth : kNotDisplaced};
+    Parked& parked = parked_[frame.sp];
+    observer_.confirm(parked.call.draft);  // Its place on the stack has been used again.
+    parked = {frame,
+              caller.function,
+              caller.sp,
+              batch,
+              stack.number_,
+              stack.counted_until_,
+              stack.clock_,
+              stack.busy_,
+              is_displaced ? depth : kNotDisplaced,
+              stack.calls_.suspend(stack.moment(), end)};
   }
 }
 
-void ShadowStacks::park_below(Stack& stack, uint64_t sp, bool is_displaced) {
+void ShadowStacks::park_below(Stack& stack, uint64_t sp, CallEnd end, bool is_displaced) {
   size_t depth = stack.frames_.size();
   while (depth > 0 && stack.frames_[depth - 1].sp < sp) --depth;
-  park_down_to(stack, depth, is_displaced);
+  park_down_to(stack, depth, end, is_displaced);
 }
 
 // A coroutine has moved here from a thread that has had no event since it let it go.
@@ -259,6 +282,7 @@ bool ShadowStacks::reopen(Stack& stack, const LogEvent& event) {
     frame.start = stack.clock_ - away;
     frame.trapped_at_start = stack.trapped_;
     push(stack, frame);
+    stack.calls_.resume(parked.call, stack.moment(), &parked != &chain.front());
     --tally_.functions[frame.function].exits;
     if (parked.caller != 0) --tally_.functions[parked.caller].returns_in;
   }
@@ -273,6 +297,7 @@ bool ShadowStacks::reopen(Stack& stack, const LogEvent& event) {
 ShadowStacks::Tally ShadowStacks::take(uint64_t time, bool is_kept) {
   for (Stack& stack : stacks_) {
     advance(stack, time, 0);
+    stack.calls_.report_drafts(stack.moment());
     std::vector<bool> is_counted(stack.depths_.size());
     for (Frame& frame : stack.frames_) {
       if (!is_counted[frame.function]) count_time(stack, frame);
@@ -282,6 +307,15 @@ ShadowStacks::Tally ShadowStacks::take(uint64_t time, bool is_kept) {
   if (!is_kept) discarded_until_ = time;
   std::fill(recent_arcs_.begin(), recent_arcs_.end(), RecentArc{});
   return std::exchange(tally_, {std::vector<FunctionTimes>(tally_.functions.size())});
+}
+
+void ShadowStacks::finish() {
+  for (const auto& [sp, parked] : parked_) observer_.confirm(parked.call.draft);
+  parked_.clear();
+  for (Stack& stack : stacks_) {
+    stack.calls_.confirm_drafts();
+    observer_.on_thread_end(stack.calls_.thread());
+  }
 }
 
 }  // namespace sprof

@@ -9,6 +9,7 @@
 
 #include "arch/x86/stub_data.hpp"
 #include "base/address.hpp"
+#include "probes/runtime/timing/open_calls.hpp"
 
 namespace sprof {
 
@@ -48,6 +49,10 @@ class ShadowStacks {
   };
 
   class Stack {
+   public:
+    explicit Stack(OpenCalls calls) : calls_(std::move(calls)) {}
+
+   private:
     friend class ShadowStacks;
 
     struct Frame {
@@ -58,22 +63,27 @@ class ShadowStacks {
       ProbeId function;
     };
 
+    OpenCalls::Moment moment() const { return {active_until_, clock_}; }
+
     std::vector<Frame> frames_;
+    OpenCalls calls_;               // One for each frame.
     std::vector<uint32_t> depths_;  // By id: how many frames each function has open.
     uint64_t number_ = 0;
-    uint64_t last_event_ = 0;  // These two are readings of the counter.
+    uint64_t last_event_ = 0;  // These three are readings of the counter.
     uint64_t counted_until_ = 0;
-    int64_t clock_ = 0;  // The thread's own time, without ours.
-    int64_t busy_ = 0;   // The part of it with a frame open.
+    uint64_t active_until_ = 0;  // Earlier while the thread waits for us.
+    int64_t clock_ = 0;          // The thread's own time, without ours.
+    int64_t busy_ = 0;           // The part of it with a frame open.
     int64_t trapped_ = 0;
     int64_t cost_after_event_ = 0;
     EventKind last_kind_ = EventKind::Stall;
   };
 
-  ShadowStacks(ProbeCosts costs, IsInside is_inside)
-      : costs_(costs), is_inside_(std::move(is_inside)) {}
+  ShadowStacks(ProbeCosts costs, IsInside is_inside, CallObserver& observer,
+               const CycleClock& clock)
+      : costs_(costs), is_inside_(std::move(is_inside)), observer_(observer), clock_(clock) {}
 
-  Stack& add_stack();
+  Stack& add_stack(CallingThread thread);
   void remove_stack(Stack& stack, uint64_t time, bool frames_exit);
 
   // Replays the first event, and the others up to `until`; gives how many. The target can write to
@@ -84,6 +94,9 @@ class ShadowStacks {
   // Counts open frames up to `time`, and gives what has been counted since the last call. Time
   // that is not `is_kept` stays lost also to frames that are opened again later.
   Tally take(uint64_t time, bool is_kept);
+
+  // After the last take(): no more events will come.
+  void finish();
 
  private:
   using Frame = Stack::Frame;
@@ -98,6 +111,7 @@ class ShadowStacks {
     int64_t clock;
     int64_t busy;
     size_t depth_left;  // Of the stack, if it was a new frame that pushed this one out.
+    OpenCalls::Suspended call;
   };
 
   struct RecentArc {
@@ -114,14 +128,19 @@ class ShadowStacks {
   void grow_tables_for(Stack& stack, ProbeId function);
   void push(Stack& stack, const Frame& frame);
   void pop(Stack& stack);
+  void pop_returned(Stack& stack);
   void count_time(Stack& stack, Frame& frame);
-  void park_down_to(Stack& stack, size_t depth, bool is_displaced = false);
-  void park_below(Stack& stack, uint64_t sp, bool is_displaced = false);
+  void park_down_to(Stack& stack, size_t depth, CallEnd end = CallEnd::Inferred,
+                    bool is_displaced = false);
+  void park_below(Stack& stack, uint64_t sp, CallEnd end = CallEnd::Inferred,
+                  bool is_displaced = false);
   void take_from_other_stack(const Stack& taker, uint64_t sp);
   bool reopen(Stack& stack, const LogEvent& event);
 
   ProbeCosts costs_;
   IsInside is_inside_;
+  CallObserver& observer_;
+  const CycleClock& clock_;
   std::list<Stack> stacks_;
   std::unordered_map<uint64_t, Parked> parked_;  // By stack pointer.
   uint64_t next_number_ = 1;
