@@ -1,6 +1,7 @@
 #include "probes/runtime/timing/open_calls.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sprof {
 
