@@ -30,7 +30,7 @@ def test_the_package_has_its_dependencies_and_keeps_out_of_glibcs_way(box):
     box.run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", box.path)
     package, = box.path.glob("sprof_*.deb")
     depends = box.run("dpkg-deb", "--field", package, "Depends").stdout
-    for library in ("libc6", "libdw1", "libfmt", "libncursesw", "libzydis", "zlib1g"):
+    for library in ("libc6", "libdw1", "libfmt", "libncursesw", "libzydis", "libdeflate"):
         assert library in depends
     box.run("dpkg-deb", "--extract", package, "root")
     assert list(box.path.glob("root/*/*")) == [box.path / "root/usr/local"]
