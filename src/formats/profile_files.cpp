@@ -16,6 +16,7 @@
 #include "base/staged_file.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "formats/pprof/pprof.hpp"
+#include "profile/time/checkpoint.hpp"
 
 namespace sprof {
 namespace {
@@ -114,8 +115,10 @@ SavedFiles save_profile(const Profile& profile, const std::string& path, SaveOpt
   return saved;
 }
 
-void save_checkpoint(const Profile& profile, const std::string& path) {
-  if (!is_stream(path)) StagedFile(checkpoint_path(path), write_pprof(profile)).commit();
+void save_checkpoint(Profile& profile, const std::string& path) {
+  if (is_stream(path)) return;
+  shorten_for_checkpoint(profile);
+  StagedFile(checkpoint_path(path), write_pprof(profile)).commit();
 }
 
 void set_aside_previous(const std::string& path) {

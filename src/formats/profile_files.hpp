@@ -33,7 +33,7 @@ struct SavedFiles {
 
 // Both files are whole on disk before either replaces the previous one. Removes the checkpoint.
 SavedFiles save_profile(const Profile& profile, const std::string& path, SaveOptions options);
-void save_checkpoint(const Profile& profile, const std::string& path);
+void save_checkpoint(Profile& profile, const std::string& path);
 
 // Renames the pair at `path`, if there is one, to the pair at PATH.old.
 void set_aside_previous(const std::string& path);

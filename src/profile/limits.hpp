@@ -15,8 +15,8 @@ constexpr size_t kMaxFrames = 50'000'000;            // In the tree of all stack
 constexpr size_t kMaxMeasures = 256;
 constexpr size_t kMaxValues =
     50'000'000;  // Samples times the measures that are not CPU or wall time.
-constexpr size_t kMaxSpans = 50'000'000;
-constexpr int64_t kMaxTime = int64_t{1} << 59;  // In nanoseconds from the start: 18 years.
+constexpr size_t kMaxTimelineEntries = 50'000'000;  // Events, calls and the like together.
+constexpr int64_t kMaxTime = int64_t{1} << 59;      // In nanoseconds from the start: 18 years.
 constexpr size_t kMaxInlineDepth = 1'000;
 constexpr int64_t kMaxSum = (int64_t{1} << 62) - 1;  // Of any one measure.
 

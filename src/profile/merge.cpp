@@ -57,11 +57,12 @@ void ProfileSum::absorb(const Profile& profile) {
   add_recording(profile.recording, profile.has_calls());
   add_measures(profile.recording);
   const std::vector<ModuleId> modules = add_modules(profile);
-  const std::vector<LocationId> locations = add_locations(profile, modules);
-  add_samples(profile, locations);
-  const std::vector<LabelSetId> label_sets = add_label_sets(profile);
-  add_gaps(profile, label_sets);
-  add_calls(profile, locations, label_sets);
+  ids_.locations = add_locations(profile, modules);
+  add_samples(profile, ids_.locations);
+  ids_.label_sets = add_label_sets(profile);
+  add_gaps(profile, ids_.label_sets);
+  add_calls(profile, ids_.locations, ids_.label_sets);
+  timeline_.add(profile, ids_, sum_);
   sum_.histogram.merge(profile.histogram, modules);
 }
 
@@ -104,12 +105,13 @@ void ProfileSum::add_recording(const Recording& recording, bool has_calls) {
 }
 
 void ProfileSum::add_measures(const Recording& recording) {
-  measure_ids_.clear();
+  ids_.measures.clear();
   for (const Measure& measure : recording.measures) {
-    const auto own_id = static_cast<MeasureId>(measure_ids_.size());
-    measure_ids_.push_back(measure.is_recorded ? sum_.recording.add_measure(measure) : own_id);
+    const auto own_id = static_cast<MeasureId>(ids_.measures.size());
+    ids_.measures.push_back(measure.is_recorded ? sum_.recording.add_measure(measure)
+                                                : std::min(own_id, kWallTime));
     measure_totals_.resize(sum_.recording.measures.size());
-    if (measure.is_recorded) ++measure_totals_[measure_ids_.back()].profiles;
+    if (measure.is_recorded) ++measure_totals_[ids_.measures.back()].profiles;
   }
 }
 
@@ -117,10 +119,10 @@ void ProfileSum::add_values(Values& sum, const Values& values) {
   for (MeasureId id = 0; id < kFirstAddedMeasure + values.added.size(); ++id) {
     Value value = values[id];
     if (id == kCpuTime) value.samples = 0;  // They come with wall time.
-    int64_t& total = measure_totals_[measure_ids_[id]].amount;
+    int64_t& total = measure_totals_[ids_.measures[id]].amount;
     if (value.amount > kMaxSum - total) throw Error("the profiles add up to more than 2^62");
     total += value.amount;
-    sum.add(measure_ids_[id], value);
+    sum.add(ids_.measures[id], value);
   }
 }
 
@@ -171,7 +173,9 @@ std::vector<LocationId> ProfileSum::add_locations(const Profile& profile,
 }
 
 void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationId>& locations) {
-  std::vector<ThreadId> threads;
+  std::vector<ThreadId>& threads = ids_.threads;
+  threads.clear();
+  ids_.samples.clear();
   for (ProfiledThread thread : profile.threads) {
     thread.labels.insert(profile.recording.labels.begin(), profile.recording.labels.end());
     threads.push_back(intern_row(threads_, thread, sum_.threads, [&] { return thread; }));
@@ -190,6 +194,7 @@ void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationI
     const SampleId id = samples_.intern(row);
     if (id == sum_.samples.size()) sum_.samples.push_back(row);
     add_values(sum_.samples[id].values, sample.values);
+    ids_.samples.push_back(id);
   }
 }
 
@@ -263,6 +268,7 @@ Profile ProfileSum::take() {
   if (with_calls_ != 0 && with_calls_ != count_) {
     recording.notes.push_back(fmt::format("calls were counted in only {} of them", with_calls_));
   }
+  timeline_.finish(sum_);
   if (const size_t some = measure_totals_[kWallTime].profiles; some != 0 && some != count_) {
     sum_.keep_only_cpu_time();
     recording.notes.push_back(

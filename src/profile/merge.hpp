@@ -7,12 +7,13 @@
 
 #include "profile/note_sum.hpp"
 #include "profile/profile.hpp"
+#include "profile/time/timeline_sum.hpp"
 
 namespace sprof {
 
 // Adds up profiles, one at a time, in memory that grows only with what is distinct in them.
 // Weights are times and addresses are relative to their module, so rates and load addresses may
-// differ.
+// differ. Their events line up by the wall clock.
 class ProfileSum {
  public:
   // An Error if it measures something else than those before it. Its notes will name `file`.
@@ -45,7 +46,8 @@ class ProfileSum {
   Labels shared_labels_;
   NoteSum notes_;
   std::vector<MeasureTotal> measure_totals_;
-  std::vector<MeasureId> measure_ids_;  // In the sum, of the profile being added.
+  SumIds ids_;  // Of the profile being added.
+  TimelineSum timeline_;
   size_t absorbed_ = 0;
   size_t with_calls_ = 0;
   bool has_other_commands_ = false;

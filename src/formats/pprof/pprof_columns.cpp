@@ -124,6 +124,14 @@ void ColumnMap::map_other_columns(size_t shown, bool is_ours, Recording& recordi
   }
 }
 
+std::optional<MeasureId> ColumnMap::measure_at(size_t position) const {
+  if (position == own_columns_[kCpu]) return kCpuTime;
+  if (position == own_columns_[kWall]) return kWallTime;
+  const auto source = std::ranges::find(sources_, position, &Source::amount);
+  if (source == sources_.end()) return std::nullopt;
+  return source->measure;
+}
+
 ColumnValues ColumnMap::figures_of(std::span<const uint64_t> numbers) const {
   ColumnValues figures{};
   for (size_t column = 0; column < kColumnCount; ++column) {

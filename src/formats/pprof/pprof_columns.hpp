@@ -19,6 +19,7 @@ class ColumnMap {
   ColumnValues figures_of(std::span<const uint64_t> numbers) const;
   Values values_of(std::span<const uint64_t> numbers) const;
 
+  std::optional<MeasureId> measure_at(size_t position) const;
   int64_t period() const { return period_; }  // In nanoseconds; zero unless it is a time.
 
  private:

@@ -162,7 +162,8 @@ std::vector<std::string> write_comments(const Profile& profile, const std::strin
   add_if(recording.is_checkpoint, "checkpoint", 1);
   add_if(recording.has_runnable_time, "runnable", 1);
   add_if(recording.has_kernel_time, "kernel", 1);
-  for (const Measure& measure : recording.measures) add_if(measure.is_level, "level", measure.name);
+  for (const Measure& measure : recording.measures)
+    add_if(measure.is_level && measure.is_recorded, "level", measure.name);
   add_if(recording.is_filtered, "filtered", 1);
   add_if(recording.kernel_cpu.has_value(), "kernel_cpu",
          recording.kernel_cpu.value_or(nanoseconds()).count());

@@ -54,6 +54,7 @@ Messages::Messages(std::string_view bytes) {
           case ProfileField::String: add(strings_, message, "strings"); break;
           case ProfileField::PeriodType: period_message = message; break;
           case ProfileField::Comment: for_each_packed(message, add_comment); break;
+          case ProfileField::Timeline: timeline = message; break;
           default: break;
         }
       });

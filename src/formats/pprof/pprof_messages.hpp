@@ -3,6 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -94,6 +95,7 @@ class Messages {
   ValueType period_type;
   std::vector<std::string_view> samples;
   std::vector<std::string_view> comments;
+  std::optional<std::string_view> timeline;
   uint64_t first_mapping_id = 0;
   Table mappings{"mappings"};
   Table locations{"locations"};

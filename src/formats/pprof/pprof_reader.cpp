@@ -7,6 +7,7 @@
 #include "formats/pprof/pprof_columns.hpp"
 #include "formats/pprof/pprof_comments.hpp"
 #include "formats/pprof/pprof_messages.hpp"
+#include "formats/pprof/pprof_timeline.hpp"
 #include "profile/limits.hpp"
 #include "profile/totals.hpp"
 
@@ -29,6 +30,13 @@ class Reader {
     read_recording();
     for (const std::string_view message : file_.samples) read_sample(message);
     check_sums_fit(profile_);
+    const auto thread_of = [&](std::string_view message) {
+      take_apart(message);
+      const Context& context = context_of_labels();
+      if (!context.kind.empty()) throw Error("its timeline has a thread that is none");
+      return context.thread;
+    };
+    if (is_ours_) read_timeline(file_, columns_, thread_of, profile_);
     return std::move(profile_);
   }
 
@@ -179,7 +187,7 @@ class Reader {
     return entry->second;
   }
 
-  void read_sample(std::string_view message) {
+  void take_apart(std::string_view message) {
     frames_.clear();
     raw_values_.clear();
     labels_.clear();
@@ -196,6 +204,10 @@ class Reader {
         for_each_packed(bytes, [&](uint64_t number) { on_number(field, number); });
       }
     });
+  }
+
+  void read_sample(std::string_view message) {
+    take_apart(message);
     if (raw_values_.size() != file_.sample_types.size()) {
       throw Error("a sample has {} values for {} sample types", raw_values_.size(),
                   file_.sample_types.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <string_view>
 
@@ -20,6 +21,7 @@ enum class ProfileField : uint32_t {
   Period = 12,
   Comment = 13,
   DefaultSampleType = 14,
+  Timeline = 1000,  // Ours.
 };
 enum class ValueTypeField : uint32_t { Type = 1, Unit };
 enum class SampleField : uint32_t { LocationId = 1, Value, Label };
@@ -39,6 +41,30 @@ enum class MappingField : uint32_t {
 enum class LocationField : uint32_t { Id = 1, MappingId, Address, Line };
 enum class LineField : uint32_t { FunctionId = 1, Line };
 enum class FunctionField : uint32_t { Id = 1, Name, SystemName, FileName, StartLine };
+
+enum class TimelineField : uint32_t {
+  Elapsed = 1,
+  Resolution,
+  Thread,
+  Events,
+  LockHolders,
+  Trace,
+  SlowCalls,
+  Distribution,
+  Gauge,
+};
+enum class EventsField : uint32_t { Time = 1, Sample, Amount, SampleType };
+enum class CallsField : uint32_t { Thread = 1, Function, Start, Duration, Callees };
+enum class DistributionField : uint32_t {
+  Function = 1,
+  Min,
+  Max,
+  FirstBucket,
+  Counts,
+  CompleteFrom
+};
+enum class GaugeField : uint32_t { Name = 1, Unit, Owner, Time, Value };
+constexpr std::chrono::nanoseconds kEventTimeUnit = std::chrono::microseconds(1);
 
 // The sample types that any profile of ours may have. Other measures follow them.
 enum Column : uint8_t {

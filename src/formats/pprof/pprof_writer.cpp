@@ -8,6 +8,7 @@
 #include "formats/pprof/pprof.hpp"
 #include "formats/pprof/pprof_comments.hpp"
 #include "formats/pprof/pprof_schema.hpp"
+#include "formats/pprof/pprof_timeline.hpp"
 #include "profile/limits.hpp"
 
 namespace sprof {
@@ -39,6 +40,7 @@ class Writer {
     write_locations();
     write_functions();
     write_recording(run_id);
+    if (profile_.recording.has_times) write_timeline_field();
     for (const std::string* text : strings_) out_.add_string(ProfileField::String, *text);
     return std::move(bytes_);
   }
@@ -71,7 +73,11 @@ class Writer {
   }
 
   void write_sample_types() {
-    const auto write = [&](ValueType type) { write_value_type(ProfileField::SampleType, type); };
+    size_t written = 0;
+    const auto write = [&](ValueType type) {
+      write_value_type(ProfileField::SampleType, type);
+      ++written;
+    };
     const Recording& recording = profile_.recording;
     columns_ = {kSamples};
     if (recording.measures[kCpuTime].is_recorded) columns_.push_back(kCpu);
@@ -81,9 +87,16 @@ class Writer {
       columns_.insert(columns_.end(),
                       {kArcCycles, kExits, kCallsOut, kReturnsIn, kTotalCycles, kSelfCycles});
     }
-    for (const Column column : columns_) write(kColumns[column]);
+    numbering_.sample_types.resize(recording.measures.size());
+    for (const Column column : columns_) {
+      if (column == kCpu) numbering_.sample_types[kCpuTime] = written;
+      if (column == kWall) numbering_.sample_types[kWallTime] = written;
+      write(kColumns[column]);
+    }
     for (MeasureId id = kFirstAddedMeasure; id < recording.measures.size(); ++id) {
       const Measure& measure = recording.measures[id];
+      if (!measure.is_recorded) continue;
+      numbering_.sample_types[id] = written;
       const bool has_own_samples = std::ranges::any_of(profile_.samples, [&](const Sample& sample) {
         return sample.values[id].samples != sample.values.count;
       });
@@ -135,6 +148,10 @@ class Writer {
         if (added.has_error) packed.add_element(standard_error(value));
       }
     }
+    write_labels(sample, labels);
+  }
+
+  static void write_labels(Builder<SampleField>& sample, const std::vector<Label>& labels) {
     for (const Label& label : labels) {
       Builder<LabelField> field(sample, SampleField::Label);
       field.add_int64(LabelField::Key, label.key);
@@ -151,7 +168,9 @@ class Writer {
     }
     std::vector<uint64_t> locations;
     std::vector<Label> labels;
+    SampleId written = 0;
     for (const Sample& sample : profile_.samples) {
+      numbering_.samples.push_back(sample.values.empty() ? kUnwrittenSample : written++);
       if (sample.values.empty()) continue;
       locations.clear();
       for (StackId at = sample.stack; at != kEmptyStack; at = profile_.stacks.caller(at)) {
@@ -290,7 +309,19 @@ class Writer {
     }
   }
 
+  void write_timeline_field() {
+    numbering_.string = [&](std::string_view text) { return intern(text); };
+    numbering_.thread = [&](const ProfiledThread& thread) {
+      std::string bytes;
+      Builder<SampleField> sample(bytes);
+      write_labels(sample, labels_of(thread));
+      return bytes;
+    };
+    out_.add_bytes(ProfileField::Timeline, write_timeline(profile_, numbering_));
+  }
+
   const Profile& profile_;
+  TimelineNumbering numbering_;
   std::string bytes_;
   Builder<ProfileField> out_{bytes_};
   std::vector<Column> columns_;

@@ -24,40 +24,38 @@ bool is_from_gmon(const Profile& profile) {
   return !profile.has_stacks() && !profile.recording.was_sampled();
 }
 
-std::optional<std::string> why_time_is_missing(GateSide before, GateSide after,
-                                               const Filter& filter) {
+Result<> check_time_is_whole(GateSide before, GateSide after, const Filter& filter) {
   for (const GateSide& side : {after, before}) {
     const Recording& recording = side.profile.recording;
-    if (recording.is_incomplete()) return fmt::format("{} is incomplete", side.path);
+    if (recording.is_incomplete()) return Failure("{} is incomplete", side.path);
     if (recording.is_checkpoint) {
-      return fmt::format("{} is a checkpoint of a recording that had not finished", side.path);
+      return Failure("{} is a checkpoint of a recording that had not finished", side.path);
     }
   }
-  if (totals_of(after.profile).weight() == 0) return fmt::format("{} has no time", after.path);
+  if (totals_of(after.profile).weight() == 0) return Failure("{} has no time", after.path);
   if (is_from_gmon(after.profile) && !is_from_gmon(before.profile) && filter.modules.empty()) {
-    return fmt::format(
+    return Failure(
         "{} is a gmon file, which lacks the time in libraries; compare the program alone with "
         "--module",
         after.path);
   }
   if (after.profile.recording.is_filtered && !before.profile.recording.is_filtered &&
       filter.description().empty()) {
-    return fmt::format("{} was filtered and {} was not; give the same filter here", after.path,
-                       before.path);
+    return Failure("{} was filtered and {} was not; give the same filter here", after.path,
+                   before.path);
   }
-  return std::nullopt;
+  return {};
 }
 
-std::optional<std::string> why_filter_misses(GateSide before, GateSide after,
-                                             const Filter& filter) {
+Result<> check_filter_finds_time(GateSide before, GateSide after, const Filter& filter) {
   const auto vanished = [&](const Filter& part) {
-    return fmt::format("no time in {} matches {}; {}", after.path, part.description(),
-                       why_nothing_matches(after.profile, part));
+    return Failure("no time in {} matches {}; {}", after.path, part.description(),
+                   why_nothing_matches(after.profile, part));
   };
   const Selection selection(after.profile, filter);
   if (selection.kept_samples().weight == 0) {
     if (!selection.keeps_anything()) return vanished(filter);
-    return fmt::format("no sample in {} matches {}", after.path, filter.description());
+    return Failure("no sample in {} matches {}", after.path, filter.description());
   }
   for (const Filter& part : filter.by_alternative()) {
     if (Selection(after.profile, part).keeps_anything()) continue;
@@ -67,20 +65,18 @@ std::optional<std::string> why_filter_misses(GateSide before, GateSide after,
   }
   const double unseen_before = unseen_share(before.profile, filter);
   const double unseen_after = unseen_share(after.profile, filter);
-  if (unseen_after - unseen_before <= kMostGrowthOfUnseenShare) return std::nullopt;
-  return fmt::format(
-      "{} of {} is unsampled or in cut stacks, which {} cannot judge, against {} of {}",
-      format_percent(unseen_after), after.path, filter.description(), format_percent(unseen_before),
-      before.path);
+  if (unseen_after - unseen_before <= kMostGrowthOfUnseenShare) return {};
+  return Failure("{} of {} is unsampled or in cut stacks, which {} cannot judge, against {} of {}",
+                 format_percent(unseen_after), after.path, filter.description(),
+                 format_percent(unseen_before), before.path);
 }
 
 }  // namespace
 
-std::optional<std::string> why_gate_cannot_pass(GateSide before, GateSide after,
-                                                const Filter& filter) {
-  std::optional<std::string> reason = why_time_is_missing(before, after, filter);
-  if (reason || filter.description().empty()) return reason;
-  return why_filter_misses(before, after, filter);
+Result<> check_gate_can_pass(GateSide before, GateSide after, const Filter& filter) {
+  Result<> whole = check_time_is_whole(before, after, filter);
+  if (!whole || filter.by_option().empty()) return whole;
+  return check_filter_finds_time(before, after, filter);
 }
 
 }  // namespace sprof

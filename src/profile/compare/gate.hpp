@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/result.hpp"
 #include "profile/filter/filter.hpp"
 
 namespace sprof {
@@ -13,9 +14,14 @@ struct GateSide {
   const std::string& path;
 };
 
-// Time that is missing looks like time that was saved. This gives the reason, if there is one, why
-// finding no growth from `before` to `after` under the filter would prove nothing.
-std::optional<std::string> why_gate_cannot_pass(GateSide before, GateSide after,
-                                                const Filter& filter);
+// Time that is missing looks like time that was saved. This fails if finding no growth from
+// `before` to `after` under the filter would prove nothing.
+Result<> check_gate_can_pass(GateSide before, GateSide after, const Filter& filter);
+
+inline std::optional<std::string> why_gate_cannot_pass(GateSide before, GateSide after,
+                                                       const Filter& filter) {
+  const Result<> can_pass = check_gate_can_pass(before, after, filter);
+  return can_pass ? std::nullopt : std::optional(can_pass.reason());
+}
 
 }  // namespace sprof

@@ -21,6 +21,32 @@ constexpr std::array<std::pair<const char*, std::vector<std::string> Filter::*>,
         {"label", &Filter::labels},
     }};
 
+constexpr std::array<std::pair<std::string_view, StateFilter>, 5> kStateNames = {{
+    {"running", StateFilter::Running},
+    {"waiting", StateFilter::Waiting},
+    {"user", StateFilter::User},
+    {"kernel", StateFilter::Kernel},
+    {"runnable", StateFilter::Runnable},
+}};
+
+// Exact, and as it can be typed again.
+std::string duration_argument(nanoseconds duration) {
+  auto value = static_cast<double>(duration.count());
+  for (const char* unit : {"ns", "us", "ms"}) {
+    if (value < 1000 && value != 0) return fmt::format("{:.10g}{}", value, unit);
+    value /= 1000;
+  }
+  return fmt::format("{:.10g}s", value);
+}
+
+void remove_unwanted_calls(Profile& profile, const Selection& selection) {
+  std::erase_if(profile.slow_calls,
+                [&](const SlowCall& call) { return !selection.keeps(call.span); });
+  for (const ChunkedList<Span> all = std::exchange(profile.trace, {}); const Span& span : all) {
+    if (selection.keeps(span)) profile.trace.push_back(span);
+  }
+}
+
 void note_what_is_left(Profile& profile, const std::string& description, int64_t weight_before) {
   profile.recording.is_filtered = true;
   if (weight_before == 0) return;
@@ -32,12 +58,20 @@ void note_what_is_left(Profile& profile, const std::string& description, int64_t
 
 }  // namespace
 
+StateFilter Filter::wanted_state() const {
+  for (const auto& [name, value] : kStateNames) {
+    if (name == state) return value;
+  }
+  return StateFilter::Any;
+}
+
 std::vector<Filter> Filter::by_option() const {
   std::vector<Filter> parts;
   for (const auto& [name, patterns] : kPatternOptions) {
     if (!(this->*patterns).empty()) parts.emplace_back().*patterns = this->*patterns;
   }
   if (!state.empty()) parts.push_back({.state = state});
+  if (chooses_times()) parts.push_back(time_options());
   return parts;
 }
 
@@ -67,6 +101,10 @@ std::string Filter::description() const {
     for (const std::string& pattern : this->*patterns) add(name, pattern);
   }
   if (!state.empty()) add("state", state);
+  for (const std::string& pattern : during) add("during", pattern);
+  if (slower_than) add("slower-than", duration_argument(*slower_than));
+  if (from) add("from", duration_argument(*from));
+  if (to) add("to", duration_argument(*to));
   return text;
 }
 
@@ -74,6 +112,8 @@ void apply_filter(Profile& profile, const Selection& selection) {
   const Filter& filter = selection.filter();
   std::vector<std::string>& notes = profile.recording.notes;
   const int64_t weight_before = totals_of(profile).weight();
+  if (selection.times()) selection.times()->apply(profile);
+  if (filter.by_option().empty()) return;  // --slower-than alone leaves every sample.
   int64_t unplaced = 0;  // Time that the filter may have wanted, had anyone seen its stack.
   for (const Gap& gap : profile.gaps) {
     if (!selection.keeps(gap)) unplaced += profile.weight_of(gap);
@@ -81,11 +121,14 @@ void apply_filter(Profile& profile, const Selection& selection) {
   const auto remove_from = [&](auto& rows) {
     std::erase_if(rows, [&](const auto& row) { return !selection.keeps(row); });
   };
-  profile.remove_samples_if([&](const Sample& sample) { return !selection.keeps(sample); });
+  profile.remove_samples_if(
+      [&](const Sample& sample) { return sample.values.empty() || !selection.keeps(sample); });
   remove_from(profile.gaps);
   remove_from(profile.arcs);
   remove_from(profile.probed_functions);
-  if (filter.state == "running") {
+  remove_from(profile.gauges);
+  remove_unwanted_calls(profile, selection);
+  if (filter.wanted_state() == StateFilter::Running) {
     // The rest of a gap's wall time may have been spent asleep.
     for (Gap& gap : profile.gaps) gap.values.wall = std::min(gap.values.wall, gap.values.cpu);
   }
@@ -94,7 +137,8 @@ void apply_filter(Profile& profile, const Selection& selection) {
                selection.unmatched_patterns().end());
 
   const bool chooses_functions = !filter.focus.empty() || !filter.ignore.empty();
-  if ((chooses_functions || filter.chooses_threads()) && unplaced > weight_before / 10) {
+  if ((chooses_functions || filter.chooses_threads() || filter.chooses_times()) &&
+      unplaced > weight_before / 10) {
     notes.push_back(fmt::format(
         "no sample covers {} of the profile, so the filter leaves that out wherever it was spent",
         WeightFormat(profile.recording, weight_before).share(unplaced)));

@@ -6,6 +6,7 @@
 
 #include "profile/filter/selection.hpp"
 #include "profile/filter/similar_names.hpp"
+#include "profile/units.hpp"
 
 namespace sprof {
 namespace {
@@ -41,6 +42,22 @@ std::string advice_on_labels(const Profile& profile, const std::vector<std::stri
   return "no sample has all of these labels";
 }
 
+std::string advice_on_times(const Profile& profile, const Filter& filter) {
+  if (filter.during.empty()) return "nothing was sampled in that range; --timeline shows when";
+  const CallGraph graph(profile);
+  std::optional<nanoseconds> slowest;
+  for (const SlowCall& call : profile.slow_calls) {
+    const CallGraph::Node& node = graph.nodes()[graph.node_at(call.span.function)];
+    const auto is_match = [&](const std::string& glob) { return name_matches(glob, node); };
+    if (call.span.duration > slowest && std::ranges::any_of(filter.during, is_match)) {
+      slowest = call.span.duration;
+    }
+  }
+  if (!slowest) return "that function was never called";
+  if (slowest >= filter.slower_than) return "no such call was kept in that range";
+  return fmt::format("its slowest call took {}", format_duration(to_seconds(slowest->count())));
+}
+
 // For a filter of one option.
 std::string advice_on_option(const Profile& profile, const Selection& selection) {
   const Filter& filter = selection.filter();
@@ -48,9 +65,10 @@ std::string advice_on_option(const Profile& profile, const Selection& selection)
     return selection.unmatched_patterns().empty() ? "that function is in no sample"
                                                   : selection.unmatched_patterns().front();
   }
+  if (filter.chooses_times()) return advice_on_times(profile, filter);
   if (!filter.ignore.empty()) return "every stack has a function that --ignore drops";
   if (!filter.labels.empty()) return advice_on_labels(profile, filter.labels);
-  if (filter.state == "kernel") {
+  if (filter.wanted_state() == StateFilter::Kernel) {
     return fmt::format("no sample was taken in the kernel; {}", kHowToSeeKernelTime);
   }
   if (!filter.state.empty()) return "no thread was seen in that state";
@@ -75,20 +93,22 @@ std::string advice_on_option(const Profile& profile, const Selection& selection)
 
 }  // namespace
 
-std::optional<std::string> why_state_is_unknown(const Profile& profile, const std::string& state) {
+Result<> check_state_is_known(const Profile& profile, StateFilter state) {
   const Recording& recording = profile.recording;
-  if (state == "waiting" || state == "runnable") {
-    if (!recording.shows_wall_time()) return "only wall time has waits, so record with --wall";
-    if (state == "runnable" && !recording.has_runnable_time) {
-      return "this recording did not measure waiting for a CPU; record again with --wall";
+  if (state == StateFilter::Waiting || state == StateFilter::Runnable) {
+    if (!recording.shows_wall_time()) {
+      return Failure("only wall time has waits, so record with --wall");
+    }
+    if (state == StateFilter::Runnable && !recording.has_runnable_time) {
+      return Failure("this recording did not measure waiting for a CPU; record again with --wall");
     }
   }
   const auto is_in_kernel = [](const Sample& each) { return each.state == ThreadState::InKernel; };
-  if ((state == "user" || state == "kernel") && recording.clock != SampleClock::Perf &&
-      std::ranges::none_of(profile.samples, is_in_kernel)) {
-    return kHowToSeeKernelTime;
+  if ((state == StateFilter::User || state == StateFilter::Kernel) &&
+      recording.clock != SampleClock::Perf && std::ranges::none_of(profile.samples, is_in_kernel)) {
+    return Failure(kHowToSeeKernelTime);
   }
-  return std::nullopt;
+  return {};
 }
 
 std::string why_nothing_matches(const Profile& profile, const Filter& filter) {

@@ -57,18 +57,24 @@ void add_callees(const CallGraph& graph, std::vector<bool>& nodes) {
   }
 }
 
-bool is_in_state(const std::string& wanted, ThreadState state) {
-  if (wanted == "running") return state != ThreadState::Waiting;
-  if (wanted == "user") return state == ThreadState::Running;
-  if (wanted == "kernel") return state == ThreadState::InKernel;
-  if (wanted == "runnable") return state == ThreadState::Runnable;
-  return wanted.empty() || state == ThreadState::Waiting;
+bool is_in_state(StateFilter wanted, ThreadState state) {
+  switch (wanted) {
+    case StateFilter::Running: return state != ThreadState::Waiting;
+    case StateFilter::Waiting: return state == ThreadState::Waiting;
+    case StateFilter::User: return state == ThreadState::Running;
+    case StateFilter::Kernel: return state == ThreadState::InKernel;
+    case StateFilter::Runnable: return state == ThreadState::Runnable;
+    case StateFilter::Any: break;
+  }
+  return true;
 }
 
 }  // namespace
 
-Selection::Selection(const Profile& profile, const Filter& filter) : filter_(filter) {
+Selection::Selection(const Profile& profile, const Filter& filter)
+    : filter_(filter), state_(filter.wanted_state()) {
   const CallGraph graph(profile, {.inline_frames = true});
+  if (filter.needs_times()) times_.emplace(graph, filter);
   select_locations(graph);
   select_stacks(profile);
   for (const ProfiledThread& thread : profile.threads) {
@@ -96,16 +102,18 @@ Selection::Selection(const Profile& profile, const Filter& filter) : filter_(fil
 }
 
 bool Selection::keeps(const Sample& sample) const {
-  return is_in_state(filter_.state, sample.state) && threads_[sample.thread] &&
+  return is_in_state(state_, sample.state) && threads_[sample.thread] &&
          sample.stack != kEmptyStack && stacks_[sample.stack].passes();
 }
 
 bool Selection::keeps(const Gap& gap) const {
   const bool needs_stack =
       !filter_.focus.empty() || !filter_.ignore.empty() || !filter_.modules.empty();
-  if (needs_stack || filter_.chooses_threads() || !label_sets_[gap.labels]) return false;
+  if (needs_stack || filter_.chooses_threads() || filter_.chooses_times() ||
+      !label_sets_[gap.labels])
+    return false;
   // Running time that nobody saw may have been the kernel's as well as the user's.
-  return filter_.state != "user" && is_in_state(filter_.state, state_of(gap));
+  return state_ != StateFilter::User && is_in_state(state_, state_of(gap));
 }
 
 bool Selection::keeps(const Arc& arc) const {
@@ -198,14 +206,24 @@ void Selection::select_label_sets(const Profile& profile) {
 }
 
 void Selection::add_up(const Profile& profile) {
-  for (const Sample& sample : profile.samples) {
-    if (keeps(sample)) kept_samples_ += cost_of(profile, sample);
+  for (SampleId id = 0; id < profile.samples.size(); ++id) {
+    const Sample& sample = profile.samples[id];
+    const Values& values =
+        times_ && filter_.chooses_times() ? times_->values_of(id) : sample.values;
+    if (keeps(sample)) kept_samples_ += cost_of(sample.state, values[profile.recording.shown]);
+  }
+  if (times_ && filter_.chooses_times()) {
+    keeps_anything_ = !kept_samples_.empty() ||
+                      times_->keeps_any_call([&](const Span& call) { return keeps(call); });
+    return;
   }
   const auto keeps_any = [&](const auto& rows) {
     return std::ranges::any_of(rows, [&](const auto& row) { return this->keeps(row); });
   };
-  keeps_anything_ = keeps_any(profile.samples) || keeps_any(profile.arcs) ||
-                    keeps_any(profile.probed_functions) ||
+  keeps_anything_ = !kept_samples_.empty() ||
+                    std::ranges::any_of(profile.slow_calls,
+                                        [&](const SlowCall& call) { return keeps(call.span); }) ||
+                    keeps_any(profile.arcs) || keeps_any(profile.probed_functions) ||
                     std::ranges::any_of(profile.gaps, [&](const Gap& gap) {
                       return keeps(gap) && profile.weight_of(gap) > 0;
                     });

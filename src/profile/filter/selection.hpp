@@ -4,18 +4,25 @@
 
 #include "profile/call_graph.hpp"
 #include "profile/filter/filter.hpp"
+#include "profile/filter/time_selection.hpp"
 
 namespace sprof {
 
 // Decides what a filter keeps of one profile. The filter must outlive it.
 class Selection {
  public:
+  // An Error if the filter asks about times that the profile lacks.
   Selection(const Profile& profile, const Filter& filter);
 
-  bool keeps(const Sample& sample) const;
+  bool keeps(const Sample& sample) const;  // Whenever it was taken: see times().
   bool keeps(const Gap& gap) const;
   bool keeps(const Arc& arc) const;
   bool keeps(const ProbedFunction& function) const;
+  bool keeps(const Span& call) const {
+    return threads_[call.thread] && keeps_calls_to(call.function);
+  }
+  bool keeps(const Gauge& gauge) const { return label_sets_[gauge.labels]; }
+  const std::optional<TimeSelection>& times() const { return times_; }
 
   const Filter& filter() const { return filter_; }
   bool keeps_anything() const { return keeps_anything_; }
@@ -41,6 +48,8 @@ class Selection {
   bool keeps_calls_to(LocationId entry) const;
 
   const Filter& filter_;
+  StateFilter state_;
+  std::optional<TimeSelection> times_;
   std::vector<Marks> locations_;
   std::vector<bool> below_focus_;
   std::vector<Marks> stacks_;

@@ -30,11 +30,12 @@ void EventTable::Thinner::add(const Event& event, const Sample& sample, nanoseco
     return closed.push_back(std::exchange(kept, event));
   }
   kept.amount += event.amount;
-  kept.time = event.is_wait() ? std::min(kept.time, event.time) : std::max(kept.time, event.time);
+  if (event.is_wait()) kept.time = std::min(kept.time, event.time);
   random_state = static_cast<uint32_t>(std::minstd_rand(random_state)());
   const double draw = static_cast<double>(random_state) / std::minstd_rand::modulus;
   if (draw * static_cast<double>(kept.amount) < static_cast<double>(event.amount)) {
     kept.sample = event.sample;
+    if (!event.is_wait()) kept.time = event.time;
   }
 }
 
