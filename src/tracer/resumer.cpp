@@ -33,7 +33,7 @@ bool can_be_detached(const Thread& thread) {
 
 void Resumer::finish_stop(Thread& thread) {
   if (thread.state != RunState::Stopped || thread.is_in_callback) return;
-  if (thread.deferred_jobs > 0) {
+  if (thread.is_held) {
     // In the middle of clone it can do nothing for us; it runs no code on its way to the next stop.
     if (thread.stop != StopKind::Spawn) return;
     thread.interrupt();
@@ -93,7 +93,7 @@ bool Resumer::release(Thread& thread) {
 
 void Resumer::defer(Thread* held, std::function<void()> job) {
   deferred_.push_back({held != nullptr ? held->tid : 0, std::move(job)});
-  if (held != nullptr) ++held->deferred_jobs;
+  if (held != nullptr) held->is_held = true;
 }
 
 void Resumer::run_deferred_jobs() {
@@ -102,10 +102,11 @@ void Resumer::run_deferred_jobs() {
     deferred_.pop_front();
     contain_failure(job.run);
     Thread* held = tracees_.find_thread(job.held);
-    if (held == nullptr) continue;
-    // After an exec, the id may be that of a thread which was never held.
-    held->deferred_jobs = std::max(held->deferred_jobs - 1, 0);
-    if (held->deferred_jobs == 0) finish_stop(*held);
+    // After an exec, the id may be that of another thread, which a later job holds.
+    const auto holds_it = [&](const DeferredJob& other) { return other.held == job.held; };
+    if (held == nullptr || std::any_of(deferred_.begin(), deferred_.end(), holds_it)) continue;
+    held->is_held = false;
+    finish_stop(*held);
   }
 }
 

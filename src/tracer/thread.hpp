@@ -98,9 +98,9 @@ struct Thread {
   RunState state = RunState::Running;
   StopKind stop = StopKind::Paused;  // The current or latest stop.
   int signal_to_deliver = 0;
-  int deferred_jobs = 0;  // It stays stopped until these have run.
   bool interrupt_pending = false;
   bool awaits_vfork_child = false;  // From the report of the vfork until it is resumed.
+  bool is_held = false;             // It stays stopped until the jobs deferred for it have run.
   bool is_to_be_released = false;
   bool is_in_callback = false;  // Its stop is being handled further up our stack.
 
