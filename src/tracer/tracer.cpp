@@ -6,6 +6,28 @@
 #include "tracer/privileged_exec.hpp"
 
 namespace sprof {
+namespace {
+
+// On a crowded machine either side may have had no CPU for the whole of a detach. A thread that we
+// left with our registers would see EINTR or a wrong count, so wait on for any that can still stop.
+void await_guarded_calls(Waiter& waiter, const TraceeTable& tracees, CallGuard& calls) {
+  constexpr std::chrono::seconds kLongestStarvation(10);
+  const auto will_stop = [&](const Thread* thread) {
+    if (!calls.is_guarding(thread->tid)) return false;
+    const char state = status_of(thread->tid).state;
+    return state == 'R' || state == 'S' || (state == 't' && thread->state != RunState::Stopped);
+  };
+  if (calls.is_idle()) return;
+  waiter.run_until(
+      [&] {
+        calls.end_expired_waits();
+        const std::vector<Thread*> threads = tracees.threads();
+        return std::none_of(threads.begin(), threads.end(), will_stop);
+      },
+      kLongestStarvation);
+}
+
+}  // namespace
 
 Tracer::Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_children)
     : activity_(activity),
@@ -106,6 +128,7 @@ void Tracer::detach() {
                std::none_of(threads.begin(), threads.end(), is_on_its_way_to_a_stop);
       },
       kLongestDetach);
+  await_guarded_calls(waiter_, tracees_, calls_);
   leave_sleepers_at_risk_stopped();
 }
 
