@@ -140,11 +140,13 @@ std::optional<TaskStatus> read_status(pid_t tid) {
   const auto has = [&](std::string_view label) { return text->find(label) != std::string::npos; };
   const std::string_view users = field("\nUid:\t");
   const std::string_view nested_pids = field("\nNStgid:\t");
+  const std::string_view nested_tids = field("\nNSpid:\t");
   return TaskStatus{
       .name = std::string(field("Name:\t")),
       .state = field("\nState:\t")[0],
       .pid = status_number<pid_t>(field("\nTgid:\t")),
       .pid_in_namespace = status_number<pid_t>(after_tab(nested_pids, nested_pids.rfind('\t'))),
+      .tid_in_namespace = status_number<pid_t>(after_tab(nested_tids, nested_tids.rfind('\t'))),
       .parent = status_number<pid_t>(field("\nPPid:\t")),
       .tracer = status_number<pid_t>(field("\nTracerPid:\t")),
       .real_user = status_number<uid_t>(users),
@@ -168,6 +170,10 @@ std::optional<TaskStatus> read_status(pid_t tid) {
 
 TaskStatus status_of(pid_t tid) {
   return read_status(tid).value_or(TaskStatus{});
+}
+
+std::string pid_namespace_of(pid_t tid) {
+  return read_link(proc_path(tid, "ns/pid"));
 }
 
 bool is_in_first_user_namespace(pid_t tid) {

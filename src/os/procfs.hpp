@@ -40,6 +40,7 @@ struct TaskStatus {
   char state = '?';
   pid_t pid = 0;
   pid_t pid_in_namespace = 0;
+  pid_t tid_in_namespace = 0;
   pid_t parent = 0;
   pid_t tracer = 0;
   uid_t real_user = 0;
@@ -70,6 +71,7 @@ constexpr uint64_t signal_bit(int signal) {
 std::optional<TaskStatus> read_status(pid_t tid);
 TaskStatus status_of(pid_t tid);  // Blank for a task that has gone.
 
+std::string pid_namespace_of(pid_t tid);  // A name to compare; empty if it cannot be told.
 bool is_in_first_user_namespace(pid_t tid);
 bool is_in_background(pid_t pid);  // Of its terminal, if it has one.
 

@@ -7,6 +7,7 @@
 #include "profile/profile.hpp"
 #include "record/instrument.hpp"
 #include "sampling/clock.hpp"
+#include "sampling/event_kinds.hpp"
 #include "unwind/unwinder.hpp"
 
 namespace sprof {
@@ -15,6 +16,8 @@ struct RecordOptions {
   ClockKind clock = ClockKind::Auto;
   unsigned frequency = 997;  // Zero: no sampling.
   bool wall_time = false;
+  bool times_calls = false;
+  std::vector<EventRequest> events;
   bool follow_children = true;
   bool waits_for_children = false;
   bool starts_paused = false;

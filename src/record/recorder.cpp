@@ -64,27 +64,34 @@ void Recorder::add_root(pid_t pid) {
 
 void Recorder::set_up_sampling(const std::function<void(PerfClock&)>& open_events) {
   const ClockRequest request{.kind = options_.clock,
-                             .takes_samples = options_.frequency != 0,
+                             // A slow call may have spent all its time in the kernel.
+                             .needs_system_time = options_.wall_time && options_.times_calls,
                              .perf = {.follow_children = options_.follow_children,
                                       .wants_stacks = options_.unwind != UnwindMethod::None,
-                                      .follows_threads_closely = options_.wall_time},
+                                      .follows_threads_closely = options_.wall_time,
+                                      .samples_time = options_.frequency != 0,
+                                      .events = options_.events},
                              .undo_log = options_.undo_log};
   ChosenClock chosen = choose_clock(context_, request, open_events);
   clock_ = std::move(chosen.clock);
   perf_failure_ = std::move(chosen.perf_failure);
-  if (!options_.wall_time || !request.takes_samples) return;
+  if (!options_.wall_time || !request.perf.samples_time) return;
   const bool threads_are_traced = clock_->traits().traces_every_thread;
   sleep_sampler_ = std::make_unique<SleepSampler>(context_, threads_are_traced);
   if (!threads_are_traced) collector_.report_threads_to(&activity_);
 }
 
 void Recorder::add_instruments() {
-  if (options_.instruments)
+  if (options_.instruments) {
     instruments_ =
         options_.instruments({context_.loop, tracer_, notes_, modules_, store_.builder(),
                               [this](TaskId task) { return collector_.thread_id(task); }});
-  for (const auto& instrument : instruments_)
+  }
+  for (const auto& instrument : instruments_) {
     tracer_.add_observer(*instrument, ObserverRank::Instruments);
+  }
+  // Without samples of time, the first measure is the one shown.
+  collector_.add_event_measures(options_.events);
 }
 
 void Recorder::refuse_tracing(const std::string& target, const Failure& failure) const {
@@ -266,6 +273,8 @@ Profile Recorder::take_interval(const std::function<void()>& before_clear) {
 
 void Recorder::start_over() {
   collector_.clear();
+  if (clock_) clock_->clear();
+  stopped_before_ = activity_.stopped_time();
   ledger_.clear();
   if (sleep_sampler_) sleep_sampler_->forget_waits();
   for (const auto& instrument : instruments_) instrument->clear();
@@ -307,6 +316,8 @@ Profile Recorder::snapshot() {
   recording.frequency = options_.frequency;
   recording.duration = recorded_time();
   recording.labels = options_.labels;
+  recording.stopped = activity_.stopped_time() - stopped_before_;
+  if (clock_) collector_.add_event_gaps(clock_->event_gaps(), builder.profile());
   for (const auto& instrument : instruments_) {
     instrument->contribute(builder, tracer_.is_detaching());
   }

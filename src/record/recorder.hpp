@@ -85,6 +85,7 @@ class Recorder {
   std::string command_;
   std::optional<Instant> resumed_at_;
   nanoseconds earlier_intervals_{};
+  nanoseconds stopped_before_{};  // The last clear.
 };
 
 }  // namespace sprof

@@ -18,6 +18,10 @@ SampleOutcome outcome_of(const Walk& walk) {
           .stack_top = walk.stack_top};
 }
 
+ThreadState state_of(const RawSample& sample) {
+  return sample.snapshot.in_kernel ? ThreadState::InKernel : ThreadState::Running;
+}
+
 std::string name_now(pid_t tid) {
   std::string name = read_file(task_path(tid, "comm")).value_or("");
   if (name.ends_with('\n')) name.pop_back();
@@ -230,27 +234,72 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
   return walk;
 }
 
-SampleOutcome SampleCollector::on_sample(RawSample& sample) {
+std::optional<Walk> SampleCollector::walk_running(RawSample& sample) {
   std::optional<Walk> walked = walk(sample);
-  if (!walked) {
-    on_own_work(sample.task, TimeSpan::ending_at(sample.time, sample.cpu));
-    return {};
-  }
-  const ThreadState state =
-      sample.snapshot.in_kernel ? ThreadState::InKernel : ThreadState::Running;
+  if (!walked) return std::nullopt;
   if (has_no_user_side(sample, frames_.front())) {
     frames_.clear();
     walked = Walk{};
   }
-  store_.add_running(id_of(sample.task), frames_, walked->end, state, sample.cpu, sample.time);
+  frames_.insert(frames_.begin(), sample.kernel_stack.size(), {});
+  for (size_t index = 0; index < sample.kernel_stack.size(); ++index) {
+    frames_[index] = {modules_.kernel_module(), ElfAddress(sample.kernel_stack[index]), index > 0};
+  }
+  return walked;
+}
+
+SampleOutcome SampleCollector::on_sample(RawSample& sample) {
+  const std::optional<Walk> walked = walk_running(sample);
+  if (!walked) {
+    on_own_work(sample.task, TimeSpan::ending_at(sample.time, sample.cpu));
+    return {};
+  }
+  store_.add_running(id_of(sample.task), frames_, walked->end, state_of(sample), sample.cpu,
+                     sample.time);
   return outcome_of(*walked);
+}
+
+void SampleCollector::add_event_measures(std::span<const EventRequest> events) {
+  for (const EventRequest& event : events) {
+    event_measures_.push_back(store_.builder().measure({std::string(event.kind.name), "count"}));
+  }
+}
+
+SampleOutcome SampleCollector::on_event(RawSample& sample, size_t event, uint64_t count) {
+  const std::optional<Walk> walked = walk_running(sample);
+  const ThreadId thread = id_of(sample.task);
+  const auto amount = static_cast<int64_t>(count);
+  if (!walked) {
+    ProfileBuilder& builder = store_.builder();
+    builder.add(thread, builder.with_marker(kEmptyStack, Marker::OwnWork), event_measures_[event],
+                {amount, 1}, sample.time);
+    return {};
+  }
+  store_.add_event(thread, frames_, walked->end, event_measures_[event], amount, sample.time,
+                   state_of(sample));
+  return outcome_of(*walked);
+}
+
+void SampleCollector::add_event_gaps(const EventGaps& gaps, Profile& profile) const {
+  for (size_t event = 0; event < event_measures_.size(); ++event) {
+    if (gaps.unsampled[event] == 0) continue;
+    auto gap = std::find_if(profile.gaps.begin(), profile.gaps.end(),
+                            [](const Gap& each) { return each.marker == Marker::Unsampled; });
+    if (gap == profile.gaps.end())
+      gap = profile.gaps.insert(gap, {std::string(name_of(Marker::Unsampled))});
+    gap->values.add(event_measures_[event], {static_cast<int64_t>(gaps.unsampled[event])});
+  }
+  std::vector<std::string>& notes = profile.recording.notes;
+  notes.insert(notes.end(), gaps.notes.begin(), gaps.notes.end());
 }
 
 std::pair<WaitId, SampleOutcome> SampleCollector::on_sleep(RawSample& sample,
                                                            std::string_view call) {
   const std::optional<Walk> walked = walk(sample);
   if (!walked) return {store_.add_sleep(id_of(sample.task), {}, WalkEnd::Complete, call), {}};
-  return {store_.add_sleep(id_of(sample.task), frames_, walked->end, call), outcome_of(*walked)};
+  SampleOutcome outcome = outcome_of(*walked);
+  if (sample.may_wait_for_lock) outcome.lock_function = lock_functions_.find(frames_);
+  return {store_.add_sleep(id_of(sample.task), frames_, walked->end, call), outcome};
 }
 
 void SampleCollector::on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) {
@@ -266,18 +315,19 @@ void SampleCollector::on_own_work(TaskId task, TimeSpan span) {
 }
 
 void SampleCollector::on_waited(WaitId wait, const WaitPart& part) {
+  if (part.lock_holder) wait = store_.with_lock_holder(wait, thread_id(*part.lock_holder));
   store_.add_waiting(wait, part.span.length(), part.span.end);
 }
 
 void SampleCollector::on_delay(TaskId task, Delay delay, std::optional<WaitId> place,
                                TimeSpan span) {
-  if (find_thread(task) != nullptr)
-    store_.add_delay(id_of(task), delay, place, span.length(), span.end);
+  if (find_thread(task) == nullptr) return;
+  store_.add_delay(id_of(task), delay, place, span.length(), span.end);
 }
 
 void SampleCollector::on_delay_in_run(TaskId task, Delay delay, TimeSpan span) {
-  if (find_thread(task) != nullptr)
-    store_.add_delay_in_run(id_of(task), delay, span.length(), span.end);
+  if (find_thread(task) == nullptr) return;
+  store_.add_delay_in_run(id_of(task), delay, span.length(), span.end);
 }
 
 void SampleCollector::on_task_born(TaskId task, Instant time) {

@@ -6,6 +6,7 @@
 
 #include "record/cpu_ledger.hpp"
 #include "record/instrument.hpp"
+#include "record/lock_functions.hpp"
 #include "record/process_code.hpp"
 #include "record/record_options.hpp"
 #include "record/sample_store.hpp"
@@ -27,6 +28,9 @@ class SampleCollector : public SampleSink {
   void clear();
   ThreadId thread_id(TaskId task);  // In the profile. The task may have ended.
 
+  void add_event_measures(std::span<const EventRequest> events);
+  void add_event_gaps(const EventGaps& gaps, Profile& profile) const;
+
   void on_task_start(TaskId task, pid_t parent_pid) override;
   void on_task_end(TaskId task) override;
   void on_exec(pid_t pid) override;
@@ -35,6 +39,7 @@ class SampleCollector : public SampleSink {
   void on_events_missed() override;
   void on_samples_lost(uint64_t count, nanoseconds cpu) override { store_.add_lost(count, cpu); }
   SampleOutcome on_sample(RawSample& sample) override;
+  SampleOutcome on_event(RawSample& sample, size_t event, uint64_t count) override;
   void on_own_work(TaskId task, TimeSpan span) override;
   void on_elapsed(TaskId task, nanoseconds elapsed, nanoseconds running) override;
   std::pair<WaitId, SampleOutcome> on_sleep(RawSample& sample, std::string_view call) override;
@@ -67,6 +72,7 @@ class SampleCollector : public SampleSink {
   void read_name(TaskId task);
   void read_title(pid_t tid, ThreadId thread);
   std::optional<Walk> walk(RawSample& sample);  // Nothing if it was taken in sprof's own work.
+  std::optional<Walk> walk_running(RawSample& sample);  // The same, with the kernel's frames.
   Walk walk_once(const RawSample& sample, const CodeMap& code);
 
   ModuleTable& modules_;
@@ -76,6 +82,8 @@ class SampleCollector : public SampleSink {
   Activity* activity_ = nullptr;
   std::unique_ptr<Unwinder> unwinder_;
   std::unordered_map<pid_t, KnownProcess> processes_;
+  LockFunctions lock_functions_{modules_};
+  std::vector<MeasureId> event_measures_;
   std::vector<Frame> frames_;
 };
 

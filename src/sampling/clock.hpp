@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "arch/x86/snapshot.hpp"
+#include "os/glibc_locks.hpp"
 #include "os/procfs.hpp"
 #include "tracer/tracer.hpp"
 
@@ -29,7 +30,9 @@ struct RawSample {
   TaskId task;
   Instant time;  // A moment at which the thread had this very stack.
   Snapshot snapshot;
-  nanoseconds cpu{};     // Used before `time`, though not always just before.
+  nanoseconds cpu{};                       // Used before `time`, though not always just before.
+  std::span<const uint64_t> kernel_stack;  // Leaf first, where the kernel gives it.
+  bool may_wait_for_lock = false;          // The outcome is to say whether it does.
   bool is_live = false;  // Taken just now, so /proc describes it; else the events before it do.
 };
 
@@ -38,6 +41,7 @@ struct SampleOutcome {
   bool lacked_stack = false;
   bool lacked_registers = false;
   RuntimeAddress stack_top;
+  std::optional<LockFunction> lock_function;
 };
 
 // A place where a thread was off its CPU. It is good until the recording is next cleared.
@@ -46,7 +50,7 @@ using WaitId = size_t;
 // A part of one sleep. The parts come in order, and each begins where the last one ended.
 struct WaitPart {
   TimeSpan span;
-  pid_t lock_holder = 0;  // The thread that held the lock which it waited for, where that is known.
+  std::optional<TaskId> lock_holder;  // Of the lock that it waited for, where that is known.
 };
 
 // What kept a thread that was not asleep from running.
@@ -65,6 +69,8 @@ class SampleSink {
   virtual void on_events_missed() = 0;
   virtual void on_samples_lost(uint64_t count, nanoseconds cpu) = 0;
   virtual SampleOutcome on_sample(RawSample& sample) = 0;
+  // `count` occurrences of the event that has this index among those asked for.
+  virtual SampleOutcome on_event(RawSample& sample, size_t event, uint64_t count) = 0;
   virtual void on_own_work(TaskId task, TimeSpan span) = 0;  // The thread ran for sprof.
 
   // Wall time. Elapsed time that no sample or wait covers is shown as unsampled.
@@ -101,6 +107,12 @@ struct ClockTraits {
   bool sees_system_time = true;
 };
 
+// What the samples of the events beside time have left out, since the last clear.
+struct EventGaps {
+  std::vector<uint64_t> unsampled;  // For each event.
+  std::vector<std::string> notes;
+};
+
 // A source of samples, and of the news of tasks. It starts paused.
 class Clock {
  public:
@@ -115,6 +127,8 @@ class Clock {
   virtual void resume() = 0;
   virtual void pause() = 0;
   virtual void flush() {}  // Hands over everything up to now.
+  virtual void clear() {}  // The sink has been cleared, just after a flush.
+  virtual EventGaps event_gaps() { return {}; }
   virtual void close() {}  // After the tracer has detached: leaves nothing in the targets.
 };
 

@@ -41,19 +41,26 @@ class PtraceClock : public Clock {
 
 ChosenClock choose_clock(const ClockContext& context, const ClockRequest& request,
                          const std::function<void(PerfClock&)>& open_events) {
-  if (!request.takes_samples) return {std::make_unique<NoClock>(context)};
-  if (request.kind == ClockKind::Ptrace) return {std::make_unique<PtraceClock>(context)};
-  if (request.kind == ClockKind::Itimer)
-    return {std::make_unique<ItimerClock>(context, request.undo_log)};
+  const bool has_events = !request.perf.events.empty();
+  if (!has_events) {
+    if (!request.perf.samples_time) return {std::make_unique<NoClock>(context)};
+    if (request.kind == ClockKind::Ptrace) return {std::make_unique<PtraceClock>(context)};
+    if (request.kind == ClockKind::Itimer)
+      return {std::make_unique<ItimerClock>(context, request.undo_log)};
+  }
+  const bool must_be_perf = has_events || request.kind == ClockKind::Perf;
   try {
     auto perf = std::make_unique<PerfClock>(context, request.perf);
+    if (!must_be_perf && request.needs_system_time && !perf->traits().sees_system_time) {
+      return {std::make_unique<PtraceClock>(context)};
+    }
     open_events(*perf);
     perf->start_observing();
     return {std::move(perf)};
   } catch (const Error& error) {
-    if (request.kind == ClockKind::Perf) {
+    if (has_events) throw Error("cannot sample events: {}", error.what());
+    if (must_be_perf)
       throw Error("cannot use the perf clock: {}; or use --clock ptrace", error.what());
-    }
     context.notes.add(fmt::format("the ptrace clock took the place of perf: {}", error.what()));
     return {std::make_unique<PtraceClock>(context), Failure(error.what())};
   }

@@ -9,7 +9,7 @@ namespace sprof {
 
 struct ClockRequest {
   ClockKind kind = ClockKind::Auto;
-  bool takes_samples = true;
+  bool needs_system_time = false;  // Then `auto` takes stops where perf may not see the kernel.
   PerfSettings perf;
   int undo_log = -1;  // For the itimer clock.
 };
@@ -19,8 +19,8 @@ struct ChosenClock {
   std::optional<Failure> perf_failure;  // Why `auto` could not have perf.
 };
 
-// `open_events` puts the perf clock on the targets. Throws an Error if perf was asked for by name,
-// and cannot be had.
+// `open_events` puts the perf clock on the targets. Throws an Error if perf cannot be had, and was
+// asked for by name or is needed for other events.
 ChosenClock choose_clock(const ClockContext& context, const ClockRequest& request,
                          const std::function<void(PerfClock&)>& open_events);
 

@@ -30,6 +30,9 @@ constexpr nanoseconds kRestPerPoll = 250us;
 constexpr nanoseconds kSlowCheckPeriod = 250ms;
 constexpr nanoseconds kIdleRingLife = 500ms;
 
+// Without samples of time, rings are sized, and new CPUs noticed, as at the default rate.
+constexpr nanoseconds kPeriodForPlanning = 1ms;
+
 // From the end of a leader to the record of the exec that ended it.
 constexpr nanoseconds kLongestExec = 2s;
 
@@ -62,11 +65,21 @@ ClockContext with_detuned_period(ClockContext context) {
 
 PerfClock::PerfClock(const ClockContext& context, PerfSettings settings)
     : context_(with_detuned_period(context)),
-      settings_(settings),
-      events_({context.period, settings.wants_stacks}, context_.period, settings.follow_children),
+      settings_(std::move(settings)),
+      events_(
+          {settings_.samples_time ? context.period : kPeriodForPlanning, settings_.wants_stacks},
+          settings_.samples_time ? context_.period : 0ns, settings_.follow_children,
+          settings_.events),
       tasks_(context.sink, context.notes),
       deep_stacks_(context),
-      timer_(context.loop, [this] { on_wakeup(); }) {}
+      timer_(context.loop, [this] { on_wakeup(); }),
+      tallies_(settings_.events.begin(), settings_.events.end()) {}
+
+ClockTraits PerfClock::traits() const {
+  return {.kind = settings_.samples_time ? std::optional(ClockKind::Perf) : std::nullopt,
+          .traces_every_thread = false,
+          .sees_system_time = events_.sees_system_time()};
+}
 
 void PerfClock::add_launched(pid_t pid, bool starts_at_exec) {
   events_.open_on_child(pid, starts_at_exec);
@@ -119,10 +132,34 @@ void PerfClock::pause() {
   deep_stacks_.pause();
   flush();
   // A ring tells of its losses with its next record, which may never come.
-  report_losses_up_to(events_.count_lost_records());
+  if (settings_.samples_time) report_losses_up_to(events_.count_lost_records());
+  read_event_counts();
   tasks_.note_ended_measurements(Instant::max());
   is_paused_ = true;
   timer_.cancel();
+}
+
+// Counts stand still during a pause, and cannot be read after close().
+void PerfClock::read_event_counts() {
+  if (is_paused_) return;
+  const std::vector<EventReading> readings = events_.read_others();
+  for (size_t index = 0; index < readings.size(); ++index) tallies_[index].update(readings[index]);
+}
+
+void PerfClock::clear() {
+  read_event_counts();
+  for (EventTally& tally : tallies_) tally.clear();
+}
+
+EventGaps PerfClock::event_gaps() {
+  read_event_counts();
+  EventGaps gaps;
+  for (const EventTally& tally : tallies_) {
+    gaps.unsampled.push_back(tally.unsampled());
+    for (std::string& note : tally.notes(events_.window_of_others()))
+      gaps.notes.push_back(std::move(note));
+  }
+  return gaps;
 }
 
 void PerfClock::on_wakeup() {
@@ -215,6 +252,13 @@ void PerfClock::report_losses_up_to(uint64_t total) {
   context_.sink.on_events_missed();
 }
 
+// A ring does not say whose records it lost. The task clock's own count is read at a pause.
+void PerfClock::handle_losses(uint64_t count) {
+  if (tallies_.empty()) return report_losses_up_to(lost_records_ += count);
+  for (EventTally& tally : tallies_) tally.suspect_loss();
+  context_.sink.on_events_missed();
+}
+
 // Merges the rings by time, since a mapping on one CPU names a sample on another.
 void PerfClock::flush() {
   const Instant horizon = now();
@@ -268,26 +312,46 @@ void PerfClock::handle(std::string_view record) {
     context_.sink.on_task_died(task, record_time(record));
     if (is_wanted(task.pid)) tasks_.on_end(task);
   } else if (type == PERF_RECORD_LOST) {
-    report_losses_up_to(lost_records_ += parse_lost_count(record));
+    handle_losses(parse_lost_count(record));
   } else if (type == PERF_RECORD_THROTTLE) {
     context_.notes.add(
-        "the kernel throttled sampling (kernel.perf_event_max_sample_rate); lower -F");
+        fmt::format("the kernel throttled sampling (kernel.perf_event_max_sample_rate); lower -F{}",
+                    tallies_.empty() ? "" : ", or give -e a longer period"));
   }
 }
 
 void PerfClock::forget_events_of(pid_t tid) {
-  event_of_thread_.erase(event_of_thread_.lower_bound({tid, 0}),
-                         event_of_thread_.lower_bound({tid + 1, 0}));
+  event_of_thread_.erase(event_of_thread_.lower_bound({tid, 0, 0}),
+                         event_of_thread_.lower_bound({tid + 1, 0, 0}));
   deep_stacks_.forget(tid);
 }
 
 void PerfClock::handle_sample(std::string_view record, int cpu) {
-  auto [sample, event_id] = parse_sample(record);
-  if (is_paused_ || !is_wanted(sample.task.pid)) return;
-  // A thread with events of its own and inherited ones must count once.
-  const auto [counted, is_first] = event_of_thread_.try_emplace({sample.task.tid, cpu}, event_id);
-  if (counted->second != event_id) return;
-  if (is_first) tasks_.add(sample.task);
+  auto [sample, event_id] = parse_sample(record, events_.sample_type());
+  const auto source = events_.source_of(event_id);
+  if (is_paused_ || !source) return;
+  bool counts = is_wanted(sample.task.pid);
+  if (counts) {
+    // A thread with events of its own and inherited ones must count once.
+    const auto [counted, is_first] =
+        event_of_thread_.try_emplace({sample.task.tid, cpu, *source}, event_id);
+    counts = counted->second == event_id;
+    if (is_first) tasks_.add(sample.task);
+  }
+  if (!settings_.wants_stacks && !sample.kernel_stack.empty())
+    sample.kernel_stack = sample.kernel_stack.first(1);
+  if (*source == kTaskClock) {
+    if (counts) handle_time_sample(sample);
+  } else if (counts) {
+    const SampleOutcome outcome =
+        context_.sink.on_event(sample, *source, settings_.events[*source].period);
+    tallies_[*source].add_sample(outcome.lacked_stack && !sample.snapshot.stack.empty());
+  } else {
+    tallies_[*source].add_foreign_sample();
+  }
+}
+
+void PerfClock::handle_time_sample(RawSample& sample) {
   if (deep_stacks_.replaces(sample)) return;
   sample.cpu = context_.period;
   if (settings_.wants_stacks && sample.snapshot.stack.size() > events_.window() / 2) {

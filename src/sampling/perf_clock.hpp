@@ -14,10 +14,12 @@ struct PerfSettings {
   bool follow_children = true;
   bool wants_stacks = true;
   bool follows_threads_closely = false;  // Wall time counts from when we hear of a thread.
+  bool samples_time = true;
+  std::vector<EventRequest> events;
 };
 
-// Samples on the kernel's task clock. Registers and stack come through a ring, and nothing stops.
-// Setting up touches no process, and fails with an Error that names the cause.
+// Samples on the kernel's task clock, and on other events. Registers and stack come through a ring,
+// and nothing stops. Setting up touches no process, and fails with an Error that names the cause.
 class PerfClock : public Clock {
  public:
   PerfClock(const ClockContext& context, PerfSettings settings);
@@ -26,14 +28,12 @@ class PerfClock : public Clock {
   void add_running(std::span<const pid_t> pids);
   void start_observing() { deep_stacks_.start_observing(); }  // Once it is sure to be used.
 
-  ClockTraits traits() const override {
-    return {.kind = ClockKind::Perf,
-            .traces_every_thread = false,
-            .sees_system_time = events_.sees_system_time()};
-  }
+  ClockTraits traits() const override;
   void resume() override;
   void pause() override;
   void flush() override;
+  void clear() override;
+  EventGaps event_gaps() override;
   void close() override { events_.close(); }
 
  private:
@@ -47,6 +47,9 @@ class PerfClock : public Clock {
   void schedule_drain(Instant drained_at, int64_t records);
   void handle(std::string_view record);
   void handle_sample(std::string_view record, int cpu);
+  void handle_time_sample(RawSample& sample);
+  void handle_losses(uint64_t count);
+  void read_event_counts();
   void report_losses_up_to(uint64_t total);
   void forget_events_of(pid_t tid);
   bool is_wanted(pid_t pid) const { return settings_.follow_children || roots_.contains(pid); }
@@ -60,7 +63,8 @@ class PerfClock : public Clock {
   EventLoop::Source timer_;
   std::set<pid_t> roots_;
   std::set<pid_t> vanished_threads_;  // At the last poll of the affinities.
-  std::map<std::pair<pid_t, int>, uint64_t> event_of_thread_;  // By thread and CPU.
+  std::map<std::tuple<pid_t, int, EventSource>, uint64_t> event_of_thread_;  // By thread and CPU.
+  std::vector<EventTally> tallies_;
   Instant drained_at_ = now();
   Instant calm_from_;
   Instant next_affinity_check_;

@@ -52,6 +52,7 @@ perf_event_attr best_task_clock(bool follow_children) {
   };
   attributes.inherit = 1;
   keep_unless(means_denied, [](perf_event_attr& event) { event.exclude_kernel = 0; });
+  if (attributes.exclude_kernel == 0) keep_unless([](int) { return true; }, request_kernel_stacks);
   // Without this, losses that no later record reports are left to show as unsampled time.
   keep_unless(means_unknown_attribute,
               [](perf_event_attr& event) { event.read_format = kReadLostCount; });
@@ -75,28 +76,50 @@ std::optional<LockAllowance> read_lock_allowance() {
 }
 
 struct EventCounts {
-  nanoseconds time{};
+  uint64_t count = 0;  // For the task clock, nanoseconds.
   uint64_t lost = 0;
+  nanoseconds counting{};  // Not read for the task clock.
   bool is_complete = true;
+
+  nanoseconds time() const { return nanoseconds(count); }
 };
 
 // Each event's figures include those of the events inherited from it.
-EventCounts read_counts(const std::vector<FileDescriptor>& events) {
+EventCounts read_counts(const std::vector<OpenEvent>& events, EventSource source = kTaskClock) {
   EventCounts sum;
-  for (const FileDescriptor& event : events) {
-    std::array<uint64_t, 2> time_and_lost{};
-    sum.is_complete &= read(event.get(), time_and_lost.data(), sizeof time_and_lost) > 0;
-    sum.time += nanoseconds(time_and_lost[0]);
-    sum.lost += time_and_lost[1];
+  for (const OpenEvent& event : events) {
+    if (event.source != source) continue;
+    std::array<uint64_t, 3> figures{};
+    sum.is_complete &= read(event.descriptor.get(), figures.data(), sizeof figures) > 0;
+    sum.count += figures[0];
+    if (source != kTaskClock) sum.counting += nanoseconds(figures[1]);
+    sum.lost += figures[source == kTaskClock ? 1 : 2];
   }
   return sum;
 }
 
+std::string explain_other_event_failure(const PerfEventKind& kind, pid_t pid, int error) {
+  if (kind.source == PerfEventKind::Source::Hardware) {
+    if (error == ENOENT || error == ENODEV) {
+      return fmt::format(
+          "this machine has no hardware counter for {}; virtual machines often have none at all",
+          kind.name);
+    }
+    if (error == EOPNOTSUPP)
+      return fmt::format("this machine can count {}, but not sample it", kind.name);
+    if (error == EBUSY) return "another program has taken the hardware counters for itself";
+  }
+  if (error == EINVAL)
+    return fmt::format("this machine cannot sample {}, or not with that period", kind.name);
+  return explain_event_failure(pid, error);
+}
+
 // Goes on past a failure, and returns the last errno, or 0.
-int switch_events(const std::vector<FileDescriptor>& events, bool is_enabled) {
+int switch_events(const std::vector<OpenEvent>& events, bool is_enabled) {
   int error = 0;
-  for (const FileDescriptor& event : events) {
-    if (ioctl(event.get(), is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0) {
+  for (const OpenEvent& event : events) {
+    if (ioctl(event.descriptor.get(), is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+              0) != 0) {
       error = errno;
     }
   }
@@ -111,9 +134,44 @@ CpuSet cpus_missing_from(const std::map<int, Value>& by_cpu, CpuSet cpus) {
 
 }  // namespace
 
-PerfEvents::PerfEvents(SamplingDemand demand, nanoseconds period, bool follow_children)
-    : demand_(demand), attributes_(best_task_clock(follow_children)) {
+PerfEvents::PerfEvents(SamplingDemand demand, nanoseconds period, bool follow_children,
+                       std::vector<EventRequest> others)
+    : demand_(demand), attributes_(best_task_clock(follow_children)), others_(std::move(others)) {
   attributes_.sample_period = static_cast<uint64_t>(period.count());
+  for (const EventRequest& request : others_) {
+    check_other(request);
+    demand_.event_samples_per_second += request.burst_sample_rate();
+    if (sees_system_time()) continue;
+    notes_.push_back(
+        fmt::format("{} in the kernel's own code are left out, since counting them takes privilege",
+                    request.kind.name));
+  }
+}
+
+void PerfEvents::check_other(const EventRequest& request) const {
+  if (request.kind.source == PerfEventKind::Source::Scheduler && !sees_system_time()) {
+    throw Error(
+        "{} happen in the kernel, and would count zero without privilege; run sprof as root or "
+        "with "
+        "CAP_PERFMON, set kernel.perf_event_paranoid to 1, or see where threads wait with --wall",
+        request.kind.name);
+  }
+  if (!open_event(attributes_for(request, -1), 0, -1)) {
+    throw Error("{}", explain_other_event_failure(request.kind, 0, errno));
+  }
+}
+
+// Its samples are laid out as the task clock's. They do not state their period: a software event
+// that is asked for that takes a sample every time.
+perf_event_attr PerfEvents::attributes_for(const EventRequest& request, int cpu) const {
+  perf_event_attr attributes = attributes_;
+  attributes.type = perf_type_of(request.kind);
+  attributes.config = perf_config_of(request.kind, cpu, hybrid_pmus_);
+  attributes.sample_period = request.period;
+  attributes.sample_stack_user = static_cast<uint32_t>(window_of_others_);
+  attributes.read_format |= PERF_FORMAT_TOTAL_TIME_RUNNING;
+  request_samples_only(attributes);
+  return attributes;
 }
 
 void PerfEvents::open_on_child(pid_t pid, bool enables_at_exec) {
@@ -147,7 +205,7 @@ CpuSet PerfEvents::prepare_for(std::span<const TaskId> tasks) {
   check_event_count(tasks.size(), cpus.size());
   add_rings(cpus_missing_from(rings_, cpus));
   CpuSet online = online_cpus();
-  if (plan_events(tasks.size(), cpus.size(), online.size(), descriptor_limit()) ==
+  if (plan_events(events_per_cpu(tasks.size()), cpus.size(), online.size(), descriptor_limit()) ==
       EventPlan::OnOnlineCpus) {
     cpus.merge(online);
   }
@@ -170,9 +228,10 @@ size_t PerfEvents::count_standby_events() const {
 }
 
 void PerfEvents::check_event_count(size_t threads, size_t cpus) const {
-  const EventPlan plan = plan_events(threads, cpus, cpus, descriptor_limit());
+  const EventPlan plan = plan_events(events_per_cpu(threads), cpus, cpus, descriptor_limit());
   if (plan == EventPlan::TooManyForDescriptors) throw Error("{}", explain_descriptor_limit());
-  if (plan == EventPlan::TooManyForKernel || count_events() + threads * cpus > kMostEvents) {
+  if (plan == EventPlan::TooManyForKernel ||
+      count_events() + events_per_cpu(threads) * cpus > kMostEvents) {
     throw Error(
         "{} threads on {} CPUs need more than the {} events that sprof opens at most; confine "
         "them to fewer CPUs with 'taskset -a -p', or start the program with 'sprof run'",
@@ -182,6 +241,7 @@ void PerfEvents::check_event_count(size_t threads, size_t cpus) const {
 
 void PerfEvents::add_rings(const CpuSet& cpus) {
   if (cpus.empty()) return;
+  if (!others_.empty()) hybrid_pmus_ = read_hybrid_pmus();  // They list only the online CPUs.
   RingBudget budget{.new_rings = cpus.size(),
                     .existing_rings = rings_.size(),
                     .possible_cpus = possible_cpus_,
@@ -232,6 +292,7 @@ int PerfEvents::try_rings(const CpuSet& cpus, size_t size) {
 
 void PerfEvents::choose_window(size_t ring_size, const std::string& shortage) {
   request_records(attributes_, static_cast<uint32_t>(plan_window(demand_, ring_size)));
+  window_of_others_ = plan_event_window(demand_, ring_size);
   if (demand_.wants_stacks && window() <= kUsefulWindow) {
     notes_.push_back(fmt::format("smaller buffers: {} KiB of stack per sample, since {}",
                                  window() / 1024, shortage));
@@ -246,22 +307,50 @@ void PerfEvents::connect(const FileDescriptor& event, int cpu) const {
   }
 }
 
+void PerfEvents::keep(FileDescriptor event, EventSource source, int cpu) {
+  connect(event, cpu);
+  if (!others_.empty()) {
+    uint64_t id = 0;
+    if (ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0) {
+      throw Error("the kernel will not tell an event's id: {}", errno_text(errno));
+    }
+    sources_[id] = source;
+  }
+  events_[cpu].descriptors.push_back({std::move(event), source});
+}
+
+std::optional<EventSource> PerfEvents::source_of(uint64_t event_id) const {
+  if (others_.empty()) return kTaskClock;
+  const auto found = sources_.find(event_id);
+  return found == sources_.end() ? std::nullopt : std::optional(found->second);
+}
+
 // False if the thread has ended or is left out.
 bool PerfEvents::open_on(TaskId task, const CpuSet& cpus, OnDenial on_denial) {
-  for (const int cpu : cpus) {
-    FileDescriptor event = open_event(attributes_, task.tid, cpu);
-    if (!event) {
-      const int error = errno;
-      // A zombie has no memory by which to call it dumpable.
-      if (error == ESRCH || (means_denied(error) && is_known_to_have_ended(task.tid))) return false;
-      const std::string cause = explain_event_failure(task.pid, error);
-      if (on_denial == OnDenial::Fail || !means_denied(error)) throw Error("{}", cause);
-      notes_.push_back(fmt::format("process {} is not sampled on CPUs that came into use later: {}",
-                                   task.pid, cause));
-      return false;
+  const auto open = [&](EventSource source, int cpu) {
+    const bool is_clock = source == kTaskClock;
+    FileDescriptor event =
+        open_event(is_clock ? attributes_ : attributes_for(others_[source], cpu), task.tid, cpu);
+    if (event) {
+      keep(std::move(event), source, cpu);
+      return true;
     }
-    connect(event, cpu);
-    events_[cpu].descriptors.push_back(std::move(event));
+    const int error = errno;
+    // A zombie has no memory by which to call it dumpable.
+    if (error == ESRCH || (means_denied(error) && is_known_to_have_ended(task.tid))) return false;
+    const std::string cause =
+        is_clock ? explain_event_failure(task.pid, error)
+                 : explain_other_event_failure(others_[source].kind, task.pid, error);
+    if (on_denial == OnDenial::Fail || !means_denied(error)) throw Error("{}", cause);
+    notes_.push_back(fmt::format("process {} is not sampled on CPUs that came into use later: {}",
+                                 task.pid, cause));
+    return false;
+  };
+  for (const int cpu : cpus) {
+    if (!open(kTaskClock, cpu)) return false;
+    for (EventSource source = 0; source < others_.size(); ++source) {
+      if (!open(source, cpu)) return false;
+    }
   }
   return true;
 }
@@ -291,7 +380,7 @@ void PerfEvents::extend_to(const CpuSet& cpus, const TaskLister& list_tasks) {
     add_rings(without_ring);
     for (const int cpu : without_ring) {
       if (without_events.contains(cpu)) continue;
-      for (const FileDescriptor& event : events_.at(cpu).descriptors) connect(event, cpu);
+      for (const OpenEvent& event : events_.at(cpu).descriptors) connect(event.descriptor, cpu);
     }
     if (!without_events.empty()) open_on_all(list_tasks, without_events, OnDenial::LeaveOut);
     for (const int cpu : without_events) {
@@ -309,7 +398,7 @@ void PerfEvents::extend_to(const CpuSet& cpus, const TaskLister& list_tasks) {
 // Unmapping a ring disconnects its events.
 void PerfEvents::release_ring(int cpu) {
   CpuEvents& events = events_[cpu];
-  events.time_with_ring = events.time_read = read_counts(events.descriptors).time;
+  events.time_with_ring = events.time_read = read_counts(events.descriptors).time();
   rings_.erase(cpu);
 }
 
@@ -318,9 +407,10 @@ PerfEvents::StandbyUse PerfEvents::read_standby_use() {
   for (auto& [cpu, events] : events_) {
     if (rings_.contains(cpu)) continue;
     const EventCounts counts = read_counts(events.descriptors);
-    if (counts.is_complete && counts.time == std::exchange(events.time_read, counts.time)) continue;
+    const nanoseconds time = counts.time();
+    if (counts.is_complete && time == std::exchange(events.time_read, time)) continue;
     use.is_new = true;
-    if (!counts.is_complete || counts.time - events.time_with_ring >= demand_.period) {
+    if (!counts.is_complete || time - events.time_with_ring >= demand_.period) {
       use.busy_cpus.insert(cpu);
     }
   }
@@ -341,6 +431,22 @@ uint64_t PerfEvents::count_lost_records() const {
   if (attributes_.read_format == 0) return lost;
   for (const auto& [cpu, events] : events_) lost += read_counts(events.descriptors).lost;
   return lost;
+}
+
+std::vector<EventReading> PerfEvents::read_others() const {
+  std::vector<EventReading> readings(others_.size());
+  if (readings.empty()) return readings;
+  for (const auto& [cpu, events] : events_) {
+    const nanoseconds running = read_counts(events.descriptors).time();
+    for (EventSource source = 0; source < readings.size(); ++source) {
+      const EventCounts counts = read_counts(events.descriptors, source);
+      readings[source].count += counts.count;
+      readings[source].counting += counts.counting;
+      readings[source].lost_samples += counts.lost;
+      readings[source].running += running;
+    }
+  }
+  return readings;
 }
 
 }  // namespace sprof

@@ -11,6 +11,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::nanoseconds kRingHolds = 50ms;
+constexpr std::chrono::nanoseconds kRingHoldsOfBurst = 8ms;
+constexpr size_t kSmallestEventWindow = 8192;
 constexpr size_t kSmallestWindow = 4096;
 constexpr size_t kWindowWithoutStacks = 64;
 constexpr size_t kRingForMappingBursts = 512 << 10;
@@ -18,6 +20,10 @@ constexpr size_t kMostStandbyEvents = 2048;
 
 size_t records_to_hold(const SamplingDemand& demand) {
   return std::max<size_t>(16, static_cast<size_t>(kRingHolds / demand.period));
+}
+
+size_t event_records_to_hold(const SamplingDemand& demand) {
+  return demand.event_samples_per_second / static_cast<size_t>(1s / kRingHoldsOfBurst);
 }
 
 size_t wanted_window(const SamplingDemand& demand) {
@@ -37,8 +43,11 @@ size_t left_of(size_t total, size_t used) {
 }  // namespace
 
 RingPlan plan_rings(const SamplingDemand& demand, const RingBudget& budget) {
-  const size_t wanted = std::max(std::bit_ceil(wanted_window(demand) * records_to_hold(demand)),
-                                 kRingForMappingBursts);
+  constexpr size_t kRecordWithoutStack = 256;
+  const size_t for_events =
+      std::max(wanted_window(demand), kRecordWithoutStack) * event_records_to_hold(demand);
+  const size_t wanted = std::bit_ceil(std::max(
+      {wanted_window(demand) * records_to_hold(demand), for_events, kRingForMappingBursts}));
   const size_t rings = budget.existing_rings + budget.new_rings;
   const size_t unused = left_of(kMostPinnedBytes, budget.pinned_bytes);
 
@@ -72,11 +81,18 @@ size_t plan_window(const SamplingDemand& demand, size_t ring_size) {
   return std::min(wanted_window(demand), window & ~size_t{7});
 }
 
+size_t plan_event_window(const SamplingDemand& demand, size_t ring_size) {
+  const size_t share = ring_size / std::max<size_t>(event_records_to_hold(demand), 1);
+  return std::min(plan_window(demand, ring_size),
+                  std::max(share & ~size_t{7}, kSmallestEventWindow));
+}
+
 size_t smallest_ring_for(size_t window) {
   return std::max(kSmallestRing, std::bit_ceil(4 * window));
 }
 
 size_t plan_watermark(const SamplingDemand& demand, size_t ring_size, size_t window) {
+  if (event_records_to_hold(demand) != 0) return ring_size / 8;
   return ring_size / window >= records_to_hold(demand) ? ring_size / 2 : ring_size / 4;
 }
 

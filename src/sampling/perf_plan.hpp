@@ -16,6 +16,7 @@ constexpr size_t kMostEvents = 32768;  // Each takes over a kilobyte of the kern
 struct SamplingDemand {
   std::chrono::nanoseconds period{};
   bool wants_stacks = true;
+  size_t event_samples_per_second = 0;  // On one CPU in a burst, beside those of time.
 };
 
 // What a user without CAP_IPC_LOCK may pin.
@@ -41,6 +42,9 @@ RingPlan plan_rings(const SamplingDemand& demand, const RingBudget& budget);
 
 // How many bytes of stack each sample carries. It cannot change once events have been inherited.
 size_t plan_window(const SamplingDemand& demand, size_t ring_size);
+
+// The same for a sample of another event. Those come in bursts, and may get less.
+size_t plan_event_window(const SamplingDemand& demand, size_t ring_size);
 
 size_t smallest_ring_for(size_t window);
 

@@ -2,6 +2,8 @@
 
 #include <sys/sysmacros.h>
 
+#include <algorithm>
+
 #include "base/bytes.hpp"
 
 namespace sprof {
@@ -20,11 +22,21 @@ std::string read_padded_text(ByteReader& reader) {
   return std::string(rest.substr(0, rest.find('\0')));
 }
 
+// The addresses lie between markers that say whose they are.
+std::span<const uint64_t> read_kernel_stack(ByteReader& reader) {
+  const std::string_view bytes = reader.take(reader.read<uint64_t>() * sizeof(uint64_t));
+  const std::span chain(reinterpret_cast<const uint64_t*>(bytes.data()),
+                        bytes.size() / sizeof(uint64_t));
+  if (chain.empty() || chain.front() != PERF_CONTEXT_KERNEL) return {};
+  const auto is_marker = [](uint64_t entry) { return entry >= PERF_CONTEXT_MAX; };
+  return {chain.begin() + 1, std::find_if(chain.begin() + 1, chain.end(), is_marker)};
+}
+
 }  // namespace
 
 void request_records(perf_event_attr& attributes, uint32_t stack_window) {
-  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-                           PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                            PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attributes.sample_regs_user = Registers::kPerfMask;
   attributes.sample_stack_user = stack_window;
   attributes.sample_id_all = 1;
@@ -33,6 +45,19 @@ void request_records(perf_event_attr& attributes, uint32_t stack_window) {
   attributes.comm = 1;
   attributes.comm_exec = 1;
   attributes.task = 1;
+}
+
+void request_kernel_stacks(perf_event_attr& attributes) {
+  attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  attributes.exclude_callchain_user = 1;
+}
+
+void request_samples_only(perf_event_attr& attributes) {
+  attributes.mmap = 0;
+  attributes.mmap2 = 0;
+  attributes.comm = 0;
+  attributes.comm_exec = 0;
+  attributes.task = 0;
 }
 
 uint32_t record_type(std::string_view record) {
@@ -45,7 +70,7 @@ Instant record_time(std::string_view record) {
   return Instant(nanoseconds(ByteReader(record.substr(offset)).read<int64_t>()));
 }
 
-PerfSample parse_sample(std::string_view record) {
+PerfSample parse_sample(std::string_view record, uint64_t sample_type) {
   ByteReader reader = body_of(record);
   PerfSample parsed;
   RawSample& sample = parsed.sample;
@@ -54,6 +79,7 @@ PerfSample parse_sample(std::string_view record) {
   sample.task = reader.read<TaskId>();
   sample.time = Instant(nanoseconds(reader.read<int64_t>()));
   parsed.event_id = reader.read<uint64_t>();
+  if ((sample_type & PERF_SAMPLE_CALLCHAIN) != 0) sample.kernel_stack = read_kernel_stack(reader);
   if (reader.read<uint64_t>() == PERF_SAMPLE_REGS_ABI_NONE) return parsed;
   sample.snapshot.registers = Registers::from_perf(reader.read<Registers::PerfValues>()).dwarf();
   if (const std::string_view window = reader.take(reader.read<uint64_t>()); !window.empty()) {

@@ -10,6 +10,8 @@
 namespace sprof {
 
 void request_records(perf_event_attr& attributes, uint32_t stack_window);
+void request_kernel_stacks(perf_event_attr& attributes);
+void request_samples_only(perf_event_attr& attributes);  // Another event tells of tasks and code.
 
 uint32_t record_type(std::string_view record);
 Instant record_time(std::string_view record);
@@ -35,7 +37,7 @@ struct PerfMapping {
   Mapping mapping;
 };
 
-PerfSample parse_sample(std::string_view record);
+PerfSample parse_sample(std::string_view record, uint64_t sample_type);
 PerfTaskChange parse_task_change(std::string_view record);
 PerfName parse_name(std::string_view record);
 PerfMapping parse_mapping(std::string_view record);

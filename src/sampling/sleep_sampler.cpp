@@ -70,8 +70,8 @@ void SleepSampler::account(const WatchedThread& seen, Sleeper& sleeper, const Sc
       std::clamp(sleeper.unclaimed_sleep, 0ns, std::min(elapsed, longest_wait));
   sleeper.unclaimed_sleep -= waited;
   if (seen.sleep.view == SleepView::Hidden) sleeper.hidden_sleep += waited;
-  context_.sink.on_waited(*sleeper.wait,
-                          {TimeSpan::starting_at(time - elapsed - sleeper.found_after, waited)});
+  context_.sink.on_waited(*sleeper.wait, sleeper.part(TimeSpan::starting_at(
+                                             time - elapsed - sleeper.found_after, waited)));
 }
 
 // For a thread that has just been found asleep or stopped, and so has exact times. If it has not
@@ -93,6 +93,7 @@ nanoseconds SleepSampler::claim_halt_so_far(const WatchedThread& seen, Sleeper& 
 
 // Reading a new program's binaries can hold up the first poll. Traced threads start at a resume.
 void SleepSampler::after_adding(WatchedThread& seen) {
+  lock_holders_.add_thread(seen.tid);
   if (!is_recording() || context_.tracer.find_thread(seen.tid) != nullptr) return;
   if (const auto times = seen.read_times()) sleeper_of(seen, *times, !seen.read_sleep());
 }
@@ -117,14 +118,17 @@ void SleepSampler::on_poll(WatchedThread& seen) {
   if (is_runnable || sleeper.wait) sleeper.last_runnable = sleeper.accounted;
   explain_gaps(seen, sleeper);
   if (seen.has_run || is_runnable) sleeper.wait.reset();
+  if (sleeper.wait && sleeper.lock) update_lock_holder(seen, *sleeper.lock);
   if (is_runnable || sleeper.wait) return;
+  sleeper.lock.reset();
   capture(seen, sleeper);
   if (!sleeper.wait) return;
   sleeper.sleep = seen.sleep;
   sleeper.queue.set_place(*sleeper.wait);
   // The start of a wait is made up for at its end, unless this poll came late.
   const nanoseconds so_far = claim_halt_so_far(seen, sleeper, kLatePoll);
-  context_.sink.on_waited(*sleeper.wait, {TimeSpan::ending_at(sleeper.accounted, so_far)});
+  context_.sink.on_waited(*sleeper.wait,
+                          sleeper.part(TimeSpan::ending_at(sleeper.accounted, so_far)));
 }
 
 void SleepSampler::before_resuming(WatchedThread& seen, nanoseconds held) {
@@ -165,6 +169,7 @@ void SleepSampler::before_forgetting(WatchedThread& seen) {
   }
   sleepers_.erase(seen.tid);
   explained_processes_.erase(seen.tid);
+  lock_holders_.forget_thread(seen.tid);
 }
 
 // The collector is about to forget it, and with it the time since the last poll.
@@ -226,6 +231,9 @@ void SleepSampler::unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi
     call.name = syscall_name(abi, seen.restarted_call);
   }
 
+  const auto futex = possible_lock_wait(call);
+  sample.may_wait_for_lock = futex.has_value();
+
   // What is read after the thread has woken may be another stack. Then only the leaf is sure.
   const auto has_woken = [&] {
     return seen.files.has_coarse_times() ? seen.read_sleep() != seen.sleep
@@ -241,7 +249,19 @@ void SleepSampler::unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi
   const auto [wait, outcome] = context_.sink.on_sleep(sample, call.name);
   if ((!rest_of_stack_.empty() || outcome.lacked_registers) && has_woken()) return;
   sleeper.wait = wait;
+  if (futex && outcome.lock_function) {
+    sleeper.lock = LockWait{*outcome.lock_function, *futex, abi};
+    lock_holders_.update(*sleeper.lock, sample.task, memory);
+  }
   if (outcome.lacked_registers && !is_where_it_stopped) request_stop(seen, sleeper, call);
+}
+
+void SleepSampler::update_lock_holder(const WatchedThread& seen, LockWait& lock) {
+  if (const Thread* traced = context_.tracer.find_thread(seen.tid)) {
+    lock_holders_.update(lock, {seen.pid, seen.tid}, traced->memory());
+  } else {
+    lock_holders_.update(lock, {seen.pid, seen.tid}, TargetMemory(seen.tid));
+  }
 }
 
 void SleepSampler::request_stop(const WatchedThread& seen, Sleeper& sleeper,

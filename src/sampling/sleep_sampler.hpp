@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sampling/clock.hpp"
+#include "sampling/lock_holders.hpp"
 #include "sampling/run_queue_watch.hpp"
 
 namespace sprof {
@@ -35,6 +36,7 @@ class SleepSampler : public TraceObserver, public Activity::Listener {
     Instant last_runnable = accounted;
     std::optional<WaitId> wait;
     Sleep sleep;                    // Of that wait.
+    std::optional<LockWait> lock;   // If that wait is for one.
     nanoseconds found_after{};      // Its parts are moved back by this, to where it began.
     nanoseconds unclaimed_sleep{};  // Slept by the kernel's figures, and given to no wait yet.
     nanoseconds hidden_sleep{};
@@ -43,6 +45,8 @@ class SleepSampler : public TraceObserver, public Activity::Listener {
     bool is_stop_requested = false;
     bool was_seized_for_stop = false;
     std::optional<Registers> at_last_stop;
+
+    WaitPart part(TimeSpan span) const { return {span, lock ? lock->holder : std::nullopt}; }
   };
 
   bool is_recording() const { return !is_paused_ && !context_.tracer.is_detaching(); }
@@ -54,6 +58,7 @@ class SleepSampler : public TraceObserver, public Activity::Listener {
   void explain_gaps(const WatchedThread& seen, Sleeper& sleeper);
   void capture(WatchedThread& seen, Sleeper& sleeper);
   void unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi, const TargetMemory& memory);
+  void update_lock_holder(const WatchedThread& seen, LockWait& lock);
   std::optional<WaitId> unwind_stopped(const Thread& thread);
   void request_stop(const WatchedThread& seen, Sleeper& sleeper, const DecodedCall& call);
 
@@ -61,6 +66,7 @@ class SleepSampler : public TraceObserver, public Activity::Listener {
   bool may_restart_timeouts_;
   bool is_paused_ = true;
   std::unordered_map<pid_t, Sleeper> sleepers_;
+  LockHolders lock_holders_{context_.activity};
   std::set<pid_t> explained_processes_;
   bool has_explained_coarse_times_ = false;
   std::vector<uint8_t> stack_;

@@ -100,6 +100,7 @@ void Activity::on_resume(pid_t tid) {
   if (entry == entries_.end()) return;
   if (const auto since = std::exchange(entry->second.stopped_at, std::nullopt)) {
     const nanoseconds held = now() - *since;
+    stopped_time_ += std::max(held, 0ns);
     for (Listener* listener : listeners_) listener->before_resuming(entry->second.thread, held);
   }
 }

@@ -79,6 +79,7 @@ class Activity {
   // The tracer holds a thread stopped between these two.
   void on_stop(pid_t tid);
   void on_resume(pid_t tid);
+  nanoseconds stopped_time() const { return stopped_time_; }  // Of all threads so far.
 
   // For OwnWork. The first gives the thread's times, or nothing if such work has begun already.
   std::optional<SchedulerTimes> begin_own_work(pid_t tid);
@@ -111,7 +112,8 @@ class Activity {
   pid_t parked_cursor_ = 0;
   std::map<pid_t, nanoseconds> audited_clock_;  // By process.
   nanoseconds unexplained_{};                   // CPU time of the processes that no poll has found.
-  int shortage_ = 0;                            // An errno.
+  nanoseconds stopped_time_{};
+  int shortage_ = 0;  // An errno.
 };
 
 // While this lives, the time that a stopped thread runs is sprof's and not the target's.

@@ -36,14 +36,14 @@ void OtherTracers::on_fork(Thread& child, Process& parent) {
 }
 
 Process* OtherTracers::process_known_to(const Thread& caller, pid_t id) {
-  const auto namespace_of = [](pid_t pid) { return read_link(proc_path(pid, "ns/pid")); };
-  const std::string callers = namespace_of(caller.tid);
-  if (callers.empty() || callers == namespace_of(getpid())) {
+  const std::string callers = pid_namespace_of(caller.tid);
+  if (callers.empty() || callers == pid_namespace_of(getpid())) {
     const Thread* thread = tracer_.find_thread(id);
     return thread != nullptr ? thread->process : nullptr;
   }
   for (Process* process : tracer_.processes()) {
-    if (status_of(process->pid).pid_in_namespace == id && namespace_of(process->pid) == callers) {
+    if (status_of(process->pid).pid_in_namespace == id &&
+        pid_namespace_of(process->pid) == callers) {
       return process;
     }
   }
