@@ -46,8 +46,11 @@ void LockHolders::update(LockWait& wait, TaskId waiter, const TargetMemory& memo
   if (std::exchange(wait.owner, owner) == owner && !holder_has_ended) return;
   wait.holder.reset();
   const WatchedThread* thread = owner ? find_thread(waiter.tid, *owner) : nullptr;
-  // The waiter itself may have got the lock since it was seen asleep.
-  if (thread == nullptr || thread->tid == waiter.tid) return;
+  if (thread == nullptr) {
+    wait.owner.reset();  // The perf clock hears of a new thread late, so try again.
+    return;
+  }
+  if (thread->tid == waiter.tid) return;  // It may have got the lock since it was seen asleep.
   if (thread->pid == waiter.pid || (!wait.futex.is_process_private() &&
                                     maps_same_memory(waiter.tid, wait.futex.word, thread->tid))) {
     wait.holder = TaskId{thread->pid, thread->tid};
