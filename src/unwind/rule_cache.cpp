@@ -77,8 +77,8 @@ Rule rule_at(Binary& binary, ElfAddress inside, ElfAddress address, std::deque<C
 }
 
 // A return address that no call pushed: the kernel or a coroutine library put it there.
-std::optional<Rule> rule_of_planted_address(Binary& binary, ElfAddress address,
-                                            std::deque<CfiRow>& rows) {
+std::optional<Rule> rule_of_return_without_call(Binary& binary, ElfAddress address,
+                                                std::deque<CfiRow>& rows) {
   // The i386 vdso's unwind data starts exactly at its trampolines, not one byte before.
   std::optional<CfiRow> row = binary.cfi_row_at(address);
   if (row && row->is_signal_frame) {
@@ -95,7 +95,7 @@ Rule rule_of_return_address(Binary& binary, ElfAddress address, std::deque<CfiRo
       (follows_call(binary, address) && !is_signal_trampoline(binary, address)) ||
       binary.was_overwritten();
   std::optional<Rule> rule;
-  if (!is_called) rule = rule_of_planted_address(binary, address, rows);
+  if (!is_called) rule = rule_of_return_without_call(binary, address, rows);
   if (rule) {
     rule->is_return_site = true;
     return *rule;
