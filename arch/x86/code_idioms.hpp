@@ -17,7 +17,7 @@ class CodeAround {
 };
 
 bool follows_call_instruction(const CodeAround& code);
-bool follows_clone_call(Abi abi, const CodeAround& code);  // Within a few instructions.
+bool follows_clone_call(Abi abi, const CodeAround& around);  // Within a few instructions.
 bool is_musl_thread_start(Abi abi, const CodeAround& code);
 
 bool may_hold_halt(std::string_view code);  // Start-up code ends in hlt.
