@@ -15,7 +15,7 @@ endif()
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE SPROF_CATCH2_MAJOR=${Catch2_VERSION_MAJOR}
                                               SPROF_TEST_PROGRAMS="${CMAKE_CURRENT_SOURCE_DIR}/programs")
-target_link_libraries(unit_tests PRIVATE sprof_calls sprof_coverage sprof_load sprof_worker)
+target_link_libraries(unit_tests PRIVATE sprof_calls sprof_coverage sprof_heap sprof_load sprof_worker)
 add_test(NAME unit COMMAND unit_tests)
 set_tests_properties(unit PROPERTIES TIMEOUT 300)
 

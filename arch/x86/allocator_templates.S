@@ -105,9 +105,12 @@
 #else
   ja 5f
   sbb edx, edx
-  cmp dword ptr [eax + 4], 0
-  je 1f
-  add [eax + 4], edx
+  mov SCRATCH(0), ecx
+  mov ecx, [eax + 4]  // Read once, since we may clear it meanwhile.
+  jecxz 1f
+  add ecx, edx
+  mov [eax + 4], ecx
+  mov ecx, SCRATCH(0)
 5:
 #endif
   mov [AX], CX

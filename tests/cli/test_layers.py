@@ -21,6 +21,7 @@ MAY_USE = {
     "src/record": RECORDING,
     "src/calls": RECORDING | {"probes", "record"},
     "src/coverage": RECORDING | {"probes", "record"},
+    "src/heap": RECORDING | {"probes", "record"},
     "src/formats": {"profile", "histogram"},
     "src/report": {"profile", "histogram"},
     "src/load": {"arch", "symbols", "unwind", "profile", "record", "formats", "report"},

@@ -1,0 +1,1 @@
+sprof_component(heap USES record probes)
