@@ -17,6 +17,8 @@ class ProbeFlags {
   // Empty when no probe was asked for. Wrong options are a UsageError.
   InstrumentFactory factory() const;
 
+  bool times_calls() const { return !timed_.empty(); }
+
  private:
   std::optional<CoverageRequest> coverage_request() const;
 

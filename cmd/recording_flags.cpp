@@ -35,6 +35,9 @@ void RecordingFlags::declare(CLI::App& parser) {
                   "Profile to write (gmon.out); %p pid, %h host, %n dump number")
       ->type_name("FILE");
   declare_sampling(parser, "Samples per second of CPU time (997); 0 turns sampling off");
+  add_repeatable(parser, "-e,--event", events_,
+                 "Also sample a perf event, such as page-faults; repeatable")
+      ->type_name("NAME[:PERIOD]");
   add_number(parser, "-d,--duration", duration_, "Stop recording after this long")
       ->type_name("SECONDS");
   add_number(parser, "--delay", delay_, "Start recording after this long")->type_name("SECONDS");
@@ -70,6 +73,9 @@ Plan RecordingFlags::plan() const {
                      frequency_, kHighestFrequency);
   }
   if (wall_ && frequency_ == 0) throw UsageError("--wall needs samples; leave out -F 0");
+  if (!events_.empty() && (clock_ == "ptrace" || clock_ == "itimer")) {
+    throw UsageError("-e samples beside the perf clock; leave out --clock {}", clock_);
+  }
   if (paused_ && delay_) throw UsageError("--paused and --delay both say when to start; give one");
   if (wait_children_ && no_follow_) {
     throw UsageError(
@@ -86,12 +92,13 @@ Plan RecordingFlags::plan() const {
   record.clock = clocks.at(clock_);
   record.frequency = static_cast<unsigned>(frequency_);
   record.wall_time = wall_;
+  record.times_calls = probes_.times_calls();
+  record.events = parse_events(events_);
   record.follow_children = !no_follow_;
   record.waits_for_children = wait_children_;
   record.starts_paused = paused_ || delay_.value_or(0) > 0;
   record.use_debuginfod = debuginfod_;
   record.unwind = methods.at(unwind_);
-  record.unwind_name = unwind_;
   record.counter_bits = static_cast<unsigned>(std::stoi(counter_bits_));
   record.instruments = probes_.factory();
   for (const std::string& region : regions_) {

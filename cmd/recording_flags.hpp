@@ -27,6 +27,7 @@ class RecordingFlags {
   std::optional<double> duration_;
   std::optional<double> delay_;
   std::optional<double> every_;
+  std::vector<std::string> events_;
   std::vector<std::string> regions_;
   std::vector<std::string> labels_;
   bool wall_ = false;
