@@ -1,5 +1,7 @@
 #include "cmd/probe_flags.hpp"
 
+#include <cstdlib>
+
 #include "calls/call_instrument.hpp"
 #include "worker/coverage_output.hpp"
 
@@ -32,6 +34,9 @@ void ProbeFlags::declare(CLI::App& parser) {
       .add_option("--gcov-version", gcov_version_,
                   "Write for this gcov: 12.2, B22*, 408* and so on (default: the installed one)")
       ->type_name("VERSION");
+  parser.add_flag("--heap", heap_, "Record who allocates memory, and who still holds it");
+  add_bytes(parser, "--heap-interval", heap_interval_,
+            "Mean bytes between heap samples (512k); 1 records every allocation");
 }
 
 std::optional<CoverageRequest> ProbeFlags::coverage_request() const {
@@ -47,7 +52,17 @@ std::optional<CoverageRequest> ProbeFlags::coverage_request() const {
   return request;
 }
 
-InstrumentFactory ProbeFlags::factory() const {
+std::optional<HeapSettings> ProbeFlags::heap_settings(UnwindMethod unwind) const {
+  if (heap_interval_ && !heap_) throw UsageError("--heap-interval needs --heap");
+  if (heap_interval_ == 0) throw UsageError("--heap-interval must be at least 1 byte");
+  if (!heap_) return std::nullopt;
+  HeapSettings settings{.interval = heap_interval_, .unwind = unwind};
+  if (const char* seed = std::getenv("SPROF_HEAP_SEED"))
+    settings.seed = std::hash<std::string>()(seed);
+  return settings;
+}
+
+InstrumentFactory ProbeFlags::factory(UnwindMethod unwind) const {
   ProbeSettings settings;
   for (const std::string& text : counted_) {
     settings.patterns.push_back(FunctionPattern::parse(text, false));
@@ -59,11 +74,13 @@ InstrumentFactory ProbeFlags::factory() const {
     settings.style = style_ == "jump" ? ProbeStyle::Jump : ProbeStyle::Breakpoint;
   }
   const std::optional<CoverageRequest> coverage = coverage_request();
-  if (settings.patterns.empty() && !coverage) return {};
-  return [settings, coverage](const InstrumentContext& context) {
+  const std::optional<HeapSettings> heap = heap_settings(unwind);
+  if (settings.patterns.empty() && !coverage && !heap) return {};
+  return [settings, coverage, heap](const InstrumentContext& context) {
     std::vector<std::unique_ptr<Instrument>> instruments;
     auto calls = std::make_unique<CallInstrument>(context, settings);
     const std::shared_ptr<ProbeEngine> engine = calls->engine();
+    if (heap) instruments.push_back(make_heap_instrument(context, *heap, engine));
     instruments.push_back(std::move(calls));
     if (coverage) {
       CoverageRequest request = *coverage;

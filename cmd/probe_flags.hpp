@@ -5,22 +5,24 @@
 
 #include "cmd/command.hpp"
 #include "coverage/coverage_instrument.hpp"
+#include "heap/heap_instrument.hpp"
 #include "record/instrument.hpp"
 
 namespace sprof {
 
-// The recording options that need probes: calls, times and coverage.
+// The recording options that need probes: calls, times, coverage and the heap.
 class ProbeFlags {
  public:
   void declare(CLI::App& parser);
 
   // Empty when no probe was asked for. Wrong options are a UsageError.
-  InstrumentFactory factory() const;
+  InstrumentFactory factory(UnwindMethod unwind) const;
 
   bool times_calls() const { return !timed_.empty(); }
 
  private:
   std::optional<CoverageRequest> coverage_request() const;
+  std::optional<HeapSettings> heap_settings(UnwindMethod unwind) const;
 
   std::vector<std::string> counted_;
   std::vector<std::string> timed_;
@@ -28,6 +30,8 @@ class ProbeFlags {
   std::string coverage_directory_;
   std::string gcov_version_;
   CoverageRequest coverage_;
+  bool heap_ = false;
+  std::optional<uint64_t> heap_interval_;
 };
 
 }  // namespace sprof

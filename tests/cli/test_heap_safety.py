@@ -1,0 +1,156 @@
+"""--heap harms no target, attaches to a running one, and refuses what it cannot follow."""
+
+import os
+import signal
+
+import pytest
+from harness import BUILD, FULL, PROGRAMS, has_ended, is_left_alone, wait_until, worker_of
+from heap_tools import EXACT, build, by_caller, check_exact, declared, in_one_line, stacks
+
+
+@pytest.fixture
+def user(box):
+    box.drop_privileges()
+    return box
+
+
+def ask(server, line="?"):
+    server.stdin.write(line + "\n")
+    server.stdin.flush()
+    assert server.stdout.readline() == "well\n", (server.wait(), server.stderr.read())
+
+
+def mappings_of_sprof(server):
+    """Stubs are anonymous code."""
+    with open(f"/proc/{server.pid}/maps") as lines:
+        return [line for line in lines if "sprof (deleted)" in line or line.split()[1:] == [
+            "r-xp", "00000000", "00:00", "0"]]
+
+
+def test_the_leak_of_a_running_server_comes_first(user, bits):
+    server = user.start_ready(build(user, "leaky_server.c", bits))
+    sprof = user.attach(server, "--heap", *(["-d", 5] if FULL else []))
+    if not FULL:
+        for _ in range(200):  # Each leaks at least 32 kB: a dozen samples in all.
+            ask(server)
+        sprof.terminate()
+    summary = in_one_line(sprof.communicate(timeout=30)[1])
+    assert "before sprof attached, are not seen" in summary
+    ask(server)
+    assert is_left_alone(server.pid) and not mappings_of_sprof(server)
+    frames, _ = max(stacks(user, "inuse_space"), key=lambda row: row[1])
+    assert frames[-3:] == ["serve", "open_session", "checked_malloc"]
+    assert "main" not in {name for frames, _ in stacks(user, "alloc_space") for name in frames}
+
+
+def test_two_dumps_show_what_grew(user):
+    server = user.start_ready(build(user, "leaky_server.c"))
+    sprof = user.attach(server, "-F", 0, "--heap", "--heap-interval", "20k")
+
+    def dump():
+        return user.sprof("ctl", sprof.pid, "dump").stdout.strip()
+
+    before = dump()
+    ask(server, "grow")
+    after = dump()
+    changes = user.sprof("diff", "--sample-type", "inuse_space", before, after).stdout
+    assert changes.index("grow_index") < (changes + "checked_malloc").index("checked_malloc")
+    # What is in use outlasts a clear, and what is allocated in a pause is not seen.
+    for verb in ["pause", "clear"]:
+        user.sprof("ctl", sprof.pid, verb)
+    ask(server, "grow")
+    user.sprof("ctl", sprof.pid, "resume")
+    cleared = dump()
+    assert by_caller(user, "inuse_space", cleared)["grow_index"] == pytest.approx(50e6, rel=0.05)
+    ask(server, "grow")
+    assert by_caller(user, "alloc_space", dump())["grow_index"] == pytest.approx(50e6, rel=0.05)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_detaching_in_the_middle_of_calls(user, bits, ending):
+    """With every call sampled, some thread nearly always has a breakpoint."""
+    server = user.start_ready(build(user, "leaky_server.c", bits))
+    for _ in range(3):
+        sprof = user.attach(server, *EXACT)
+        worker = worker_of(sprof)
+        ask(server)
+        sprof.send_signal(ending)
+        wait_until(lambda: has_ended(worker), "the worker has ended")
+        ask(server)
+        assert is_left_alone(server.pid) and not mappings_of_sprof(server)
+
+
+def test_stubs_that_are_left_behind_trap_no_more(user, bits):
+    """The worker is killed while the server is stopped, and so is in no sampled call."""
+    server = user.start_ready(build(user, "leaky_server.c", bits))
+    sprof = user.attach(server, "-F", 0, "--heap", "--heap-interval", "1000G")
+    ask(server)
+    os.kill(worker_of(sprof), signal.SIGKILL)
+    assert "died" in sprof.communicate(timeout=30)[1]
+    ask(server, "grow")
+    assert mappings_of_sprof(server)
+
+
+def test_forks_and_execs(user, bits):
+    check_exact(user, build(user, "hardships.c", bits), "family")
+
+
+def test_children_that_are_not_followed(user, bits):
+    user.sprof("run", *EXACT, "--no-follow", build(user, "hardships.c", bits), "family")
+    assert {name for name in by_caller(user, "alloc_space") if "in_" in name} == {"in_parent"}
+
+
+def test_signals_at_every_point_of_a_call(user, bits):
+    check_exact(user, build(user, "hardships.c", bits), "signals")
+
+
+def test_a_seccomp_filter_sees_no_call_of_ours(user, bits):
+    check_exact(user, build(user, "hardships.c", bits), "sandboxed")
+
+
+def test_nothing_is_written_where_withdrawn_probes_had_their_tables(user, bits):
+    program = build(user, "hardships.c", bits)
+    user.prefix = ["prlimit", "--memlock=65536"]
+    sprof = user.start_sprof("run", "--heap", "--paused", program, "locks")
+    assert sprof.stdout.readline() == "ready\n"
+    user.sprof("ctl", sprof.pid, "resume")
+    assert "RLIMIT_MEMLOCK" in sprof.communicate("\n", timeout=30)[1] and sprof.returncode == 0
+
+
+def test_in_a_container(user, bits):
+    program = build(user, "forms.c", bits)
+    user.refuse_calls("perf_event_open,process_vm_readv")
+    check_exact(user, program, "forms", options=["-F", 997])
+
+
+def test_without_a_debug_register_allocations_are_still_counted(box, bits):
+    program = build(box, "hardships.c", bits)
+    result = box.sprof("run", *EXACT, program, "takes_debug_registers", status=None)
+    if result.returncode == 77:
+        pytest.skip("the program may not use perf")
+    assert "debug registers are taken" in in_one_line(result.stderr) and result.returncode == 0
+    assert by_caller(box, "alloc_space")["in_parent"] == declared(result.stdout)["in_parent"][0]
+    assert box.report().summary["incomplete"]
+
+
+def test_a_stripped_static_program_is_refused(box, bits):
+    program = build(box, "leaky_server.c", bits, "-static", "-s")
+    refusal = box.sprof("run", "--heap", program, status=125).stderr
+    assert "leaky_server" in refusal and "stripped" in refusal
+    server = box.start_ready(program)
+    assert "stripped" in box.sprof("attach", "--heap", server.pid, status=1).stderr
+    ask(server)
+    summary = box.sprof("run", "--heap", "sh", "-c", '"$0" </dev/null; true', program).stderr
+    assert "leaky_server was not recorded" in in_one_line(summary)
+
+
+def test_a_go_program_is_refused(box):
+    box.run("go", "build", "-o", "busy", PROGRAMS / "unwinding/busy.go",
+            env={"GOCACHE": str(BUILD / "go-cache")})
+    refusal = box.sprof("run", "--heap", "./busy", status=125).stderr
+    assert "busy" in refusal and "Go program" in refusal
+
+
+@pytest.mark.parametrize("options", [["--heap-interval", 1], ["--heap", "--heap-interval", 0]])
+def test_wrong_options(box, options):
+    assert "--heap" in box.sprof("run", *options, "true", status=125).stderr
