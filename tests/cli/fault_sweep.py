@@ -13,6 +13,7 @@ import traceback
 from pathlib import Path
 
 from harness import WORD_SIZES, Box, is_left_alone, wait_until
+from heap_tools import by_caller
 
 KINDS = ["open", "mmap", "pipe", "fork", "write", "malloc"]
 MODES = {
@@ -24,8 +25,10 @@ MODES = {
     "breakpoints": ["-F", 0, "--time", "leaf", "--probe", "breakpoint"],
     "coverage": ["-F", 0, "--coverage", "out/lines"],
     "counts": ["--coverage", "out/lines", "--coverage-counts"],
+    "heap": ["-F", 0, "--heap", "--heap-interval", 20],
 }
 LEAF_CALLS = 5000
+ALLOCATED_BYTES = 15000  # In blocks so large that sampling misses none.
 NEVER = 10**9
 
 
@@ -96,6 +99,9 @@ class Sweep:
         if "leaf" in MODES[self.mode] and status == 0:
             calls = [f["calls"] for f in report["functions"] if f["name"] == "leaf"]
             assert calls == [LEAF_CALLS], (calls, report["summary"])
+        if "--heap" in MODES[self.mode] and status == 0:
+            allocated = by_caller(self.box, "alloc_space", *self.profiles())["keep_block"]
+            assert allocated == ALLOCATED_BYTES, (allocated, report["summary"])
         return "whole"
 
     def outcome(self, kind, call, how):

@@ -35,10 +35,21 @@ OPAQUE static unsigned digest(unsigned seed) {
   return seed + (unsigned)sum;
 }
 
+// Large enough for about one turn in five to be sampled by a heap profile.
+static void reallocate(void) {
+  unsigned* block = calloc(10000, sizeof *block);
+  CHECK(block != NULL && block[9999] == 0);
+  block[9999] = 7;
+  unsigned* volatile larger = realloc(block, 20000 * sizeof *block);
+  CHECK(larger != NULL && larger[9999] == 7);
+  free(larger);
+}
+
 // Rests now and then, or two cores would have no time for anything else.
 static void* compute(void* counter) {
   for (const unsigned expected = digest(1);; usleep(2000), ++*(atomic_uint*)counter) {
     CHECK(digest(1) == expected);
+    reallocate();
   }
   return NULL;
 }

@@ -20,13 +20,20 @@ static void crowds(void) {
   for (int child = 0, status; child < CHILDREN; ++child) CHECK(wait(&status) > 0 && status == 0);
 }
 
+OPAQUE static void keep_block(void) {
+  void* volatile block = malloc(1000);
+  CHECK(block != NULL && (block = realloc(block, 2000)) != NULL);
+}
+
 static void* work(void* unused) {
   call_leaf(1000);
+  keep_block();
   spin(0.005);
   return unused;
 }
 
-// A little of everything that makes sprof open, map or write: leaf is called 5,000 times.
+// A little of everything that makes sprof open, map or write: leaf is called 5,000 times,
+// and keep_block allocates 15,000 bytes.
 static void varies(void) {
   work(NULL);
   pthread_join(start_thread(work, NULL), NULL);
