@@ -95,7 +95,7 @@ void StubTables::write_bucket(uint32_t index, const Bucket& bucket) {
   std::ranges::transform(bucket.blocks, tags.begin(), [](RuntimeAddress block) {
     return block == RuntimeAddress() ? 0 : HeapTables::tag_of(block);
   });
-  const bool is_empty = tags == HeapTables::Bucket();
+  const bool is_empty = std::ranges::max(tags) == 0;
   if (!is_empty) write(offsetof(HeapTables, buckets), index, tags);
   write(offsetof(HeapTables, bucket_states), index,
         is_empty                  ? BucketState::Empty
