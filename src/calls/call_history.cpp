@@ -55,7 +55,9 @@ void CallHistory::on_thread_end(CallingThread thread) {
   threads_.erase(thread);
 }
 
-CallObserver::DraftId CallHistory::on_call(const TimedCall& call, DraftId replaced) {
+// This must keep up with a thread that does nothing but call, so all but the rare paths is inlined.
+[[gnu::flatten]] CallObserver::DraftId CallHistory::on_call(const TimedCall& call,
+                                                            DraftId replaced) {
   // The target can write to its log, and so make up a function 0.
   if (!catalog_.is_recording || call.function == 0) {
     if (call.end != CallEnd::Returned) return replaced;
@@ -70,7 +72,7 @@ CallObserver::DraftId CallHistory::on_call(const TimedCall& call, DraftId replac
   return kNoDraft;
 }
 
-std::vector<CalleeTime> CallHistory::callees_of(const TimedCall& call) {
+[[gnu::noinline]] std::vector<CalleeTime> CallHistory::callees_of(const TimedCall& call) {
   std::vector<CalleeTime> callees;
   for (const CalleeTotal& callee : call.callees) {
     if (callee.function != 0)
@@ -92,15 +94,37 @@ void CallHistory::add_returned(const TimedCall& call, const Span& span, RecentCa
     SlowCall slow{span, callees_of(call)};  // This may move the functions.
     totals_.functions[call.function].slowest.add(std::move(slow));
   }
+  if (trace_) add_to_trace(span, recent);
+}
+
+[[gnu::flatten]] void CallHistory::on_leaf_calls(CallingThread thread, ProbeId function,
+                                                 std::span<const LeafCall> calls) {
+  if (!catalog_.is_recording || function == 0) return;
+  ThreadState& state = state_of(thread);
+  const LocationId entry = entry_of(function);
+  const auto span_of = [&](const LeafCall& call) {
+    return Span{live_.since_start(call.start), call.duration, state.id, entry};
+  };
+  Function& totals = totals_.functions[function];
+  for (const LeafCall& call : calls) {
+    totals.durations.add(call.duration);
+    totals.total += call.duration;
+    if (totals.slowest.admits(call.duration)) totals.slowest.add({span_of(call)});
+  }
   if (!trace_) return;
+  for (const LeafCall& call : calls) add_to_trace(span_of(call), state.recent);
+}
+
+void CallHistory::add_to_trace(const Span& span, RecentCalls& recent) {
   if (is_short(span)) return recent.add_short(span);
   ChunkedList<Span>& trace = live_.profile().trace;
   if (trace_->slower_than) totals_.trace->add(trace, recent.add_slow(span));
   totals_.trace->add(trace, span);
 }
 
-CallObserver::DraftId CallHistory::add_draft(const TimedCall& call, const Span& span,
-                                             RecentCalls& recent) {
+[[gnu::noinline]] CallObserver::DraftId CallHistory::add_draft(const TimedCall& call,
+                                                               const Span& span,
+                                                               RecentCalls& recent) {
   Draft draft{call.function, call.end, call.overhead, {span, callees_of(call)}};
   draft.call.span.is_open = call.end == CallEnd::Open;
   if (is_short(span)) {
@@ -112,7 +136,7 @@ CallObserver::DraftId CallHistory::add_draft(const TimedCall& call, const Span& 
   return last_draft_;
 }
 
-void CallHistory::confirm(DraftId draft) {
+[[gnu::noinline]] void CallHistory::confirm(DraftId draft) {
   const auto entry = drafts_.extract(draft);
   if (entry) commit(entry.mapped(), totals_, live_.profile().trace);
 }

@@ -24,6 +24,8 @@ class CallHistory : public CallObserver {
 
   DraftId on_call(const TimedCall& call, DraftId replaced) override;
   void confirm(DraftId draft) override;
+  void on_leaf_calls(CallingThread thread, ProbeId function,
+                     std::span<const LeafCall> calls) override;
   void on_thread_end(CallingThread thread) override;
 
   void clear();  // When the live builder is cleared.
@@ -65,6 +67,7 @@ class CallHistory : public CallObserver {
   ThreadState& state_of(CallingThread thread);
   std::vector<CalleeTime> callees_of(const TimedCall& call);
   void add_returned(const TimedCall& call, const Span& span, RecentCalls& recent);
+  void add_to_trace(const Span& span, RecentCalls& recent);
   DraftId add_draft(const TimedCall& call, const Span& span, RecentCalls& recent);
   void commit(const Draft& draft, Totals& totals, ChunkedList<Span>& trace) const;
   static void describe(const Totals& totals, std::vector<std::string>& notes);

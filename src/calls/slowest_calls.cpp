@@ -4,7 +4,7 @@
 
 namespace sprof {
 
-void SlowestCalls::add(SlowCall call) {
+[[gnu::noinline]] void SlowestCalls::add(SlowCall call) {
   const auto is_longer = [](const SlowCall& left, const SlowCall& right) {
     return left.span.duration > right.span.duration;
   };

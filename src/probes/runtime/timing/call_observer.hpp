@@ -40,6 +40,12 @@ struct TimedCall {
   std::span<const CalleeTotal> callees;
 };
 
+// A call that has returned, and had no timed call in it.
+struct LeafCall {
+  Instant start;
+  nanoseconds duration{};
+};
+
 // Hears of every timed call when it ends, so of a thread's callees before their callers.
 //
 // A call that has not returned may yet do so, as a coroutine's does. What is reported of it is only
@@ -54,6 +60,10 @@ class CallObserver {
   // Gives the id of the call's draft from now on, if it has one.
   virtual DraftId on_call(const TimedCall& call, DraftId replaced) = 0;
   virtual void confirm(DraftId draft) = 0;
+
+  // A loop can make these faster than on_call() could take them one by one.
+  virtual void on_leaf_calls(CallingThread thread, ProbeId function,
+                             std::span<const LeafCall> calls) = 0;
 
   // Its drafts may be confirmed later still.
   virtual void on_thread_end(CallingThread thread) = 0;

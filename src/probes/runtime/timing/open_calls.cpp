@@ -5,30 +5,47 @@
 
 namespace sprof {
 
+namespace {
+
 // Calls must nest, so time may not go back by the little that the clock's line moves, or that is
 // taken off for a probe. A larger step is the counter's own, and is followed.
-Instant OpenCalls::time_of(uint64_t cycles) {
+Instant not_before(Instant latest, Instant time) {
   constexpr std::chrono::microseconds kLargestCorrection(50);
-  const Instant time = clock_.time_of(cycles);
-  if (time > latest_ || latest_ - time > kLargestCorrection) latest_ = time;
-  return latest_;
+  return time > latest || latest - time > kLargestCorrection ? time : latest;
 }
 
-void OpenCalls::enter(ProbeId function, Moment moment) {
+}  // namespace
+
+Instant OpenCalls::time_of(uint64_t cycles) {
+  return latest_ = not_before(latest_, clock_.time_of(cycles));
+}
+
+[[gnu::flatten]] void OpenCalls::enter(ProbeId function, Moment moment) {
   const Instant start = time_of(moment.cycles);
   calls_.push_back(
       {function, static_cast<uint32_t>(callees_.size()), start, start, moment.own_cycles, start});
 }
 
-void OpenCalls::leave(Moment moment) {
+[[gnu::flatten]] void OpenCalls::leave(Moment moment) {
   close(moment, CallEnd::Returned);
 }
 
-void OpenCalls::enter_and_leave(ProbeId function, uint64_t start, uint64_t end) {
-  TimedCall call{thread_, function, CallEnd::Returned, time_of(start)};
-  call.duration = std::max(time_of(end) - call.start, nanoseconds(0));
-  observer_.on_call(call, CallObserver::kNoDraft);
-  credit({function, 1, call.duration});
+[[gnu::noinline, gnu::flatten]] void OpenCalls::report_leaves() {
+  const auto calls = std::span(leaf_calls_).first(std::exchange(leaf_count_, 0));
+  const CycleClock clock = clock_;  // Copies stay in registers.
+  Instant latest = latest_;
+  nanoseconds total{};
+  for (size_t index = 0; index < calls.size(); ++index) {
+    const auto [entered, left] = leaves_[index];
+    const Instant start = not_before(latest, clock.time_of(entered));
+    const nanoseconds duration = std::max(clock.time_of(left) - start, nanoseconds(0));
+    calls[index] = {start, duration};
+    latest = start + duration;
+    total += duration;
+  }
+  latest_ = latest;
+  observer_.on_leaf_calls(thread_, leaf_function_, calls);
+  credit({leaf_function_, calls.size(), total});
 }
 
 OpenCalls::Suspended OpenCalls::suspend(Moment moment, CallEnd end) {
@@ -61,7 +78,7 @@ TimedCall OpenCalls::describe(const Call& call, Instant time, int64_t own_cycles
 }
 
 CallObserver::DraftId OpenCalls::close(Moment moment, CallEnd end) {
-  const Call call = calls_.back();
+  const Call& call = calls_.back();
   const Instant time = time_of(moment.cycles);
   TimedCall report = describe(call, time, moment.own_cycles, end);
   report.callees = std::span(callees_).subspan(call.first_callee);
@@ -71,9 +88,10 @@ CallObserver::DraftId OpenCalls::close(Moment moment, CallEnd end) {
     callees_.pop_back();
     previous_entry_.pop_back();
   }
+  const CalleeTotal total{call.function, call.is_counted ? 0U : 1U,
+                          std::max(time - call.credited_until, nanoseconds(0))};
   calls_.pop_back();
-  credit({call.function, call.is_counted ? 0U : 1U,
-          std::max(time - call.credited_until, nanoseconds(0))});
+  credit(total);
   return draft;
 }
 

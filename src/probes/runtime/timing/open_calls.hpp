@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <utility>
 #include <vector>
 
 #include "probes/runtime/timing/call_observer.hpp"
@@ -32,7 +34,17 @@ class OpenCalls {
 
   void enter(ProbeId function, Moment moment);
   void leave(Moment moment);
-  void enter_and_leave(ProbeId function, uint64_t start, uint64_t end);
+
+  // A leaf's whole call. These are reported in batches, so flush_leaves() must come before any
+  // other method.
+  void add_leaf(ProbeId function, uint64_t start, uint64_t end) {
+    if (function != leaf_function_ || leaf_count_ == leaves_.size()) flush_leaves();
+    leaf_function_ = function;
+    leaves_[leaf_count_++] = {start, end};
+  }
+  void flush_leaves() {
+    if (leaf_count_ != 0) report_leaves();
+  }
 
   // The innermost call. `keeps_caller` is for one whose caller has just been resumed too.
   Suspended suspend(Moment moment, CallEnd end);
@@ -53,6 +65,9 @@ class OpenCalls {
     bool is_counted = false;  // By its caller.
   };
 
+  static constexpr size_t kLeavesInBatch = 128;
+
+  void report_leaves();
   Instant time_of(uint64_t cycles);
   TimedCall describe(const Call& call, Instant time, int64_t own_cycles, CallEnd end) const;
   CallObserver::DraftId close(Moment moment, CallEnd end);
@@ -63,6 +78,11 @@ class OpenCalls {
   CallingThread thread_;
   Instant latest_;
   std::vector<Call> calls_;
+
+  ProbeId leaf_function_ = 0;
+  size_t leaf_count_ = 0;
+  std::array<std::pair<uint64_t, uint64_t>, kLeavesInBatch> leaves_;
+  std::vector<LeafCall> leaf_calls_{kLeavesInBatch};
 
   // The callees of all open calls, those of the innermost last. A function has one entry for each
   // of its open callers, and these are chained, so that finding the innermost takes no search.

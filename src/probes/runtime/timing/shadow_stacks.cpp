@@ -52,9 +52,11 @@ void ShadowStacks::remove_stack(Stack& stack, uint64_t time, bool frames_exit) {
     if (has_next && replay_leaf(stack, event, events[count + 1])) {
       ++count;
     } else if (event.function() <= last_function) {
+      stack.calls_.flush_leaves();
       replay(stack, event);
     }
   } while (++count < events.size() && events[count].time <= until);
+  stack.calls_.flush_leaves();
   return count;
 }
 
@@ -83,7 +85,7 @@ bool ShadowStacks::replay_leaf(Stack& stack, const LogEvent& entry, const LogEve
     ++caller.calls_out;
     ++caller.returns_in;
   }
-  stack.calls_.enter_and_leave(id, entry.time, left_at - static_cast<uint64_t>(costs_.inside));
+  stack.calls_.add_leaf(id, entry.time, left_at - static_cast<uint64_t>(costs_.inside));
   stack.active_until_ = stack.counted_until_ = stack.last_event_ = left_at;
   stack.cost_after_event_ = (costs_.outside + 1) / 2;
   stack.last_kind_ = EventKind::Exit;

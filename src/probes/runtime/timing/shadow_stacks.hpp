@@ -73,9 +73,11 @@ class ShadowStacks {
     uint64_t counted_until_ = 0;
     uint64_t active_until_ = 0;  // Earlier while the thread waits for us.
     int64_t clock_ = 0;          // The thread's own time, without ours.
-    int64_t busy_ = 0;           // The part of it with a frame open.
     int64_t trapped_ = 0;
     int64_t cost_after_event_ = 0;
+    // The part of clock_ with a frame open. Side by side, gcc would add to both with one vector
+    // load, which stalls on the separate stores before it.
+    int64_t busy_ = 0;
     EventKind last_kind_ = EventKind::Stall;
   };
 
