@@ -8,11 +8,13 @@ from pathlib import Path
 from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
 
 PYTHON = Path("/usr/bin/python3")
+TRACED_CALLS = 3_000_000  # Below the limit of --trace, so that every call is kept.
 
 
 def measure(scratch: Path) -> list[Row]:
     plain = build("call_loop.c", scratch)
-    return [*added_costs(scratch, plain), accuracy(scratch, plain), inserting(scratch)]
+    return [*added_costs(scratch, plain), trace_size(scratch, plain), accuracy(scratch, plain),
+            inserting(scratch)]
 
 
 def sprof(*options: str) -> list[Word]:
@@ -44,12 +46,23 @@ def added_costs(scratch: Path, plain: Path) -> list[Row]:
                 10_000_000, 1, threads=2),
         compare("Added to a timed call", sprof("--time", "trivial"), "uftrace -P",
                 ["uftrace", "record", "-P", ".", plain], 3_000_000, 0.25),
+        compare("Added to a traced call", sprof("--time", "trivial", "--trace"), "uftrace -P",
+                ["uftrace", "record", "-P", ".", plain], TRACED_CALLS, 1 / 3),
         compare("Added by a breakpoint", sprof("--probe", "breakpoint", "--calls", "trivial"),
                 "ltrace", ["ltrace", "-f", "-c", "-o", "/dev/null", "-L", "-x", "trivial", plain],
                 5_000, 0.25),
     ]
     shutil.rmtree(scratch / "uftrace.data")
     return rows
+
+
+def trace_size(scratch: Path, plain: Path) -> Row:
+    sizes = Figure([])
+    for _ in range(3):
+        run(*sprof("-o", "traced", "--time", "trivial", "--trace"), plain, str(TRACED_CALLS), "1",
+            cwd=scratch)
+        sizes.values.append((scratch / "traced.pb.gz").stat().st_size / TRACED_CALLS)
+    return Row("A traced call on disk", "bytes", sizes, "the limit", Figure([8]), 1)
 
 
 def accuracy(scratch: Path, plain: Path) -> Row:

@@ -12,8 +12,12 @@ void ProbeFlags::declare(CLI::App& parser) {
       parser, "--calls", counted_,
       "Count calls and arcs exactly; repeatable; '*' is every function of the executable")
       ->type_name("GLOB[@MODULE]");
-  add_repeatable(parser, "--time", timed_, "The same, and measure total and self time")
+  add_repeatable(parser, "--time", timed_,
+                 "The same, and measure times, percentiles and the slowest calls")
       ->type_name("GLOB[@MODULE]");
+  parser.add_flag("--trace", traces_, "With --time: keep every timed call, with its start and end");
+  add_duration(parser, "--slower-than", slower_than_,
+               "With --trace: keep only calls at least this long, and what ran inside them");
   add_choice(parser, "--probe", style_, {"auto", "jump", "breakpoint"},
              "How probes are inserted; auto jumps wherever that is safe");
   parser
@@ -62,6 +66,14 @@ std::optional<HeapSettings> ProbeFlags::heap_settings(UnwindMethod unwind) const
   return settings;
 }
 
+std::optional<TraceSettings> ProbeFlags::trace_settings() const {
+  if (slower_than_ && !traces_) throw UsageError("--slower-than limits a trace: add --trace");
+  if (!traces_) return std::nullopt;
+  if (timed_.empty())
+    throw UsageError("--trace keeps the calls of timed functions: add --time GLOB");
+  return slower_than_ ? TraceSettings::flight_recorder(*slower_than_) : TraceSettings::every_call();
+}
+
 InstrumentFactory ProbeFlags::factory(UnwindMethod unwind) const {
   ProbeSettings settings;
   for (const std::string& text : counted_) {
@@ -75,10 +87,11 @@ InstrumentFactory ProbeFlags::factory(UnwindMethod unwind) const {
   }
   const std::optional<CoverageRequest> coverage = coverage_request();
   const std::optional<HeapSettings> heap = heap_settings(unwind);
+  const std::optional<TraceSettings> trace = trace_settings();
   if (settings.patterns.empty() && !coverage && !heap) return {};
-  return [settings, coverage, heap](const InstrumentContext& context) {
+  return [settings, trace, coverage, heap](const InstrumentContext& context) {
     std::vector<std::unique_ptr<Instrument>> instruments;
-    auto calls = std::make_unique<CallInstrument>(context, settings);
+    auto calls = std::make_unique<CallInstrument>(context, settings, trace);
     const std::shared_ptr<ProbeEngine> engine = calls->engine();
     if (heap) instruments.push_back(make_heap_instrument(context, *heap, engine));
     instruments.push_back(std::move(calls));

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "calls/call_trace.hpp"
 #include "cmd/command.hpp"
 #include "coverage/coverage_instrument.hpp"
 #include "heap/heap_instrument.hpp"
@@ -23,9 +24,12 @@ class ProbeFlags {
  private:
   std::optional<CoverageRequest> coverage_request() const;
   std::optional<HeapSettings> heap_settings(UnwindMethod unwind) const;
+  std::optional<TraceSettings> trace_settings() const;
 
   std::vector<std::string> counted_;
   std::vector<std::string> timed_;
+  bool traces_ = false;
+  std::optional<nanoseconds> slower_than_;
   std::string style_ = "auto";
   std::string coverage_directory_;
   std::string gcov_version_;
