@@ -43,6 +43,12 @@ TargetMemory::TargetMemory(pid_t tid)
       is_refused_(!file_ &&
                   (errno == EACCES || errno == EPERM || (errno == ENOENT && !has_vanished(tid)))) {}
 
+// An address that is merely unmapped gives an error, not the end of the file.
+bool TargetMemory::is_gone() const {
+  uint8_t byte = 0;
+  return file_ && pread(file_.get(), &byte, 1, 0) == 0;
+}
+
 bool TargetMemory::uses_scarce_descriptor() const {
   return file_ && descriptors_are_scarce(file_.get());
 }
@@ -105,7 +111,7 @@ bool TargetMemory::reopen(RuntimeAddress address) const {
 
 bool TargetMemory::write(RuntimeAddress address, std::span<const uint8_t> bytes) const {
   if (bytes.empty() || write_through_file(address, bytes)) return true;
-  if (!find_thread_) return false;
+  if (!find_thread_ || is_gone()) return false;  // ptrace would write to the new program.
   if (reopen(address) && write_through_file(address, bytes)) return true;
   const pid_t tid = stopped_thread();
   const auto poke = [&](uint64_t start, const long& word, std::span<uint8_t> part, size_t offset) {

@@ -27,6 +27,8 @@ class TargetMemory {
 
   bool is_open() const { return static_cast<bool>(file_); }
   bool is_refused() const { return is_refused_; }  // Not even ptrace will reach it.
+  // It has ended or called exec, even if we have yet to hear of that.
+  bool is_gone() const;
   bool uses_scarce_descriptor() const;
   bool has_lost_a_write() const { return has_lost_a_write_; }  // To memory that is there.
 

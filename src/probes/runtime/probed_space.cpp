@@ -150,6 +150,8 @@ void ProbedSpace::take_own_arc_table(Thread& caller, const std::vector<Thread*>&
 
 void ProbedSpace::remove(Process& process) {
   const Freeze freeze(context_.tracer, process);
+  // After an exec that is not yet reported, a stopped leader's id is the new program's.
+  if (memory_.target().is_gone()) return collect();
   const std::vector<Thread*> threads = freeze.threads();
   bool are_all_out = true;
   for (Thread* thread : threads) are_all_out &= redirector_.step_out(*thread, false);
