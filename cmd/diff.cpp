@@ -58,6 +58,7 @@ int run_diff(DiffOptions& options) {
     throw Error("--fail-above compares time, and {} has no samples",
                 before.samples.empty() ? paths.front() : paths.back());
   }
+  options.view.choose_frames({&before, &after});
   std::optional<std::string> doubt;
   if (options.fail_above) {
     doubt =

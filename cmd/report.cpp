@@ -4,6 +4,7 @@
 #include "base/tell_user.hpp"
 #include "cmd/command.hpp"
 #include "cmd/view_flags.hpp"
+#include "formats/export/chrome_trace.hpp"
 #include "formats/export/exports.hpp"
 #include "formats/folded.hpp"
 #include "formats/gmon/gmon.hpp"
@@ -12,23 +13,33 @@
 #include "formats/profile_files.hpp"
 #include "load/coverage_loader.hpp"
 #include "load/profile_loader.hpp"
+#include "profile/activity/lock_waits.hpp"
+#include "profile/activity/ranked_calls.hpp"
+#include "profile/activity/time_slices.hpp"
 #include "report/html/html.hpp"
 #include "report/html/svg.hpp"
 #include "report/json/json.hpp"
 #include "report/quality.hpp"
 #include "report/text/annotate.hpp"
+#include "report/text/call_views.hpp"
 #include "report/text/coverage_view.hpp"
+#include "report/text/timeline_view.hpp"
 
 namespace sprof {
 namespace {
 
 constexpr size_t kRowsOnTerminal = 25;
 constexpr size_t kBlocksOnTerminal = 15;
+constexpr size_t kThreadsOnTerminal = 12;
+constexpr size_t kCallsOnTerminal = 10;
+constexpr size_t kLockWaitsOnTerminal = 5;
 constexpr const char* kSumPath = "gmon.sum";
 constexpr const char* kReportExamples = R"(Examples:
   sprof report                          the hottest functions in gmon.out
   sprof report --graph --focus 'parse*' callers and callees, in stacks through the parser
   sprof report --annotate main          source with time per line
+  sprof report --slowest                the slowest calls of a --time recording, and why
+  sprof report --timeline --from 2.5    each thread's activity over time
   sprof report -o profile.html          flame graph, tables and source in one page
   sprof report rank-*                   several profiles added up
   sprof report ./app gmon.out           the file that a gcc -pg program wrote)";
@@ -41,6 +52,8 @@ struct ReportOptions {
   bool lines = false;
   bool tree = false;
   bool threads = false;
+  bool timeline = false;
+  bool slowest = false;
   bool histogram = false;
   bool call_pairs = false;
   bool sum = false;
@@ -50,12 +63,13 @@ struct ReportOptions {
   std::optional<double> min_percent;
 };
 
-std::string text_report(const ReportOptions& options, const CallGraph& graph, SourceFiles& sources,
-                        Binaries& binaries) {
+std::string text_report(const ReportOptions& options, const CallGraph& graph,
+                        const CallGraph& unfiltered, SourceFiles& sources, Binaries& binaries) {
   const auto view = [&](size_t terminal_rows) {
     return TextView{graph, options.view.style(), options.view.ranking(terminal_rows),
                     options.view.is_brief(), options.min_percent.value_or(0.5) / 100};
   };
+  const Filter& filter = options.view.filter();
   std::string text;
   const auto add = [&](const std::string& section) { text += '\n' + section; };
   if (options.flat) add(flat_view(view(kRowsOnTerminal)));
@@ -64,6 +78,8 @@ std::string text_report(const ReportOptions& options, const CallGraph& graph, So
   if (options.tree) add(tree_view(view(0)));
   if (options.lines) add(lines_view(view(kRowsOnTerminal)));
   if (options.threads) add(threads_view(view(kRowsOnTerminal)));
+  if (options.timeline) add(timeline_view(view(kThreadsOnTerminal), filter.from, filter.to));
+  if (options.slowest) add(slowest_view(view(kCallsOnTerminal), unfiltered, filter.slower_than));
   if (options.histogram) add(histogram_view(view(0)));
   if (!options.annotate.empty()) {
     const auto disassemble = [&](ModuleId module, const std::vector<ElfAddress>& addresses) {
@@ -72,11 +88,16 @@ std::string text_report(const ReportOptions& options, const CallGraph& graph, So
     add(annotated_view(view(kBlocksOnTerminal),
                        {options.annotate, options.disassemble, sources, disassemble}));
   }
+  const bool shows_waits = text.empty() || options.flat || options.graph || options.tree ||
+                           options.lines || options.threads || options.timeline;
   if (text.empty()) add(flat_view(view(kRowsOnTerminal)));
+  if (shows_waits && has_lock_holders(graph.profile()))
+    add(lock_waits_view(view(kLockWaitsOnTerminal), unfiltered));
   return view(0).header() + text;
 }
 
-std::string export_report(const ReportOptions& options, Profile& profile, SourceFiles& sources) {
+std::string export_report(const ReportOptions& options, Profile& profile,
+                          const CallGraph* unfiltered, SourceFiles& sources) {
   const OutputFormat format = options.view.format();
   const Ranking ranking = options.view.ranking();
   // The other formats have no list to cut short.
@@ -89,12 +110,16 @@ std::string export_report(const ReportOptions& options, Profile& profile, Source
     if (says_incomplete(note) && !shows_notes) tell_user(note);
   }
   if (format == OutputFormat::Pprof) return write_pprof(profile);
-  if (format == OutputFormat::Gmon)
+  if (format == OutputFormat::Gmon) {
     return write_gmon(profile, module_for_gmon(profile, ranking.modules));
+  }
 
   const CallGraph graph(profile, options.view.graph_options());
-  if (format == OutputFormat::Json)
-    return json_report(graph, ranking, {options.lines, options.histogram});
+  if (format == OutputFormat::Json) {
+    const CallGraph* holders = unfiltered != nullptr ? unfiltered : &graph;
+    return json_report(graph, ranking,
+                       {options.lines, options.histogram, options.slowest ? holders : nullptr});
+  }
   if (format == OutputFormat::Html) return html_report(graph, ranking, sources);
   if (format == OutputFormat::Svg) return flame_graph_svg(graph);
 
@@ -104,6 +129,7 @@ std::string export_report(const ReportOptions& options, Profile& profile, Source
   if (format == OutputFormat::Dot) return write_dot(graph, ranking);
   if (format == OutputFormat::Callgrind) return write_callgrind(graph);
   if (format == OutputFormat::Speedscope) return write_speedscope(graph);
+  if (format == OutputFormat::Chrome) return write_chrome_trace(graph);
   return write_folded(graph);
 }
 
@@ -120,8 +146,9 @@ void report_coverage(const ReportOptions& options, const std::vector<std::string
   for (const std::string& caveat : caveats) tell_user("note: " + caveat);
 
   if (view.format() == OutputFormat::Json) return view.write(coverage_json(coverage));
-  if (options.annotate.empty())
+  if (options.annotate.empty()) {
     return view.write(coverage_tables(coverage, view.style(), view.is_brief()));
+  }
   SourceFiles sources(options.source_map, {.start = written});
   view.write(annotated_coverage(coverage, options.annotate, sources, view.style()));
 }
@@ -136,6 +163,15 @@ void check_report_options(const ReportOptions& options) {
   if (!options.annotate.empty() && options.view.format() != OutputFormat::Text) {
     throw UsageError("--annotate is a text view; --format html always includes source");
   }
+  const OutputFormat format = options.view.format();
+  if (options.timeline && format != OutputFormat::Text) {
+    throw UsageError("--timeline is a text view; --format chrome gives one to other tools");
+  }
+  if (options.slowest && format != OutputFormat::Text && format != OutputFormat::Json) {
+    throw UsageError(
+        "--slowest is shown as text or json; for other formats, pick the slow calls with --during "
+        "FUNCTION --slower-than DURATION");
+  }
 }
 
 int run_report(ReportOptions& options) {
@@ -143,7 +179,7 @@ int run_report(ReportOptions& options) {
   std::vector<std::string> paths = loader.take_binaries(options.files);
   if (paths.empty()) paths = {"gmon.out"};
   options.files.insert(options.files.end(), paths.begin(), paths.end());
-  options.view.validate(options.files);
+  options.view.validate(options.files, options.slowest);
   check_report_options(options);
   if (names_coverage(paths)) {
     report_coverage(options, paths);
@@ -157,14 +193,23 @@ int run_report(ReportOptions& options) {
     const SavedFiles saved = save_profile(profile, kSumPath, {});
     tell_user(fmt::format("wrote {} and {}", saved.gmon, saved.companion));
   }
+  if (options.timeline) require_times(profile, "--timeline");
+  if (options.view.format() == OutputFormat::Chrome) require_times(profile, "--format chrome");
+  if (options.slowest) require_kept_calls(profile);
+  options.view.choose_frames({&profile});
+  const std::optional<Profile> whole = options.view.copy_for_lock_holders(profile);
+  std::optional<CallGraph> unfiltered;
+  if (whole) unfiltered.emplace(*whole, options.view.graph_options());
   options.view.prepare({&profile});
 
   SourceFiles sources(options.source_map, profile.recording);
   if (options.view.format() == OutputFormat::Text) {
     const CallGraph graph(profile, options.view.graph_options());
-    options.view.write(text_report(options, graph, sources, loader.binaries()));
+    options.view.write(
+        text_report(options, graph, unfiltered ? *unfiltered : graph, sources, loader.binaries()));
   } else {
-    options.view.write(export_report(options, profile, sources));
+    options.view.write(
+        export_report(options, profile, unfiltered ? &*unfiltered : nullptr, sources));
   }
   return 0;
 }
@@ -181,6 +226,10 @@ Command report_command() {
   parser.add_flag("--tree", options->tree, "The call tree, from the top");
   parser.add_flag("-l,--lines", options->lines, "Time by source line");
   parser.add_flag("--threads", options->threads, "Time by thread");
+  parser.add_flag("--timeline", options->timeline,
+                  "Each thread's activity over time, and its hottest functions");
+  parser.add_flag("--slowest", options->slowest,
+                  "The slowest timed calls: when, on which thread, and what each did");
   parser.add_flag("--histogram", options->histogram, "Regions, hottest bins and overflow");
   add_repeatable(parser, "--annotate", options->annotate,
                  "Source of the matching functions, with time by line")
@@ -195,8 +244,8 @@ Command report_command() {
       ->type_name("PERCENT");
   parser.add_flag("-s,--sum", options->sum, "Also write the sum of the profiles to gmon.sum");
   using enum OutputFormat;
-  options->view.declare(parser,
-                        {Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope, Dot});
+  options->view.declare(
+      parser, {Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope, Chrome, Dot});
   parser
       .add_option("FILE", options->files,
                   "Profiles and ELF files, in any order (default: gmon.out)")

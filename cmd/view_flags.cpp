@@ -9,9 +9,12 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/tell_user.hpp"
 #include "formats/profile_files.hpp"
+#include "profile/activity/lock_waits.hpp"
 #include "profile/filter/filter_advice.hpp"
 #include "profile/filter/selection.hpp"
+#include "profile/kernel_frames.hpp"
 
 namespace sprof {
 namespace {
@@ -47,6 +50,16 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
       ->type_name("KEY=GLOB");
   add_choice(parser, "--state", filter_.state, {"running", "waiting", "user", "kernel", "runnable"},
              "Keep one kind of time; running is user, kernel and runnable (waiting for a CPU)");
+  add_duration(parser, "--from", filter_.from,
+               "Keep only what came after this, such as 1.5 or 200ms from the start");
+  add_duration(parser, "--to", filter_.to, "Keep only what came before this");
+  add_repeatable(parser, "--during", filter_.during,
+                 "Keep only samples taken inside timed calls of a matching function")
+      ->type_name("GLOB");
+  add_duration(parser, "--slower-than", filter_.slower_than,
+               "With --during or --slowest: only calls at least this long");
+  parser.add_flag("--kernel", with_kernel_frames_,
+                  "Show the kernel's frames, where they were recorded");
   add_number(parser, "-n,--top", top_,
              "Show only the first N; 0 for all (default: all, but a screenful on a terminal)")
       ->type_name("N");
@@ -61,7 +74,7 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
                   "Show them only to tell functions apart (default)");
   parser
       .add_option("--sample-type", sample_type_,
-                  "Which measure of a pprof file to show; cpu or wall for a --wall profile")
+                  "What to measure: cpu, wall, alloc_space, inuse_space, an event's name and so on")
       ->type_name("TYPE");
   add_number(parser, "--rate", rate_, "Folded weights are samples at this rate, not microseconds")
       ->type_name("HZ");
@@ -69,7 +82,7 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
                   "Fetch missing names and lines from $DEBUGINFOD_URLS");
 }
 
-void ViewFlags::validate(const std::vector<std::string>& inputs) {
+void ViewFlags::validate(const std::vector<std::string>& inputs, bool lists_calls) {
   if (output_ == "-") output_.clear();
   const auto named = std::ranges::find_if(
       formats_, [&](OutputFormat each) { return name_of(each) == format_name_; });
@@ -81,6 +94,12 @@ void ViewFlags::validate(const std::vector<std::string>& inputs) {
   }
   if (with_inlines_ && without_inlines_) throw UsageError("give --inline or --no-inline, not both");
   if (full_names_ && short_names_) throw UsageError("give --full-names or --short-names, not both");
+  if (filter_.to && *filter_.to <= filter_.from.value_or(nanoseconds())) {
+    throw UsageError("--to must be later than --from; both count from the start of the recording");
+  }
+  if (filter_.slower_than && filter_.during.empty() && !lists_calls) {
+    throw UsageError("--slower-than picks calls for --during FUNCTION or for --slowest; add one");
+  }
   for (const std::string& label : filter_.labels) {
     if (label.find('=') == std::string::npos) {
       throw UsageError("--label takes KEY=GLOB, such as rank=0, not '{}'", label);
@@ -114,6 +133,24 @@ Ranking ViewFlags::ranking(size_t terminal_rows) const {
   if (sort_ == "calls") ranking.sort = SortKey::Calls;
   if (sort_ == "name") ranking.sort = SortKey::Name;
   return ranking;
+}
+
+void ViewFlags::choose_frames(const std::vector<Profile*>& profiles) const {
+  if (!with_kernel_frames_) {
+    for (Profile* profile : profiles) fold_kernel_frames(*profile);
+  } else if (std::ranges::none_of(profiles,
+                                  [](const Profile* each) { return has_kernel_frames(*each); })) {
+    tell_user(
+        "note: --kernel finds no kernel frames; they are recorded by the perf clock as root, with "
+        "CAP_PERFMON, or where kernel.perf_event_paranoid is at most 1");
+  }
+}
+
+std::optional<Profile> ViewFlags::copy_for_lock_holders(const Profile& profile) const {
+  if (filter_.description().empty() || !has_lock_holders(profile)) return std::nullopt;
+  Profile copy = profile;
+  if (without_inlines_) drop_inline_frames(copy);
+  return copy;
 }
 
 void ViewFlags::prepare(const std::vector<Profile*>& profiles) const {

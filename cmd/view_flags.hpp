@@ -18,7 +18,7 @@ class ViewFlags {
   void declare(CLI::App& parser, std::vector<OutputFormat> formats);
 
   // Checks the options against one another and the files, before any work.
-  void validate(const std::vector<std::string>& inputs);
+  void validate(const std::vector<std::string>& inputs, bool lists_calls = false);
 
   OutputFormat format() const { return format_; }
   bool is_brief() const { return brief_; }
@@ -30,6 +30,12 @@ class ViewFlags {
 
   // Unless told otherwise, text on a terminal has only `terminal_rows` rows.
   Ranking ranking(size_t terminal_rows = 0) const;
+
+  // Applies --kernel, which comes before any filter.
+  void choose_frames(const std::vector<Profile*>& profiles) const;
+
+  // What a lock's holder did is told from all its samples. Nothing if no filter could take them.
+  std::optional<Profile> copy_for_lock_holders(const Profile& profile) const;
 
   // Applies the filters. An Error if they leave nothing of any of the profiles.
   void prepare(const std::vector<Profile*>& profiles) const;
@@ -47,6 +53,7 @@ class ViewFlags {
   bool without_inlines_ = false;
   bool full_names_ = false;
   bool short_names_ = false;
+  bool with_kernel_frames_ = false;
   bool brief_ = false;
   bool debuginfod_ = false;
   std::string sample_type_;

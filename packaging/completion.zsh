@@ -4,7 +4,7 @@
 local program=$words[1] line name value action
 local -a specs match mbegin mend
 local -A actions=(
-  --format '(text json folded html svg pprof gmon callgrind speedscope dot)'
+  --format '(text json folded html svg pprof gmon callgrind speedscope chrome dot)'
   FILE _files
   DIR _directories
 )

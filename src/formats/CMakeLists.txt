@@ -1,4 +1,3 @@
 sprof_component(formats USES base histogram profile
-                LIBRARIES ZLIB::ZLIB PkgConfig::DEFLATE nlohmann_json::nlohmann_json)
+                LIBRARIES PkgConfig::DEFLATE nlohmann_json::nlohmann_json)
 target_include_directories(sprof_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_compile_definitions(sprof_formats PRIVATE ZLIB_CONST)

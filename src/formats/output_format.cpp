@@ -26,6 +26,7 @@ struct ForeignFormats {
 const std::vector<OurFormat> kOurFormats = {
     {OutputFormat::Text, "text", {}},
     {OutputFormat::Speedscope, "speedscope", {".speedscope.json"}},
+    {OutputFormat::Chrome, "chrome", {".trace.json", ".chrome.json"}},
     {OutputFormat::Json, "json", {".json"}},
     {OutputFormat::Html, "html", {".html", ".htm"}},
     {OutputFormat::Svg, "svg", {".svg"}},

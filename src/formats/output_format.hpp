@@ -7,7 +7,19 @@
 
 namespace sprof {
 
-enum class OutputFormat { Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope, Dot };
+enum class OutputFormat {
+  Text,
+  Json,
+  Folded,
+  Html,
+  Svg,
+  Pprof,
+  Gmon,
+  Callgrind,
+  Speedscope,
+  Chrome,
+  Dot
+};
 
 // As --format spells them.
 const char* name_of(OutputFormat format);

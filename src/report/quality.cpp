@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "profile/breakdowns.hpp"
+#include "profile/limits.hpp"
 #include "profile/units.hpp"
 
 namespace sprof {
@@ -24,32 +26,6 @@ bool was_not_sampled(const CallGraph& graph) {
   const Recording& recording = graph.profile().recording;
   return recording.measures_time() && recording.kernel_cpu && !recording.was_sampled() &&
          graph.totals().weight() == 0;
-}
-
-std::string time_figure(const CallGraph& graph) {
-  const Recording& recording = graph.profile().recording;
-  const Totals& totals = graph.totals();
-  if (was_not_sampled(graph)) {
-    return fmt::format("{} of CPU time by the kernel's count (sampling was off)",
-                       format_duration(to_seconds(recording.kernel_cpu->count())));
-  }
-  const WeightFormat format(recording, totals.weight());
-  Cost seen = totals.sampled;
-  seen += {totals.unsampled_waiting, totals.unsampled_waiting};
-  std::string text = fmt::format("{} of {}", format.amount(seen.weight), measure_name(recording));
-  if (recording.shows_wall_time()) {
-    const std::string runnable =
-        seen.runnable > 0 ? format.amount(seen.runnable) + " waiting for a CPU, " : "";
-    text += fmt::format(" ({} running, {}{} waiting)", format.amount(seen.on_cpu()), runnable,
-                        format.amount(seen.waiting));
-    if (const int64_t rest = totals.weight() - seen.weight; rest > totals.weight() / 200) {
-      text += fmt::format(" and {} unsampled", format.amount(rest));
-    }
-  } else if (recording.shown == kCpuTime && recording.kernel_cpu && !recording.is_filtered) {
-    text += fmt::format(" sampled (the kernel counted {})",
-                        format.amount(recording.kernel_cpu->count()));
-  }
-  return text;
 }
 
 void add_off_cpu_notes(const CallGraph& graph, std::vector<std::string>& notes) {
@@ -128,6 +104,39 @@ void add_sampling_notes(const CallGraph& graph, std::vector<std::string>& notes)
 
 }  // namespace
 
+int64_t standard_error(const Cost& cost) {
+  return std::llround(std::min(std::sqrt(cost.variance), static_cast<double>(kMaxSum)));
+}
+
+std::string amount_figure(const CallGraph& graph) {
+  const Recording& recording = graph.profile().recording;
+  const Totals& totals = graph.totals();
+  if (was_not_sampled(graph)) {
+    return fmt::format("{} of CPU time by the kernel's count (sampling was off)",
+                       format_duration(to_seconds(recording.kernel_cpu->count())));
+  }
+  const WeightFormat format(recording, totals.weight());
+  Cost seen = totals.sampled;
+  seen += {totals.unsampled_waiting, totals.unsampled_waiting};
+  std::string text = fmt::format("{} of {}", format.amount(seen.weight), measure_name(recording));
+  if (seen.variance > 0) {
+    text += fmt::format(" (an estimate, with a standard error of {})",
+                        format.amount(standard_error(seen)));
+  } else if (recording.shows_wall_time()) {
+    const std::string runnable =
+        seen.runnable > 0 ? format.amount(seen.runnable) + " waiting for a CPU, " : "";
+    text += fmt::format(" ({} running, {}{} waiting)", format.amount(seen.on_cpu()), runnable,
+                        format.amount(seen.waiting));
+    if (const int64_t rest = totals.weight() - seen.weight; rest > totals.weight() / 200) {
+      text += fmt::format(" and {} unsampled", format.amount(rest));
+    }
+  } else if (recording.shown == kCpuTime && recording.kernel_cpu && !recording.is_filtered) {
+    text += fmt::format(" sampled (the kernel counted {})",
+                        format.amount(recording.kernel_cpu->count()));
+  }
+  return text;
+}
+
 bool says_incomplete(std::string_view note) {
   return note.starts_with(kIncompleteNotePrefix);
 }
@@ -153,7 +162,7 @@ std::vector<std::string> quality_figures(const CallGraph& graph) {
   const Recording& recording = profile.recording;
   const Totals& totals = graph.totals();
   std::vector<std::string> figures;
-  if (graph.has_time()) figures.push_back(time_figure(graph));
+  if (graph.has_time()) figures.push_back(amount_figure(graph));
   if (!recording.measures_time() && recording.kernel_cpu) {
     figures.push_back(format_count(totals.sampled.samples, "sample"));
   } else if (totals.sampled.samples > 0 || recording.was_sampled()) {

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "formats/export/exports.hpp"
+#include "profile/activity/time_slices.hpp"
 #include "profile/breakdowns.hpp"
 
 namespace sprof {
@@ -25,6 +27,44 @@ nlohmann::json speedscope_profile(const CallGraph& graph, const StackSet& set) {
           {"weights", std::move(weights)}};
 }
 
+// Whatever has no time, as in an older file, comes last, so that the totals stay whole.
+StackSet stacks_in_order(const CallGraph& graph, ThreadId thread, const std::vector<Event>& events,
+                         const std::vector<SampleId>& samples, std::vector<int64_t>& unplaced) {
+  const Profile& profile = graph.profile();
+  StackSet set{thread_title(profile.threads[thread])};
+  const auto add = [&](SampleId sample, int64_t amount) {
+    amount = std::min(amount, unplaced[sample]);
+    const StackId stack = profile.samples[sample].stack;
+    if (amount <= 0 || stack == kEmptyStack) return;
+    unplaced[sample] -= amount;
+    const FrameTree::NodeId node = graph.tree().node_of(stack);
+    if (set.stacks.empty() || set.stacks.back().first != node) set.stacks.emplace_back(node, 0);
+    set.stacks.back().second += amount;
+  };
+  for (const Event& event : events) add(event.sample, event.amount);
+  for (const SampleId sample : samples) add(sample, unplaced[sample]);
+  return set;
+}
+
+std::vector<StackSet> ordered_stacks_by_thread(const CallGraph& graph) {
+  const Profile& profile = graph.profile();
+  std::vector<StackSet> sets = stacks_by_thread(graph);
+  if (graph.is_estimate() || profile.events.empty()) return sets;
+  const std::vector<std::vector<Event>> events = events_by_thread(profile);
+  std::vector<std::vector<SampleId>> samples(profile.threads.size());
+  std::vector<int64_t> unplaced;
+  for (SampleId id = 0; id < profile.samples.size(); ++id) {
+    samples[profile.samples[id].thread].push_back(id);
+    unplaced.push_back(profile.weight_of(profile.samples[id]));
+  }
+  auto set = sets.begin();
+  for (const ThreadCost& cost : thread_costs(graph)) {
+    *set++ =
+        stacks_in_order(graph, cost.thread, events[cost.thread], samples[cost.thread], unplaced);
+  }
+  return sets;
+}
+
 }  // namespace
 
 std::string write_speedscope(const CallGraph& graph) {
@@ -35,7 +75,7 @@ std::string write_speedscope(const CallGraph& graph) {
     if (node.line != 0) frames.back()["line"] = node.line;
   }
   nlohmann::json profiles = nlohmann::json::array();
-  for (const StackSet& set : stacks_by_thread(graph)) {
+  for (const StackSet& set : ordered_stacks_by_thread(graph)) {
     profiles.push_back(speedscope_profile(graph, set));
   }
   const nlohmann::json file = {{"$schema", "https://www.speedscope.app/file-format-schema.json"},

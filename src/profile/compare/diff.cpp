@@ -13,9 +13,21 @@
 namespace sprof {
 namespace {
 
-// A count of n samples varies by its square root. Time in a gap has no samples of its own, so
-// it is given those of the profile's usual weight.
-double variance_of(const Cost& cost, const Cost& profile) {
+// As with --heap-interval 1, or an event whose period is 1.
+bool is_counted_exactly(const CallGraph& graph) {
+  const Recording& recording = graph.profile().recording;
+  const Cost& all = graph.totals().sampled;
+  return !recording.measures_time() && recording.has_times &&
+         (recording.measure().unit_kind() == Unit::Bytes ||
+          all.samples == static_cast<uint64_t>(all.weight));
+}
+
+// An estimate comes with its variance. Otherwise a count of n samples varies by its square root.
+// Time in a gap has no samples of its own, so it is given those of the profile's usual weight.
+double variance_of(const Cost& cost, const CallGraph& graph) {
+  if (graph.profile().recording.measure().is_estimate) return cost.variance;
+  if (is_counted_exactly(graph)) return 0;
+  const Cost& profile = graph.totals().sampled;
   const Cost& gauge = cost.samples > 0 ? cost : profile;
   if (gauge.samples == 0) return 0;
   return static_cast<double>(cost.weight) * static_cast<double>(gauge.weight) /
@@ -46,11 +58,13 @@ ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
     throw Error("cannot compare {} with {}; record both alike, or choose with --sample-type",
                 measure_before, measure_after);
   }
-  whole_ = {{before.totals().weight(), 0, before.totals().sampled.samples},
-            {after.totals().weight(), 0, after.totals().sampled.samples}};
+  whole_ = {before.totals().sampled, after.totals().sampled};
+  whole_.before.weight = before.totals().weight();
+  whole_.after.weight = after.totals().weight();
 
   std::unordered_map<std::string, FrameTree::Key> indexes;
-  const auto match = [&](const CallGraph& graph, std::optional<uint64_t> Function::*calls) {
+  const auto match = [&](const CallGraph& graph, std::optional<uint64_t> Function::*calls,
+                         Distribution Function::*durations) {
     std::vector<FrameTree::Key> keys;
     for (const CallGraph::Node& node : graph.nodes()) {
       const auto [entry, is_new] = indexes.try_emplace(stable_name(node.full_name), indexes.size());
@@ -58,12 +72,13 @@ ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
       Function& function = functions_[entry->second];
       if (node.is_in_use() || is_new) function.module = graph.profile().module_name(node.module);
       if (node.calls) function.*calls = (function.*calls).value_or(0) + *node.calls;
+      if (node.timing) function.*durations += node.timing->durations;
       keys.push_back(entry->second);
     }
     return graph.tree().regrouped(keys);
   };
-  const FrameTree tree_before = match(before, &Function::calls_before);
-  const FrameTree tree_after = match(after, &Function::calls_after);
+  const FrameTree tree_before = match(before, &Function::calls_before, &Function::durations_before);
+  const FrameTree tree_after = match(after, &Function::calls_after, &Function::durations_after);
   const auto costs_before = tree_before.costs_by_key(functions_.size());
   const auto costs_after = tree_after.costs_by_key(functions_.size());
   size_t compared = 1;
@@ -104,8 +119,7 @@ std::optional<int64_t> ProfileDiff::noise(const Change& change) const {
   if (lacks_sample_counts(sampled_before) || lacks_sample_counts(sampled_after)) {
     return std::nullopt;
   }
-  const double variance =
-      variance_of(change.before, sampled_before) + variance_of(change.after, sampled_after);
+  const double variance = variance_of(change.before, before_) + variance_of(change.after, after_);
   return std::llround(std::min(deviations_ * std::sqrt(variance), static_cast<double>(kMaxSum)));
 }
 

@@ -27,6 +27,8 @@ class ProfileDiff {
     Change total;
     std::optional<uint64_t> calls_before;
     std::optional<uint64_t> calls_after;
+    Distribution durations_before;  // Of its timed calls.
+    Distribution durations_after;
 
     std::optional<int64_t> call_difference() const;
   };

@@ -1,4 +1,5 @@
 #include "report/json/json_values.hpp"
+#include "report/percentiles.hpp"
 #include "report/quality.hpp"
 #include "report/text/diff_view.hpp"
 
@@ -19,6 +20,17 @@ Json change_json(const ProfileDiff& diff, const Change& change) {
           {"significant", if_known(is_known && noise, diff.exceeds_noise(change))}};
 }
 
+Json percentile_change_json(const ProfileDiff::Function& function, const Percentile& percentile) {
+  const bool has_before = !function.durations_before.empty();
+  const bool has_after = !function.durations_after.empty();
+  if (!has_before && !has_after) return {};
+  const nanoseconds before = has_before ? percentile.of(function.durations_before) : nanoseconds();
+  const nanoseconds after = has_after ? percentile.of(function.durations_after) : nanoseconds();
+  return {{"before", if_known(has_before, to_seconds(before.count()))},
+          {"after", if_known(has_after, to_seconds(after.count()))},
+          {"change", if_known(has_before && has_after, to_seconds((after - before).count()))}};
+}
+
 }  // namespace
 
 std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
@@ -33,7 +45,7 @@ std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
                         {"after_notes", quality_notes(diff.after())}};
   std::string text = json_opening(summary);
   append_json_rows(text, "functions", rows, [&](const ProfileDiff::Function* function) {
-    return Json{{"name", function->name},
+    Json row = {{"name", function->name},
                 {"module", or_null(function->module)},
                 {"self", change_json(diff, function->self)},
                 {"total", change_json(diff, function->total)},
@@ -41,6 +53,9 @@ std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
                  {{"before", or_null(function->calls_before)},
                   {"after", or_null(function->calls_after)},
                   {"change", or_null(function->call_difference())}}}};
+    for (const Percentile& percentile : kPercentiles)
+      row[percentile.key] = percentile_change_json(*function, percentile);
+    return row;
   });
   return text + "}\n";
 }

@@ -1,8 +1,11 @@
 #include "report/json/json.hpp"
 
+#include "profile/activity/lock_waits.hpp"
 #include "profile/breakdowns.hpp"
 #include "profile/units.hpp"
+#include "report/json/calls_json.hpp"
 #include "report/json/json_values.hpp"
+#include "report/percentiles.hpp"
 #include "report/quality.hpp"
 
 namespace sprof {
@@ -26,31 +29,34 @@ class JsonReport {
     const auto cpu = recording_.kernel_cpu;
     const auto stopped = recording_.stopped;
     const nanoseconds start = recording_.start.time_since_epoch();
-    return {{"clock", or_null(name_of(recording_.clock))},
-            {"samples", if_known(has_counts, totals.sampled.samples)},
-            {"complete_stacks", if_known(has_counts, totals.whole_stacks)},
-            {"lost_samples", recording_.lost_samples},
-            {"overflow_samples", profile_.histogram.overflow()},
-            {"saturated_samples", profile_.histogram.saturated()},
-            {"sampled_seconds", seconds(totals.sampled.weight)},
-            {"unsampled_seconds", seconds(totals.unsampled)},
-            {"waiting_seconds", waiting(totals.sampled)},
-            {"runnable_seconds", runnable(totals.sampled)},
-            {"cpu_seconds", cpu ? Json(to_seconds(cpu->count())) : Json()},
-            {"duration_seconds",
-             if_known(recording_.duration.count() > 0, to_seconds(recording_.duration.count()))},
-            {"stopped_seconds", stopped ? Json(to_seconds(stopped->count())) : Json()},
-            {"start_unix_seconds", if_known(start.count() != 0, to_seconds(start.count()))},
-            {"measure", recording_.measure().name},
-            {"unit", recording_.measures_time() ? "seconds" : recording_.measure().unit},
-            {"frequency", if_known(recording_.frequency != 0, recording_.frequency)},
-            {"unwinder", or_null(name_of(recording_.unwinder))},
-            {"command", or_null(recording_.command)},
-            {"labels", recording_.labels},
-            {"checkpoint", recording_.is_checkpoint},
-            {"incomplete", recording_.is_incomplete()},
-            {"totals_are_estimates", graph_.is_estimate()},
-            {"notes", quality_notes(graph_)}};
+    return {
+        {"clock", or_null(name_of(recording_.clock))},
+        {"samples", if_known(has_counts, totals.sampled.samples)},
+        {"complete_stacks", if_known(has_counts, totals.whole_stacks)},
+        {"lost_samples", recording_.lost_samples},
+        {"overflow_samples", profile_.histogram.overflow()},
+        {"saturated_samples", profile_.histogram.saturated()},
+        {"sampled_seconds", seconds(totals.sampled.weight)},
+        {"unsampled_seconds", seconds(totals.unsampled)},
+        {"waiting_seconds", waiting(totals.sampled)},
+        {"runnable_seconds", runnable(totals.sampled)},
+        {"cpu_seconds", cpu ? Json(to_seconds(cpu->count())) : Json()},
+        {"duration_seconds",
+         if_known(recording_.duration.count() > 0, to_seconds(recording_.duration.count()))},
+        {"stopped_seconds", stopped ? Json(to_seconds(stopped->count())) : Json()},
+        {"start_unix_seconds", if_known(start.count() != 0, to_seconds(start.count()))},
+        {"measure", recording_.measure().name},
+        {"unit", recording_.measures_time() ? "seconds" : recording_.measure().unit},
+        {"value", if_known(!recording_.measures_time(), totals.weight())},
+        {"value_error", if_known(recording_.measure().is_estimate, standard_error(totals.sampled))},
+        {"frequency", if_known(recording_.frequency != 0, recording_.frequency)},
+        {"unwinder", or_null(name_of(recording_.unwinder))},
+        {"command", or_null(recording_.command)},
+        {"labels", recording_.labels},
+        {"checkpoint", recording_.is_checkpoint},
+        {"incomplete", recording_.is_incomplete()},
+        {"totals_are_estimates", graph_.is_estimate()},
+        {"notes", quality_notes(graph_)}};
   }
 
   Json function(CallGraph::NodeId id) const {
@@ -84,6 +90,17 @@ class JsonReport {
         {"timed_total_cycles", timed(timing.total_cycles)},
         {"timed_self_cycles", timed(timing.self_cycles)},
         {"timed_is_estimate", timed(timing.is_estimate)}};
+    const bool has_durations = !timing.durations.empty();
+    for (const Percentile& percentile : kPercentiles) {
+      row[percentile.key] =
+          has_durations ? Json(to_seconds(percentile.of(timing.durations).count())) : Json();
+    }
+    row["timed_complete_from_seconds"] =
+        if_known(has_durations, to_seconds(timing.complete_from.count()));
+    if (recording_.measure().is_estimate) {
+      row["self_error"] = standard_error(node.self);
+      row["total_error"] = standard_error(node.total);
+    }
     if (!recording_.measures_time()) {
       row["self_value"] = node.self.weight;
       row["total_value"] = node.total.weight;
@@ -186,6 +203,8 @@ std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtr
     append_json_rows(text, "regions", graph.profile().histogram.regions(),
                      [&](auto& row) { return report.region(row); });
   }
+  if (has_lock_holders(graph.profile())) append_lock_waits_json(text, graph);
+  if (extras.slowest != nullptr) append_slow_calls_json(text, graph, *extras.slowest, ranking.top);
   return text + "}\n";
 }
 

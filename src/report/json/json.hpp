@@ -11,6 +11,7 @@ namespace sprof {
 struct JsonExtras {
   bool lines = false;
   bool histogram = false;
+  const CallGraph* slowest = nullptr;  // The unfiltered graph, for what locks' holders did.
 };
 
 std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras = {});

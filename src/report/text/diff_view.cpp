@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "report/percentiles.hpp"
 #include "report/quality.hpp"
 #include "report/text/text_view.hpp"
 
@@ -59,6 +60,42 @@ TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDif
                 {function->name, diff.exceeds_noise(change) ? Tone::Strong : Tone::Plain},
                 {function->module, Tone::Faint}});
     table.add(std::move(row));
+  }
+  return table;
+}
+
+TextTable durations_diff_table(const ProfileDiff& diff, const Ranking& ranking) {
+  using Kind = TextTable::Kind;
+  TextTable table({{"timed calls", Kind::Text},
+                   {"least", Kind::Number, 2},
+                   {"median"},
+                   {"p90", Kind::Number, 1},
+                   {"p99"},
+                   {"most"},
+                   {"function", Kind::Text}});
+  std::vector<const ProfileDiff::Function*> functions =
+      diff.ranked(ranking.sort.value_or(SortKey::Total));
+  std::erase_if(functions, [](const ProfileDiff::Function* function) {
+    return function->durations_before.empty() || function->durations_after.empty();
+  });
+  keep_top(functions, ranking.top);
+  for (const ProfileDiff::Function* function : functions) {
+    TextTable::Row before_row = {{"before"}};
+    TextTable::Row after_row = {{"after"}};
+    TextTable::Row change_row = {{"change"}};
+    for (const Percentile& percentile : kPercentiles) {
+      const nanoseconds before = percentile.of(function->durations_before);
+      const nanoseconds after = percentile.of(function->durations_after);
+      const double change =
+          before.count() > 0 ? to_seconds(after.count()) / to_seconds(before.count()) - 1 : 0;
+      before_row.push_back({format_length(before)});
+      after_row.push_back({format_length(after)});
+      change_row.push_back(
+          {before.count() > 0 ? fmt::format("{:+.0f}%", change * 100) : "", Tone::Strong});
+    }
+    before_row.push_back({function->name});
+    if (function != functions.front()) table.add({});
+    for (const TextTable::Row& row : {before_row, after_row, change_row}) table.add(row);
   }
   return table;
 }
@@ -124,7 +161,9 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
   const std::string about_time = fmt::format(
       "Figures are each function's {} time. noise: no more than sampling alone could give. ",
       sort == SortKey::Total ? "total" : "self");
+  const std::string durations = durations_diff_table(diff, ranking).render(style);
   return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
+         (durations.empty() ? "" : '\n' + durations) +
          view.legend((diff.compares_time() ? about_time : "") + "Calls are exact.");
 }
 

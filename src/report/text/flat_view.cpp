@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "report/text/call_views.hpp"
 #include "report/text/text_view.hpp"
 
 namespace sprof {
@@ -7,9 +8,12 @@ namespace sprof {
 TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>& nodes) {
   using Kind = TextTable::Kind;
   TextTable table({{"self"},
+                   {"error", Kind::Number, 2},
                    {"self%", Kind::Number, 1},
                    {"total", Kind::Number, 3},
+                   {"error", Kind::Number, 6},
                    {"total%", Kind::Number, 5},
+                   {"kernel", Kind::Number, 5},
                    {"runnable", Kind::Number, 4},
                    {"waiting", Kind::Number, 2},
                    {"calls"},
@@ -32,9 +36,12 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
       per_call = format_duration(to_seconds(node.total.weight) / static_cast<double>(calls));
     }
     table.add({view.amount(node.self.weight),
+               view.error(node.self),
                view.share(node.self.weight),
                view.amount(node.total.weight),
+               view.error(node.total),
                view.share(node.total.weight, false),
+               view.kernel(node.total),
                view.runnable(node.total),
                view.waiting(node.total),
                count_cell(node.calls),
@@ -54,11 +61,16 @@ std::string flat_view(const TextView& view) {
   const std::vector<CallGraph::Node>& nodes = view.graph.nodes();
   std::string legend;
   if (view.graph.has_time()) legend = "self: in the function itself. total: with all it calls. ";
-  if (view.graph.totals().sampled.runnable > 0) {
+  const Cost& sampled = view.graph.totals().sampled;
+  if (sampled.variance > 0) legend += "error: the standard error of the estimate before it. ";
+  if (!view.kernel(sampled).text.empty())
+    legend += "kernel: the part of total spent in the kernel. ";
+  if (sampled.runnable > 0) {
     legend += "runnable: the part of total spent waiting for a CPU. ";
   }
-  if (view.profile().recording.shows_wall_time())
+  if (view.profile().recording.shows_wall_time()) {
     legend += "waiting: the part of total spent asleep. ";
+  }
   if (view.profile().has_calls()) {
     legend += "calls: counted, not sampled. per call: total / calls. ";
   }
@@ -69,9 +81,15 @@ std::string flat_view(const TextView& view) {
                   [](const auto& node) { return node.timing && node.timing->is_estimate; })) {
     legend += "~: an estimate, taken through breakpoints. ";
   }
+  std::string durations =
+      durations_table(view, rank_timed_functions(view.graph, view.ranking)).render(view.style);
+  if (!durations.empty()) {
+    durations.insert(0, "\n");
+    legend += "least to most: the lengths of single calls; --slowest shows the longest. ";
+  }
   if (!legend.empty()) legend.pop_back();
   return flat_table(view, ranked.nodes).render(view.style) +
-         view.omitted(ranked.omitted, "function") + view.legend(legend);
+         view.omitted(ranked.omitted, "function") + durations + view.legend(legend);
 }
 
 }  // namespace sprof

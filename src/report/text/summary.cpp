@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "profile/kernel_frames.hpp"
 #include "report/quality.hpp"
+#include "report/text/call_views.hpp"
 #include "report/text/text_view.hpp"
 
 namespace sprof {
@@ -44,7 +45,49 @@ std::vector<CallGraph::NodeId> summary_rows(const CallGraph& graph) {
   return rows;
 }
 
-std::string files_and_next_step(const SummaryFiles& files, const TextStyle& style) {
+// Counts of blocks and the peak repeat what bytes allocated and in use say, so they are left out.
+std::vector<MeasureId> other_measures_to_show(const Recording& recording) {
+  std::vector<MeasureId> measures;
+  for (MeasureId id = kFirstAddedMeasure; id < recording.measures.size(); ++id) {
+    const std::string& name = recording.measures[id].name;
+    if (id != recording.shown && !name.ends_with("_objects") && name != "peak_space")
+      measures.push_back(id);
+  }
+  return measures;
+}
+
+// With the main caller, since memory often comes through a wrapper.
+std::string measure_summary(const Profile& profile, const TextStyle& style) {
+  using Kind = TextTable::Kind;
+  const CallGraph graph(profile);
+  const TextView view{graph, style};
+  TextTable table({{"self"},
+                   {"error", Kind::Number, 1},
+                   {"self%"},
+                   {"function", Kind::Text},
+                   {"mostly called by", Kind::Text},
+                   {"module", Kind::Text, 2}});
+  for (const CallGraph::NodeId id : rank_functions(graph, {.top = kSummaryRows}).nodes) {
+    const CallGraph::Node& node = graph.nodes()[id];
+    if (node.self.weight <= graph.totals().weight() / 200) break;
+    table.add({view.amount(node.self.weight), view.error(node.self), view.share(node.self.weight),
+               view.function(id),
+               node.callers.empty() ? TextTable::Cell()
+                                    : view.function(graph.edges()[node.callers.front()].caller),
+               view.module(id)});
+  }
+  return style.paragraph(amount_figure(graph), Tone::Strong) + table.render(style);
+}
+
+std::string options_to_try(const Profile& profile) {
+  const std::vector<MeasureId> others = other_measures_to_show(profile.recording);
+  if (!others.empty())
+    return "--graph, --sample-type " + profile.recording.measures[others.back()].name;
+  return profile.slow_calls.empty() ? "--graph, --lines" : "--slowest, --graph";
+}
+
+std::string files_and_next_step(const SummaryFiles& files, const std::string& options,
+                                const TextStyle& style) {
   if (files.gmon.empty()) return "";
   if (files.companion.empty()) return style.paragraph("Wrote " + files.gmon);
   const std::string program = files.main_executable.empty()
@@ -53,10 +96,9 @@ std::string files_and_next_step(const SummaryFiles& files, const TextStyle& styl
   const std::string argument = files.gmon == "gmon.out" ? "" : " " + shell_word(files.gmon);
   return style.paragraph(fmt::format("Wrote {}{} and {}", files.gmon, program, files.companion),
                          Tone::Plain, 6) +
-         style.paragraph(fmt::format("Next: sprof report{}   (add --graph, --lines, or -o "
-                                     "profile.html)",
-                                     argument),
-                         Tone::Plain, 6);
+         style.paragraph(
+             fmt::format("Next: sprof report{}   (add {}, or -o profile.html)", argument, options),
+             Tone::Plain, 6);
 }
 
 }  // namespace
@@ -69,9 +111,22 @@ std::string recording_summary(const Profile& profile, const SummaryFiles& files,
   const TextView view{graph, style};
   std::vector<std::string> figures = quality_figures(graph);
   figures.front().insert(0, "sprof: ");
-  const std::string table = flat_table(view, summary_rows(graph)).render(style);
-  return join_figures(figures, style) + (table.empty() ? "" : '\n' + table + '\n') + view.notes() +
-         files_and_next_step(files, style);
+  std::vector<std::string> tables = {
+      flat_table(view, summary_rows(graph)).render(style),
+      durations_table(view, rank_timed_functions(graph, {.top = kSummaryRows})).render(style)};
+  if (const std::vector<MeasureId> others = other_measures_to_show(profile.recording);
+      !others.empty()) {
+    Profile copy = graph.profile();
+    for (const MeasureId measure : others) {
+      show_measure(copy, measure);
+      tables.push_back(measure_summary(copy, style));
+    }
+  }
+  std::erase(tables, "");
+  std::string text = join_figures(figures, style);
+  for (const std::string& table : tables) text += '\n' + table;
+  return text + (tables.empty() ? "" : "\n") + view.notes() +
+         files_and_next_step(files, options_to_try(profile), style);
 }
 
 }  // namespace sprof

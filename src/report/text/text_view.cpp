@@ -28,6 +28,17 @@ TextTable::Cell TextView::runnable(const Cost& cost) const {
   return graph.totals().sampled.runnable > 0 ? amount(cost.runnable) : TextTable::Cell();
 }
 
+TextTable::Cell TextView::kernel(const Cost& cost) const {
+  const Recording& recording = profile().recording;
+  const bool is_known = recording.measures_time() && graph.totals().sampled.kernel > 0;
+  return is_known ? amount(cost.kernel) : TextTable::Cell();
+}
+
+TextTable::Cell TextView::error(const Cost& cost) const {
+  if (cost.variance <= 0) return {};
+  return {(style.unicode ? "±" : "+-") + format.amount(standard_error(cost)), Tone::Faint};
+}
+
 TextTable::Cell TextView::function(CallGraph::NodeId id) const {
   const CallGraph::Node& node = graph.nodes()[id];
   std::string text = graph.display_name(id);

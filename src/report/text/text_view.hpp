@@ -25,6 +25,8 @@ struct TextView {
   TextTable::Cell share(int64_t weight, bool shows_heat = true) const;
   TextTable::Cell waiting(const Cost& cost) const;   // Empty unless the profile has wall time.
   TextTable::Cell runnable(const Cost& cost) const;  // Empty unless some thread waited for a CPU.
+  TextTable::Cell kernel(const Cost& cost) const;    // Empty unless the kernel's time was sampled.
+  TextTable::Cell error(const Cost& cost) const;     // Empty unless the measure is an estimate.
 
   TextTable::Cell function(CallGraph::NodeId id) const;
   TextTable::Cell module(CallGraph::NodeId node) const;
@@ -35,6 +37,10 @@ struct TextView {
   std::string legend(std::string_view text) const;
   std::string omitted(size_t count, const char* noun) const;
 };
+
+inline std::string format_length(nanoseconds length) {
+  return format_duration(to_seconds(length.count()));
+}
 
 // Figures separated by commas, with lines broken between them.
 std::string join_figures(const std::vector<std::string>& figures, const TextStyle& style);
