@@ -1,5 +1,7 @@
 """Files that the first release wrote open whole, with the figures that it gave for them."""
 
+import json
+
 import pytest
 from harness import ROOT
 from pytest import approx
@@ -21,6 +23,29 @@ def test_recordings_keep_their_figures(box, file, samples, seconds, calls):
     assert (report.summary["samples"], work["self_seconds"], work["calls"]) == (
         samples, approx(seconds), calls)
     assert (work["runnable_seconds"], report.summary["incomplete"]) == (None, False)
+
+
+def known_part(ours, released):
+    """Without the keys that have been added since."""
+    if isinstance(released, dict):
+        return {key: known_part(ours[key], value) for key, value in released.items()}
+    if isinstance(released, list) and len(ours) == len(released):
+        return [known_part(*pair) for pair in zip(ours, released)]
+    return ours
+
+
+@pytest.mark.parametrize("name, command", [
+    ("rank0", "report rank0.out"), ("sum", "report sum.pb.gz"), ("wall", "report wall.out"),
+    ("heap", "report heap.pb.gz"), ("wall_as_cpu", "report wall.out --sample-type cpu"),
+    ("added", "report rank0.out sum.pb.gz"), ("diff", "diff rank0.out sum.pb.gz")])
+def test_every_figure_of_the_json_is_as_that_release_printed_it(box, name, command):
+    words = [DATA / word if "." in word else word for word in command.split()]
+    extras = ["--lines", "--histogram"] if words[0] == "report" else []
+    ours = json.loads(box.sprof(*words, "--format", "json", *extras).stdout)
+    released = json.loads((DATA / "json" / f"{name}.json").read_text())
+    for key in [key for key in released["summary"] if key.endswith("notes")]:
+        del released["summary"][key]  # Their wording is free to change.
+    assert known_part(ours, released) == released
 
 
 def test_what_was_not_recorded_then_is_not_made_up(box):

@@ -10,6 +10,7 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "cli"))
 
 from made_profiles import format_one_profile, hostile_profile, service_profile  # noqa: E402
+from made_timeline import TimedProfile  # noqa: E402
 
 
 def gmon_seeds():
@@ -39,7 +40,8 @@ def gcov_seeds():
 
 
 pprof = [profile.encode() for profile in (format_one_profile(), hostile_profile(),
-                                          service_profile(), service_profile(comments=[]))]
+                                          service_profile(), service_profile(comments=[]),
+                                          TimedProfile())]
 folded = [b"main;a::b<c>(d) const;parse 10\r\n\r\n# comment\nmain;main;[unknown] 2.5\n"]
 gmon = list(gmon_seeds())
 detect = [*pprof, *folded, *gmon, gzip.compress(pprof[0])]

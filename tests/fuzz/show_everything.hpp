@@ -6,6 +6,7 @@
 #include "formats/pprof/pprof.hpp"
 #include "profile/filter/filter.hpp"
 #include "profile/merge.hpp"
+#include "profile/timed_calls.hpp"
 #include "report/html/svg.hpp"
 #include "report/json/json.hpp"
 #include "report/text/diff_view.hpp"
@@ -40,6 +41,15 @@ inline void show_everything(const Profile& profile) {
   diff_text(diff, {}, {}, false);
   differential_flame_graph_svg(diff);
   write_gmon(profile, profile.main_executable());
+  if (!profile.recording.has_times) return;
+
+  const EventIndex events(profile);
+  for (const Span& call : kept_calls(profile)) events.during(call.thread, call.range());
+  apply_filter(doubled, {.from = nanoseconds(1000), .to = profile.recording.elapsed / 2});
+  write_pprof(doubled);
+  Profile during = profile;
+  apply_filter(during, {.during = {"*"}, .slower_than = nanoseconds(1000)});
+  json_report(CallGraph(during), {}, {true, true});
 }
 
 }  // namespace sprof

@@ -6,6 +6,9 @@
 #   sprof run -o wall.out --wall ./subject
 #   sprof report rank0.out rank1.out -o sum.pb.gz
 #
+# heap.pb.gz is that release's conversion of a heap profile, and json/ holds what it printed for the
+# commands in test_report_first_release.py.
+#
 # It is assembly so that every toolchain gives the same addresses. Never write the files again.
         .text
         .globl  _start
