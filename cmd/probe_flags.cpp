@@ -74,7 +74,14 @@ std::optional<TraceSettings> ProbeFlags::trace_settings() const {
   return slower_than_ ? TraceSettings::flight_recorder(*slower_than_) : TraceSettings::every_call();
 }
 
-InstrumentFactory ProbeFlags::factory(UnwindMethod unwind) const {
+void ProbeFlags::add_to(Plan& plan) const {
+  const std::optional<HeapSettings> heap = heap_settings(plan.record.unwind);
+  plan.record.instruments = factory(heap);
+  if (heap) plan.rescue = [log = heap->breakpoints] { return log->clear_breakpoints(); };
+}
+
+// Empty when no probe was asked for.
+InstrumentFactory ProbeFlags::factory(const std::optional<HeapSettings>& heap) const {
   ProbeSettings settings;
   for (const std::string& text : counted_) {
     settings.patterns.push_back(FunctionPattern::parse(text, false));
@@ -86,7 +93,6 @@ InstrumentFactory ProbeFlags::factory(UnwindMethod unwind) const {
     settings.style = style_ == "jump" ? ProbeStyle::Jump : ProbeStyle::Breakpoint;
   }
   const std::optional<CoverageRequest> coverage = coverage_request();
-  const std::optional<HeapSettings> heap = heap_settings(unwind);
   const std::optional<TraceSettings> trace = trace_settings();
   if (settings.patterns.empty() && !coverage && !heap) return {};
   return [settings, trace, coverage, heap](const InstrumentContext& context) {

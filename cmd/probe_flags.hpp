@@ -7,7 +7,7 @@
 #include "cmd/command.hpp"
 #include "coverage/coverage_instrument.hpp"
 #include "heap/heap_instrument.hpp"
-#include "record/instrument.hpp"
+#include "worker/plan.hpp"
 
 namespace sprof {
 
@@ -16,12 +16,13 @@ class ProbeFlags {
  public:
   void declare(CLI::App& parser);
 
-  // Empty when no probe was asked for. Wrong options are a UsageError.
-  InstrumentFactory factory(UnwindMethod unwind) const;
+  // Its way of unwinding must be set. Wrong options are a UsageError.
+  void add_to(Plan& plan) const;
 
   bool times_calls() const { return !timed_.empty(); }
 
  private:
+  InstrumentFactory factory(const std::optional<HeapSettings>& heap) const;
   std::optional<CoverageRequest> coverage_request() const;
   std::optional<HeapSettings> heap_settings(UnwindMethod unwind) const;
   std::optional<TraceSettings> trace_settings() const;

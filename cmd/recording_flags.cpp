@@ -100,7 +100,7 @@ Plan RecordingFlags::plan() const {
   record.use_debuginfod = debuginfod_;
   record.unwind = methods.at(unwind_);
   record.counter_bits = static_cast<unsigned>(std::stoi(counter_bits_));
-  record.instruments = probes_.factory(record.unwind);
+  probes_.add_to(plan);
   for (const std::string& region : regions_) {
     record.regions.push_back(parse_region(region, record.counter_bits));
   }

@@ -26,12 +26,48 @@
   mov SI, [SI + CONTROL_HEAP_TABLES]
 .endm
 
+// If we ask for it. A trap with SIGTRAP blocked would have the kernel drop TrapNet's handler. This
+// borrows some of the red zone, which is free at a function's entry.
+.macro UNBLOCK_SIGTRAP
+  LOAD_CONTROL DX
+  add DX, CONTROL_SIGNALS_TO_UNBLOCK
+  cmp dword ptr [DX], 0
+  je 14f
+  mov SCRATCH(0), CX
+#if WORD_SIZE == 8
+  mov SCRATCH(1), rdi
+  mov SCRATCH(2), r10
+  mov SCRATCH(3), r11
+  mov edi, 1  // SIG_UNBLOCK
+  mov rsi, rdx
+  xor edx, edx
+  mov r10d, 8
+  mov eax, 14  // rt_sigprocmask
+  syscall
+  mov rdi, SCRATCH(1)
+  mov r10, SCRATCH(2)
+  mov r11, SCRATCH(3)
+#else
+  mov SCRATCH(1), ebx
+  mov ebx, 1
+  mov ecx, edx
+  xor edx, edx
+  mov esi, 8
+  mov eax, 175
+  int 0x80
+  mov ebx, SCRATCH(1)
+#endif
+  mov CX, SCRATCH(0)
+  LOAD_TABLES
+14:
+.endm
+
 .macro TRAP
 4:
   TEST_WATCHDOG DX
   jz 6f
-  int3
-  nop  // So that only the trap leads here.
+  UNBLOCK_SIGTRAP
+  HARMLESS_TRAP
 6:
 .endm
 
@@ -206,6 +242,7 @@ END_PIECE
 .endr
 
 .purgem LOAD_TABLES
+.purgem UNBLOCK_SIGTRAP
 .purgem TRAP
 .purgem FIND_BLOCK
 .purgem FIND_MAPPING

@@ -19,6 +19,7 @@ struct StubControl {
   uint32_t salt = 0;      // Keeps forked processes, whose stacks are alike, off each other's slots.
   uint32_t reports_forks = 0;
   uint64_t heap_tables = 0;
+  uint64_t signals_to_unblock = 0;  // Before an allocator's trap; see TrapNet.
   alignas(STUB_HEADER_SIZE) std::array<uint64_t, 1U << CONTROL_THREAD_BITS> threads{};
 
   // The starts and ends of the pages that we have changed, up to a pair of zeros.
@@ -80,6 +81,7 @@ static_assert(offsetof(StubControl, arc_table) == CONTROL_ARC_TABLE &&
               offsetof(StubControl, salt) == CONTROL_SALT &&
               offsetof(StubControl, reports_forks) == CONTROL_REPORTS_FORKS &&
               offsetof(StubControl, heap_tables) == CONTROL_HEAP_TABLES &&
+              offsetof(StubControl, signals_to_unblock) == CONTROL_SIGNALS_TO_UNBLOCK &&
               offsetof(StubControl, threads) == CONTROL_THREADS &&
               offsetof(StubControl, patched) == CONTROL_PATCHED);
 static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&

@@ -9,6 +9,7 @@
 #define CONTROL_SALT 16
 #define CONTROL_REPORTS_FORKS 20
 #define CONTROL_HEAP_TABLES 24
+#define CONTROL_SIGNALS_TO_UNBLOCK 32
 #define CONTROL_THREADS 64
 #define CONTROL_THREAD_BITS 8
 #define CONTROL_PATCHED (CONTROL_THREADS + (8 << CONTROL_THREAD_BITS))
@@ -32,6 +33,15 @@
 #define EVENT_WORD 16
 #define EVENT_TAG 24
 #define EVENT_END_OF_LOG 7
+
+// A nop that follows each int3 whose stub can go on without an answer.
+#define HARMLESS_TRAP_MARK 0x73401f0f
+
+// Offsets in the page of trap_handler.S.
+#define TRAP_HANDLER_ENTRY 16
+#define TRAP_HANDLER_SIZE 256
+#define TRAP_HANDLER_ACTION 256
+#define TRAP_HANDLER_FORMER_ACTION 320
 
 // Placeholders, which the assembler finds and replaces.
 #define HOLE_CONTROL 0x7a7a7a01

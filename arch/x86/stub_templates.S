@@ -21,6 +21,12 @@
 9:
 .endm
 
+// Only the trap leads to the mark, by which trap_handler.S knows it.
+.macro HARMLESS_TRAP
+  int3
+  .long HARMLESS_TRAP_MARK
+.endm
+
 #define WORD_SIZE 8
 #define AX rax
 #define BX rbx
@@ -273,8 +279,7 @@ END_PIECE
 PIECE  // notify
   TEST_WATCHDOG SI
   jz 1f
-  int3
-  nop  // So that only the trap leads here.
+  HARMLESS_TRAP
 1:
 END_PIECE
 
@@ -289,8 +294,7 @@ PIECE  // notify_of_sigtrap_action, at the entry of sigaction, with the new acti
   jne 1f
   TEST_WATCHDOG SI
   jz 1f
-  int3
-  nop  // So that only the trap leads here.
+  HARMLESS_TRAP
 1:
 END_PIECE
 
@@ -300,8 +304,7 @@ PIECE  // notify_of_fork, only on request: a trap unblocks SIGTRAP, and programs
   je 1f
   TEST_WATCHDOG SI
   jz 1f
-  int3
-  nop  // So that only the trap leads here.
+  HARMLESS_TRAP
 1:
 END_PIECE
 
@@ -322,8 +325,7 @@ PIECE  // notify_of_restriction, at the entry of prctl, with the option in DX an
 1:
   TEST_WATCHDOG SI
   jz 2f
-  int3
-  nop  // So that only the trap leads here.
+  HARMLESS_TRAP
 2:
 END_PIECE
 
@@ -360,7 +362,7 @@ PIECE
   jbe 2b
   TEST_WATCHDOG SI
   jz 3f
-  int3
+  HARMLESS_TRAP
   test AX, AX
   jnz 3f
   mov LENGTH, AX

@@ -147,6 +147,7 @@ void CallTracker::move_breakpoint(Thread& thread, ProcessHeap& heap) {
   auto& [open, breakpoint] = threads_[thread.tid];
   if (!open.empty() && breakpoint != open.back().call.caller.pc()) {
     breakpoint = open.back().call.caller.pc();
+    log_->add(thread.tid);
     const Result<> set = set_hardware_breakpoint(thread, *breakpoint);
     if (!set && !set.failure().is_process_ended()) {
       notes_.add_loss(thread.process->pid,
@@ -157,8 +158,13 @@ void CallTracker::move_breakpoint(Thread& thread, ProcessHeap& heap) {
     }
   }
   if (!open.empty()) return;
-  if (breakpoint) clear_hardware_breakpoint(thread);
+  if (breakpoint) clear_breakpoint(thread);
   threads_.erase(thread.tid);
+}
+
+void CallTracker::clear_breakpoint(const Thread& thread) {
+  clear_hardware_breakpoint(thread);
+  log_->remove(thread.tid);
 }
 
 void CallTracker::record_without_results(Thread& thread, ProcessHeap& heap, OpenCalls& open) {
@@ -181,7 +187,7 @@ bool CallTracker::on_breakpoint(Thread& thread, ProcessHeap& heap) {
   };
   if (!has_returned(open)) return false;
   // Before the slow part, during which we might be killed.
-  clear_hardware_breakpoint(thread);
+  clear_breakpoint(thread);
   breakpoint.reset();
   ++returns_;
   recent_returns_[hash_of_return(after) % recent_returns_.size()] = hash_of_return(after);
@@ -232,13 +238,14 @@ void CallTracker::abandon(ProcessHeap& heap, OpenCalls& open) {
 void CallTracker::stop_watching(Thread& thread, ProcessHeap& heap) {
   auto entry = threads_.extract(thread.tid);
   if (!entry) return;
-  clear_hardware_breakpoint(thread);
+  clear_breakpoint(thread);
   while (!entry.mapped().open.empty()) abandon(heap, entry.mapped().open);
 }
 
 void CallTracker::forget(pid_t tid) {
   auto entry = threads_.extract(tid);
   if (!entry) return;
+  log_->remove(tid);
   for (OpenCall& each : entry.mapped().open) ledger_.free(std::move(each.resized), now());
 }
 

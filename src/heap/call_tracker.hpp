@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "heap/allocation_recorder.hpp"
+#include "heap/breakpoint_log.hpp"
 
 namespace sprof {
 
@@ -16,8 +17,13 @@ namespace sprof {
 // counts. While a call is open, its thread's countdowns stay at zero, so we see all inside it.
 class CallTracker {
  public:
-  CallTracker(ByteSampler& sampler, HeapLedger& ledger, AllocationRecorder& recorder, Notes& notes)
-      : sampler_(sampler), ledger_(ledger), recorder_(recorder), notes_(notes) {}
+  CallTracker(ByteSampler& sampler, HeapLedger& ledger, AllocationRecorder& recorder, Notes& notes,
+              std::shared_ptr<BreakpointLog> log)
+      : sampler_(sampler),
+        ledger_(ledger),
+        recorder_(recorder),
+        notes_(notes),
+        log_(std::move(log)) {}
 
   void set_paused(bool is_paused);
 
@@ -56,12 +62,14 @@ class CallTracker {
   void abandon_those_left(const Thread& thread, ProcessHeap& heap, OpenCalls& open,
                           const TrappedCall& call);
   void move_breakpoint(Thread& thread, ProcessHeap& heap);
+  void clear_breakpoint(const Thread& thread);
   void record_without_results(Thread& thread, ProcessHeap& heap, OpenCalls& open);
 
   ByteSampler& sampler_;
   HeapLedger& ledger_;
   AllocationRecorder& recorder_;
   Notes& notes_;
+  std::shared_ptr<BreakpointLog> log_;
   bool is_paused_ = true;
   std::unordered_map<pid_t, WatchedThread> threads_;  // No other has a breakpoint.
   std::array<uint64_t, 1021> recent_returns_{};       // Hashes of the registers at each.

@@ -13,7 +13,6 @@
 #include "profile/units.hpp"
 #include "record/real_program.hpp"
 #include "tracer/freeze.hpp"
-#include "tracer/inject/hardware_breakpoint.hpp"
 
 namespace sprof {
 namespace {
@@ -51,9 +50,10 @@ class HeapInstrument : public Instrument, public AllocatorObserver {
         engine_(std::move(engine)),
         sampler_(settings.interval, settings.seed ? *settings.seed : std::random_device()()),
         recorder_(context, settings.unwind, allocators_, sampler_.is_exact()),
-        calls_(sampler_, ledger_, recorder_, context.notes),
+        calls_(sampler_, ledger_, recorder_, context.notes, settings.breakpoints),
         timer_(context.loop, [this] { tick(); }) {
     engine_->set_allocator_observer(*this);
+    engine_->tell_hardware_breakpoints_by([this](pid_t tid) { return calls_.is_watching(tid); });
     engine_->before_removal = [this](Process& process) { before_release(process); };
     timer_.call_in(kTickPeriod);
   }
@@ -125,7 +125,6 @@ class HeapInstrument : public Instrument, public AllocatorObserver {
   }
 
   void on_allocator_call(Thread& thread, const Registers& registers, AllocatorCall kind) override {
-    disown_trap(thread);
     ProcessHeap* heap = heap_of(*thread.process);
     if (heap == nullptr || heap->is_released()) return;
     const auto read = [&](RuntimeAddress at, std::span<uint8_t> bytes) {
@@ -142,7 +141,6 @@ class HeapInstrument : public Instrument, public AllocatorObserver {
     if (info.si_signo != SIGTRAP) return SignalFate::Deliver;
     // Only a tracer's breakpoints have this code. Ours may also have merged with a pending SIGTRAP.
     const bool is_ours = info.si_code == TRAP_HWBKPT;
-    if (is_ours) disown_trap(thread);
     ProcessHeap* heap = heap_of(*thread.process);
     try {
       const bool has_returned = heap != nullptr && calls_.on_breakpoint(thread, *heap);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "heap/breakpoint_log.hpp"
 #include "probes/runtime/probe_engine.hpp"
 #include "record/instrument.hpp"
 #include "unwind/unwinder.hpp"
@@ -13,6 +14,7 @@ struct HeapSettings {
   std::optional<uint64_t> interval;  // Without one, the default, which may widen.
   std::optional<uint64_t> seed;
   UnwindMethod unwind = UnwindMethod::Cfi;
+  std::shared_ptr<BreakpointLog> breakpoints = std::make_shared<BreakpointLog>();
 };
 
 // Records allocations through the engine's probes. It must hear of events before the engine does.

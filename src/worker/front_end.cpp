@@ -57,14 +57,14 @@ WorkerProcess WorkerProcess::start(Plan plan, int failure_status, const Work& wo
     undo_log = FileDescriptor(memfd_create("sprof-undo", MFD_CLOEXEC));
     if (!undo_log) throw Error("cannot create a memory file: {}", errno_text(errno));
     plan.record.undo_log = undo_log.get();
-    // Where only an ancestor may trace, the worker's orphans must come to us.
-    if (explain_yama(false)) prctl(PR_SET_CHILD_SUBREAPER, 1);
   }
+  // Where only an ancestor may trace, the worker's orphans must come to us.
+  if ((undo_log || plan.rescue) && explain_yama(false)) prctl(PR_SET_CHILD_SUBREAPER, 1);
   const InheritedSignals signals = InheritedSignals::take_over();
   auto [ours, theirs] = Channel::pair();
   const pid_t pid = fork();
   if (pid < 0) throw Error("cannot start a process: {}", errno_text(errno));
-  if (pid > 0) return {pid, std::move(ours), signals, std::move(undo_log)};
+  if (pid > 0) return {pid, std::move(ours), signals, std::move(undo_log), plan.rescue};
 
   ours.close();
   try {
@@ -81,8 +81,11 @@ WorkerProcess WorkerProcess::start(Plan plan, int failure_status, const Work& wo
 int WorkerProcess::finish() const {
   const int status = wait_for_exit(pid);
   // It was killed, or may have lacked the means to undo everything.
+  if (status != 0) mask_signals(SIG_BLOCK, {SIGCHLD});
+  if (rescue && status != 0) {
+    for (const std::string& note : rescue()) tell_user(note);
+  }
   if (undo_log && status != 0) {
-    mask_signals(SIG_BLOCK, {SIGCHLD});
     for (const std::string& note : undo_logged_prof_timers(undo_log.get())) tell_user(note);
   }
   if (WIFEXITED(status)) return WEXITSTATUS(status);
@@ -102,7 +105,7 @@ void WorkerProcess::wait_for_message(const std::function<void(int)>& handle) con
     if (ready[0].revents != 0 || read(arrivals.get(), &info, sizeof info) <= 0) continue;
     const auto signal = static_cast<int>(info.ssi_signo);
     if (signal == SIGCHLD) {
-      if (undo_log) reap_children_except(pid);
+      if (undo_log || rescue) reap_children_except(pid);
       continue;
     }
     handle(signal);

@@ -15,6 +15,7 @@ struct WorkerProcess {
   Channel channel;
   InheritedSignals signals;  // As they were; every signal is now blocked here.
   FileDescriptor undo_log;   // What the worker has changed that we can undo if it is killed.
+  decltype(Plan::rescue) rescue;
 
   // `work` runs in the new process, and gives its exit status. An Error there is printed.
   using Work = std::function<int(const Plan&, const Channel&, const InheritedSignals&)>;

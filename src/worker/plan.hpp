@@ -16,6 +16,8 @@ struct Plan {
   std::optional<nanoseconds> duration;  // Counted from the end of the delay.
   std::optional<nanoseconds> every;
   bool quiet = false;
+  // Runs in the front end if the worker fails or is killed. Gives what the user should know.
+  std::function<std::vector<std::string>()> rescue;
 };
 
 }  // namespace sprof

@@ -4,7 +4,8 @@ import os
 import signal
 
 import pytest
-from harness import BUILD, FULL, PROGRAMS, has_ended, is_left_alone, wait_until, worker_of
+from harness import (BUILD, FULL, PROGRAMS, has_ended, is_left_alone, thread_states, wait_until,
+                     worker_of)
 from heap_tools import EXACT, build, by_caller, check_exact, declared, in_one_line, stacks
 
 
@@ -80,15 +81,59 @@ def test_detaching_in_the_middle_of_calls(user, bits, ending):
         assert is_left_alone(server.pid) and not mappings_of_sprof(server)
 
 
-def test_stubs_that_are_left_behind_trap_no_more(user, bits):
-    """The worker is killed while the server is stopped, and so is in no sampled call."""
-    server = user.start_ready(build(user, "leaky_server.c", bits))
-    sprof = user.attach(server, "-F", 0, "--heap", "--heap-interval", "1000G")
+def signal_states(server):
+    return [(state["SigBlk"], state["SigCgt"]) for state in thread_states(server.pid)]
+
+
+@pytest.mark.parametrize("kind, is_sprof_killed_too", [
+    ("plain", True), ("blocks", False), ("handles", False),
+    *([("plain", False), ("blocks", True), ("handles", True)] if FULL else [])])
+def test_the_death_of_the_worker_in_the_middle_of_calls(user, bits, kind, is_sprof_killed_too):
+    """With every call sampled, a trap or a breakpoint is nearly always under way."""
+    server = user.start_ready(build(user, "survivor.c", bits), kind)
+    sprof = user.attach(server, *EXACT)
+    worker = worker_of(sprof)
     ask(server)
-    os.kill(worker_of(sprof), signal.SIGKILL)
-    assert "died" in sprof.communicate(timeout=30)[1]
-    ask(server, "grow")
+    if is_sprof_killed_too:
+        sprof.send_signal(signal.SIGSTOP)  # So that neither hears of the other's death.
+    os.kill(worker, signal.SIGKILL)
+    if is_sprof_killed_too:
+        sprof.kill()
+        wait_until(lambda: has_ended(worker), "the worker has ended")
+    else:
+        complaint = sprof.communicate(timeout=30)[1]
+        assert "died" in complaint and "breakpoint" not in complaint
+    ask(server)  # Each thread has then taken the trap that was under way.
+    if kind == "handles" and not is_sprof_killed_too:
+        ask(server, "trap")  # A breakpoint that sprof had left would reach the program's handler.
     assert mappings_of_sprof(server)
+    if kind == "plain":
+        server.send_signal(signal.SIGTRAP)
+        assert server.wait(timeout=30) == -signal.SIGTRAP
+
+
+@pytest.mark.parametrize("following", [[], ["--no-follow"]])
+def test_the_action_of_sigtrap_is_kept_and_passed_on(user, following):
+    child = "sh -c 'kill -TRAP $$; echo alive'"
+    for setting, survivors in [("ulimit -c 0", 0), ("trap '' TRAP; kill -TRAP $$", 3)]:
+        script = f"{setting}; {child}; ({child}; true); exec {child}"
+        result = user.sprof("run", "--heap", *following, "sh", "-c", script, status=None)
+        assert result.stdout == "alive\n" * survivors, result.stderr
+        assert (result.returncode == 0) == (survivors > 0)
+
+
+@pytest.mark.parametrize("kind", ["blocks", "handles"])
+def test_sigtrap_stays_the_programs_own(user, bits, kind):
+    server = user.start_ready(build(user, "survivor.c", bits), kind)
+    ask(server)
+    before = signal_states(server)
+    sprof = user.attach(server, *EXACT)
+    for _ in range(3):
+        ask(server, "trap" if kind == "handles" else "?")
+    sprof.terminate()
+    assert sprof.wait(timeout=30) == 0
+    ask(server, "trap" if kind == "handles" else "?")
+    assert signal_states(server) == before and not mappings_of_sprof(server)
 
 
 def test_forks_and_execs(user, bits):

@@ -221,13 +221,18 @@ SignalFate ProbeEngine::on_signal(Thread& thread, const siginfo_t& info) {
     Stepper::enter_handler(context_.tracer, thread, *corrected);
     return SignalFate::Suppress;
   }
-  return is_trap ? sigtrap_.deliver(thread, info) : SignalFate::Deliver;
+  if (!is_trap) return SignalFate::Deliver;
+  // Remote calls end sigsuspend's temporary mask. The signal then waits for the call's restart.
+  const bool must_wait = space->net().before_own_use(thread) &&
+                         (thread.signal_mask().value_or(0) & signal_bit(SIGTRAP)) != 0;
+  return must_wait ? SignalFate::Deliver : sigtrap_.deliver(thread, info);
 }
 
 void ProbeEngine::before_release(Process& process) {
   const auto space = space_of(process);
   if (!space) return;
   before_removal(process);
+  space->net().await_end_of_vfork(process);
   if (space_of(process) != space) return;  // That may freeze, and so see it end or call exec.
   // Its memory may be a vfork parent's, which is still being recorded.
   const auto is_deprived = [&](const Process* other) {

@@ -20,6 +20,9 @@ class ProbeEngine : public TraceObserver {
 
   // A trap that an observer has caused by itself has the same side effects as ours.
   void note_other_trap(Thread& thread);
+  void tell_hardware_breakpoints_by(std::function<bool(pid_t tid)> has_one) {
+    sigtrap_.has_hardware_breakpoint = std::move(has_one);
+  }
 
   // Comes before a process's probes are removed and their memory is unmapped. After a hazard the
   // process stays traced, so observers get no before_release() for it.

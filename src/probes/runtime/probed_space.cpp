@@ -1,5 +1,7 @@
 #include "probes/runtime/probed_space.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 
 #include "arch/x86/stub_registers.hpp"
@@ -27,6 +29,7 @@ ProbedSpace::ProbedSpace(const ProbedSpace& parent, Thread& forked_child)
   patches_.inherit(parent.patches_, *forked_child.process);
   counter_.inherit(parent.counter_);
   timer_.inherit(parent.timer_, forked_child.process->abi);
+  net_.inherit(parent.net_, forked_child.process->pid);
 }
 
 Result<> ProbedSpace::update(Process& process, std::vector<LoadedCode> loaded) {
@@ -124,6 +127,7 @@ Result<> ProbedSpace::set_up(TargetMapper& mapper, Abi abi) {
     const auto tables = mapper.map_private(sizeof(HeapTables));
     if (!tables) return tables.failure();
     initial.heap_tables = tables->start.value;
+    if (auto result = net_.map(mapper, abi); !result) return result;
   }
   if (counts_calls) {
     auto table = std::make_shared<ArcTable>(*shared, Watchdog::kSize, ArcTable::kFirstSlots);
@@ -169,6 +173,7 @@ void ProbedSpace::remove(Process& process) {
   }
   refresh_callers(process);
   collect();
+  net_.remove(threads);
   if (caller == nullptr) return;
   context_.sigtrap.repair(*caller);
   if (are_all_out && is_restored) memory_.unmap_all(*caller);
@@ -214,11 +219,14 @@ void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bo
       if (may_freeze) follow_loader(thread);
       break;
     case StubRequest::SigtrapAction:
-      if (may_freeze) context_.sigtrap.before_sigaction(thread, RuntimeAddress(first));
+      if (!may_freeze) break;
+      net_.before_own_use(thread);
+      context_.sigtrap.before_sigaction(thread, RuntimeAddress(first));
       break;
     case StubRequest::Forking: hazards_.before_fork(thread); break;
     case StubRequest::Restricting:
       hazards_.before_restriction(thread, static_cast<int>(first), second != 0);
+      if (first != PR_SET_DUMPABLE && second != 0) net_.before_seccomp_filter(thread, may_freeze);
       break;
     case StubRequest::ChangingIdentity: hazards_.before_becoming_undumpable(); break;
     case StubRequest::LockingMemory: hazards_.before_locking_memory(thread); break;
@@ -231,6 +239,7 @@ void ProbedSpace::answer(Thread& thread, Registers& registers, StubTrap trap, bo
     case StubRequest::CallingAllocator: {
       timer_.note_breakpoint(thread.tid, false);
       const auto mark = timer_.mark(thread.tid);
+      if (may_freeze) net_.after_allocator_trap(thread);
       context_.catalog.allocators->on_allocator_call(thread, registers,
                                                      static_cast<AllocatorCall>(trap.function));
       timer_.exclude_time_since(thread.tid, mark);

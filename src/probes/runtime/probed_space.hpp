@@ -4,6 +4,7 @@
 
 #include "probes/runtime/call_counter.hpp"
 #include "probes/runtime/thread_redirector.hpp"
+#include "probes/runtime/trap_net.hpp"
 
 namespace sprof {
 
@@ -29,6 +30,7 @@ class ProbedSpace {
   PatchSet& patches() { return patches_; }
   CallTimer& timer() { return timer_; }
   HazardMonitor& hazards() { return hazards_; }
+  TrapNet& net() { return net_; }
   ThreadRedirector& redirector() { return redirector_; }
 
  private:
@@ -47,6 +49,7 @@ class ProbedSpace {
   CallCounter counter_{context_.catalog, memory_, code_};
   CallTimer timer_{context_, memory_, code_};
   HazardMonitor hazards_{context_, memory_, patches_};
+  TrapNet net_{context_, memory_};
   ThreadRedirector redirector_{context_, memory_,  patches_,
                                timer_,   hazards_, std::bind_front(&ProbedSpace::serve, this)};
   std::set<std::pair<ModuleId, uint64_t>> seen_;  // Modules and their bias: patched, or given up.

@@ -1,6 +1,7 @@
 #include "probes/runtime/sigtrap_state.hpp"
 
 #include "os/procfs.hpp"
+#include "tracer/inject/hardware_breakpoint.hpp"
 #include "tracer/inject/remote_calls.hpp"
 #include "tracer/inject/stepper.hpp"
 
@@ -52,11 +53,7 @@ void SigtrapState::after_our_step(Thread& thread) {
 
 void SigtrapState::after_our_trap(Thread& thread) {
   after_our_step(thread);
-  // Nothing records whether SIGTRAP was blocked. It was if all the other signals are.
-  constexpr uint64_t kOthers =
-      0x7fffffff & ~(signal_bit(SIGTRAP) | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
-  const uint64_t mask = thread.signal_mask().value_or(0);
-  if ((mask & kOthers) == kOthers) thread.set_signal_mask(mask | signal_bit(SIGTRAP));
+  if (!has_hardware_breakpoint(thread.tid)) block_sigtrap_again(thread);
 }
 
 void SigtrapState::before_sigaction(Thread& thread, RuntimeAddress new_action) {

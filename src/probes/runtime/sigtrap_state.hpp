@@ -13,6 +13,8 @@ class SigtrapState {
  public:
   SigtrapState(Tracer& tracer, Notes& notes) : tracer_(tracer), notes_(notes) {}
 
+  std::function<bool(pid_t tid)> has_hardware_breakpoint = [](pid_t) { return false; };
+
   // The threads are all stopped ones.
   void learn(Thread& thread);
   void inherit(pid_t child, pid_t parent);

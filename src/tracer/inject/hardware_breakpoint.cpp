@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <cstddef>
 
-#include "tracer/child_events.hpp"
+#include "base/error.hpp"
 
 namespace sprof {
 namespace {
@@ -20,6 +20,8 @@ bool set_debug_register(const Thread& thread, size_t number, uint64_t value) {
 }  // namespace
 
 Result<> set_hardware_breakpoint(const Thread& thread, RuntimeAddress instruction) {
+  const uint64_t mask = thread.signal_mask().value_or(0);
+  if ((mask & signal_bit(SIGTRAP)) != 0) thread.set_signal_mask(mask & ~signal_bit(SIGTRAP));
   if (set_debug_register(thread, kAddressRegister, instruction.value) &&
       set_debug_register(thread, kControlRegister, kBreakOnFirstAddress)) {
     return {};
@@ -31,14 +33,18 @@ Result<> set_hardware_breakpoint(const Thread& thread, RuntimeAddress instructio
 
 void clear_hardware_breakpoint(const Thread& thread) {
   set_debug_register(thread, kControlRegister, 0);
+  block_sigtrap_again(thread);
 }
 
-void disown_trap(const Thread& thread) {
-  // The other of two threads may call exec meanwhile, and take over the leader's id. We would then
-  // collect its stop. With more threads, an exec waits until we have reaped them.
-  const Process& process = *thread.process;
-  if (thread.tid == process.pid && process.threads.size() == 2) return;
-  ChildEvents::collect(thread.tid, true);
+bool blocks_other_signals(const Thread& thread) {
+  constexpr uint64_t kOthers =
+      0x7fffffff & ~(signal_bit(SIGTRAP) | signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+  return (thread.signal_mask().value_or(0) & kOthers) == kOthers;
+}
+
+void block_sigtrap_again(const Thread& thread) {
+  if (!blocks_other_signals(thread)) return;
+  if (const auto mask = thread.signal_mask()) thread.set_signal_mask(*mask | signal_bit(SIGTRAP));
 }
 
 }  // namespace sprof

@@ -9,11 +9,12 @@
 namespace sprof {
 
 // The thread gets a SIGTRAP with TRAP_HWBKPT each time that it is about to run the instruction.
+// That signal is unblocked meanwhile, or the kernel would reset its handler.
 Result<> set_hardware_breakpoint(const Thread& thread, RuntimeAddress instruction);
 void clear_hardware_breakpoint(const Thread& thread);
 
-// If the tracer dies, the kernel delivers the signal of a stop that has only been looked at. For a
-// trap of ours that would end the target, so this makes the signal die with us.
-void disown_trap(const Thread& thread);
+// A trap unblocks SIGTRAP, and nothing records whether it was blocked. It was if all others are.
+bool blocks_other_signals(const Thread& thread);
+void block_sigtrap_again(const Thread& thread);
 
 }  // namespace sprof
