@@ -12,18 +12,22 @@
 #include "formats/folded.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "formats/gzip.hpp"
+#include "formats/import/gperftools.hpp"
+#include "formats/import/other_text.hpp"
+#include "formats/import/perf_script.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "profile/limits.hpp"
 
 namespace sprof {
 namespace {
 
-constexpr const char* kReadable = "sprof reads its own recordings, gmon, pprof and folded text";
+constexpr const char* kReadable =
+    "sprof reads its own recordings, gmon, pprof, folded text, perf's files and gperftools' CPU "
+    "profiles";
 
 // Files that people reasonably try, and what to do with them.
-constexpr std::array<std::pair<std::string_view, const char*>, 10> kOtherFormats = {{
-    {"PERFILE2",
-     "it is perf's data; turn it into folded text with 'perf script report stackcollapse'"},
+constexpr std::array<std::pair<std::string_view, const char*>, 11> kOtherFormats = {{
+    {"2ELIFREP", "it is perf's data from a big-endian machine; save the output of 'perf script'"},
     {"\x7f"
      "ELF",
      "it is an ELF file for another processor, or a damaged one"},
@@ -32,6 +36,7 @@ constexpr std::array<std::pair<std::string_view, const char*>, 10> kOtherFormats
      "7zXZ",
      "it is compressed with xz; decompress it first"},
     {"PK\x03\x04", "it is a zip archive; unpack it first"},
+    {{"FLR\0", 4}, "it is a Java Flight Recorder file; convert it with 'jfrconv -o collapsed'"},
     {"# callgrind format", "it is callgrind's output; open it with callgrind_annotate"},
     {"{\"", "it is JSON, which sprof only writes; name the recording that it came from"},
     {"<!DOCTYPE", "it is a web page; open it in a browser"},
@@ -84,14 +89,18 @@ std::optional<Profile> read_named_profile(std::string_view bytes, const ReadOpti
   for (const auto& [magic, advice] : kOtherFormats) {
     if (bytes.starts_with(magic)) throw Error("{}", advice);
   }
+  if (is_gperftools_profile(bytes)) return read_gperftools_profile(bytes, options);
   if (is_text(bytes)) {
+    if (is_perf_script(bytes)) return read_perf_script(bytes, options);
     try {
       return read_folded(bytes, options.folded_rate, options.sample_type);
     } catch (const Error& error) {
       if (has_two_folded_weights(bytes)) throw;
+      refuse_other_tools_text(bytes);
       throw Error("{} ({})", error.what(), kReadable);
     }
   }
+  refuse_other_tools_text(bytes);  // One of them ends in binary data.
   if (may_be_pprof(bytes)) {
     try {
       return read_pprof(bytes, options.sample_type);

@@ -8,6 +8,7 @@
 #include "base/file_descriptor.hpp"
 #include "formats/gcov/gcov_caveats.hpp"
 #include "formats/gcov/gcov_files.hpp"
+#include "load/perf_data.hpp"
 #include "profile/coverage/coverage_sources.hpp"
 #include "symbols/names.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 bool is_coverage_directory(const std::string& path) {
   std::error_code error;
-  return std::filesystem::is_directory(path, error);
+  return std::filesystem::is_directory(path, error) && !is_perf_data_file(path);
 }
 
 bool is_gcov_file_name(const std::string& path) {

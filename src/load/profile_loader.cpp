@@ -10,6 +10,7 @@
 #include "base/file_descriptor.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "formats/profile_files.hpp"
+#include "load/perf_data.hpp"
 #include "profile/merge.hpp"
 
 namespace sprof {
@@ -81,7 +82,9 @@ Profile ProfileLoader::load(const std::string& path) {
 }
 
 Profile ProfileLoader::load_file(const std::string& path) try {
+  if (is_perf_data_file(path)) return read_perf_data_file(path, options_);  // Of any size.
   const std::string bytes = read_profile_bytes(path);
+  if (is_perf_data(bytes)) return read_perf_data(bytes, options_);
   std::optional<Profile> profile = read_named_profile(bytes, options_);
   return profile ? std::move(*profile) : load_gmon(path, bytes);
 } catch (const Error& error) {

@@ -9,6 +9,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "cli"))
 
+from made_perf_text import LAYOUTS  # noqa: E402
 from made_profiles import format_one_profile, hostile_profile, service_profile  # noqa: E402
 from made_timeline import TimedProfile  # noqa: E402
 
@@ -39,13 +40,23 @@ def gcov_seeds():
         yield struct.pack("<H", len(notes)) + notes + Path("tiny.gcda").read_bytes()
 
 
+def gperftools_seeds():
+    words = [0, 3, 0, 10000, 0, 5, 2, 0x1010, 0x2020, 1, 3, 0x1010, 0x1010, 0x9000, 0, 1, 0]
+    maps = (b"build=/app\n1000-2000 r-xp 1000 00:00 7 $build\n"
+            b"2000-3000 r-xp 0 00:00 8 /lib/libc.so.6\n9000-a000 r-xp 0 00:00 0 [vdso]\n")
+    return [struct.pack(f"<{len(words)}{word}", *words) + maps for word in "IQ"]
+
+
 pprof = [profile.encode() for profile in (format_one_profile(), hostile_profile(),
                                           service_profile(), service_profile(comments=[]),
                                           TimedProfile())]
 folded = [b"main;a::b<c>(d) const;parse 10\r\n\r\n# comment\nmain;main;[unknown] 2.5\n"]
 gmon = list(gmon_seeds())
-detect = [*pprof, *folded, *gmon, gzip.compress(pprof[0])]
-corpora = dict(pprof=pprof, folded=folded, gmon=gmon, detect=detect, gcov=gcov_seeds())
+perf_script = [text.encode() for text in LAYOUTS.values()]
+gperftools = gperftools_seeds()
+detect = [*pprof, *folded, *gmon, *perf_script, *gperftools, gzip.compress(pprof[0])]
+corpora = dict(pprof=pprof, folded=folded, gmon=gmon, detect=detect, gcov=gcov_seeds(),
+               perf_script=perf_script, gperftools=gperftools)
 for name, seeds in corpora.items():
     Path("corpus", name).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):

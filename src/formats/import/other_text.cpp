@@ -1,0 +1,68 @@
+#include "formats/import/other_text.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/unicode.hpp"
+
+namespace sprof {
+namespace {
+
+constexpr std::array<std::string_view, 6> kLegacyPprofStarts = {
+    "heap profile:", "--- contention", "--- mutex", "--- threadz", "--- heapz", "--- symbol"};
+
+bool is_legacy_pprof(std::string_view head) {
+  const auto starts_it = [&](std::string_view start) { return head.starts_with(start); };
+  return std::ranges::any_of(kLegacyPprofStarts, starts_it) ||
+         head.substr(0, head.find('\n')).find(" profile: total ") != head.npos;  // Go's.
+}
+
+bool has_line_starting(std::string_view head, std::string_view start) {
+  return head.starts_with(start) || head.find(fmt::format("\n{}", start)) != head.npos;
+}
+
+// DTrace indents its frames, and writes each as MODULE`FUNCTION+OFFSET.
+bool has_dtrace_frame(std::string_view head) {
+  for (size_t start = 0; start < head.size();) {
+    const std::string_view line = head.substr(start, head.find('\n', start) - start);
+    start += line.size() + 1;
+    const size_t indent = line.find_first_not_of(" \t");
+    const size_t quote = line.find('`');
+    if (indent > 0 && quote != line.npos && quote > indent && line.find(' ', indent) > quote) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void refuse_other_tools_text(std::string_view text) {
+  constexpr size_t kBytesTried = 4096;
+  const std::string_view head = without_byte_order_mark(text).substr(0, kBytesTried);
+  if (is_legacy_pprof(head)) {
+    throw Error(
+        "it is a profile in pprof's legacy text; convert it with 'go tool pprof -proto PROGRAM "
+        "FILE > FILE.pb.gz'");
+  }
+  if (head.starts_with("heap_v2/")) {
+    throw Error("it is jemalloc's heap profile; convert it with 'jeprof --collapsed PROGRAM FILE'");
+  }
+  if (has_line_starting(head, kPerfReportHeading)) {
+    throw Error(
+        "it is the output of 'perf report'; name perf.data itself, or the output of 'perf script'");
+  }
+  if (has_line_starting(head, "@[")) {
+    throw Error(
+        "it is bpftrace's output; convert it to folded text with FlameGraph's "
+        "stackcollapse-bpftrace.pl, and give the rate with --rate");
+  }
+  if (head.find('\0') == head.npos && has_dtrace_frame(head)) {
+    throw Error(
+        "it is DTrace's output; convert it to folded text with FlameGraph's stackcollapse.pl, and "
+        "give the rate with --rate");
+  }
+}
+
+}  // namespace sprof
