@@ -31,8 +31,8 @@ include(cmake/Libraries.cmake)
 include(cmake/Component.cmake)
 
 foreach(folder src/base arch/x86 src/os src/symbols src/histogram src/profile src/unwind src/tracer
-               src/sampling src/probes src/record src/calls src/coverage src/heap src/formats
-               src/report src/load src/worker cmd)
+               src/sampling src/probes src/runtimes src/record src/calls src/coverage src/heap
+               src/formats src/report src/load src/worker cmd)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/SyscallNames.cmake)

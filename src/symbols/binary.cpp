@@ -315,6 +315,15 @@ std::optional<ElfAddress> Binary::find_symbol(const std::string& name) {
   return found;
 }
 
+std::optional<ElfRange> Binary::find_export(std::string_view name) const {
+  for (const ElfSymbol& symbol : read_symbols(*parts_->elf, ".dynsym")) {
+    if (symbol.is_defined && symbol.name == name) {
+      return ElfRange{symbol.address, symbol.address + symbol.size};
+    }
+  }
+  return std::nullopt;
+}
+
 bool Binary::imports_symbol(const std::string& name) {
   const std::vector<ElfSymbol> symbols = read_symbols(*parts_->elf, ".dynsym");
   return std::any_of(symbols.begin(), symbols.end(), [&](const ElfSymbol& symbol) {
@@ -445,6 +454,11 @@ bool Binary::is_go() const {
 
 bool Binary::has_section(const std::string& name) const {
   return parts_->elf->section(name) != nullptr;
+}
+
+std::optional<ElfRange> Binary::section_range(std::string_view name) const {
+  const ElfSection* section = parts_->elf->section(name);
+  return section != nullptr ? std::optional(section->range()) : std::nullopt;
 }
 
 bool Binary::has_text_relocations() const {

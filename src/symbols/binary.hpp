@@ -97,6 +97,7 @@ class Binary {
   std::optional<ElfAddress> find_symbol(const std::string& name);  // Code or data, defined here.
   std::vector<ElfSymbol> symbols();  // Read anew at each call. The names are the file's bytes.
   bool imports_symbol(const std::string& name);
+  std::optional<ElfRange> find_export(std::string_view name) const;  // Reads no debug file.
   // The identical function that does this one's work, if the compiler left of it only a jump.
   const FunctionSymbol* merged_into(const FunctionSymbol& function);
 
@@ -127,6 +128,7 @@ class Binary {
   bool is_in_got(ElfAddress address) const;
   bool is_go() const;
   bool has_section(const std::string& name) const;
+  std::optional<ElfRange> section_range(std::string_view name) const;
   bool has_text_relocations() const;
 
   // Where exceptions enter the code of `range`, sorted.

@@ -1,0 +1,1 @@
+sprof_component(runtimes USES base os symbols)
