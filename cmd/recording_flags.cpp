@@ -27,6 +27,7 @@ void RecordingFlags::declare_sampling(CLI::App& parser, const std::string& frequ
   add_choice(parser, "--clock", clock_, {"auto", "perf", "ptrace", "itimer"},
              "What takes the samples; auto is perf if allowed, else ptrace");
   parser.add_flag("--wall", wall_, "Measure elapsed time, of sleeping threads too");
+  parser.add_flag("--no-python", no_python_, "Record only the native frames of Python programs");
 }
 
 void RecordingFlags::declare(CLI::App& parser) {
@@ -94,6 +95,7 @@ Plan RecordingFlags::plan() const {
   record.wall_time = wall_;
   record.times_calls = probes_.times_calls();
   record.events = parse_events(events_);
+  record.python_frames = !no_python_;
   record.follow_children = !no_follow_;
   record.waits_for_children = wait_children_;
   record.starts_paused = paused_ || delay_.value_or(0) > 0;

@@ -31,6 +31,7 @@ class RecordingFlags {
   std::vector<std::string> regions_;
   std::vector<std::string> labels_;
   bool wall_ = false;
+  bool no_python_ = false;
   bool paused_ = false;
   bool no_follow_ = false;
   bool wait_children_ = false;

@@ -16,6 +16,7 @@
 #include "profile/activity/lock_waits.hpp"
 #include "profile/activity/ranked_calls.hpp"
 #include "profile/activity/time_slices.hpp"
+#include "profile/python_frames.hpp"
 #include "report/html/html.hpp"
 #include "report/html/svg.hpp"
 #include "report/json/json.hpp"
@@ -196,6 +197,10 @@ int run_report(ReportOptions& options) {
   if (options.timeline) require_times(profile, "--timeline");
   if (options.view.format() == OutputFormat::Chrome) require_times(profile, "--format chrome");
   if (options.slowest) require_kept_calls(profile);
+  if (options.view.format() == OutputFormat::Gmon ||
+      selects_interpreter_function(profile, options.annotate)) {
+    options.view.show_native_frames();
+  }
   options.view.choose_frames({&profile});
   const std::optional<Profile> whole = options.view.copy_for_lock_holders(profile);
   std::optional<CallGraph> unfiltered;

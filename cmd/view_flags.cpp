@@ -15,6 +15,7 @@
 #include "profile/filter/filter_advice.hpp"
 #include "profile/filter/selection.hpp"
 #include "profile/kernel_frames.hpp"
+#include "profile/python_frames.hpp"
 
 namespace sprof {
 namespace {
@@ -69,6 +70,7 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
                   "Show inlined calls as frames (default, unless calls were counted)");
   parser.add_flag("--no-inline", without_inlines_,
                   "Credit inlined code to the function that holds it");
+  parser.add_flag("--no-python", no_python_, "Show the interpreter's native frames, not Python's");
   parser.add_flag("--full-names", full_names_, "Show template arguments and parameters");
   parser.add_flag("--short-names", short_names_,
                   "Show them only to tell functions apart (default)");
@@ -144,11 +146,13 @@ void ViewFlags::choose_frames(const std::vector<Profile*>& profiles) const {
         "note: --kernel finds no kernel frames; they are recorded by the perf clock as root, with "
         "CAP_PERFMON, or where kernel.perf_event_paranoid is at most 1");
   }
+  choose_frames_to_filter(profiles, no_python_, filter_.modules);
 }
 
 std::optional<Profile> ViewFlags::copy_for_lock_holders(const Profile& profile) const {
   if (filter_.description().empty() || !has_lock_holders(profile)) return std::nullopt;
   Profile copy = profile;
+  fold_interpreter_frames(copy);
   if (without_inlines_) drop_inline_frames(copy);
   return copy;
 }
@@ -169,6 +173,7 @@ void ViewFlags::prepare(const std::vector<Profile*>& profiles) const {
   }
   for (size_t index = 0; index < profiles.size(); ++index) {
     if (!selections.empty()) apply_filter(*profiles[index], selections[index]);
+    fold_interpreter_frames(*profiles[index]);
     if (without_inlines_) drop_inline_frames(*profiles[index]);
   }
 }

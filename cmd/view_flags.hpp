@@ -39,6 +39,7 @@ class ViewFlags {
 
   // Applies the filters. An Error if they leave nothing of any of the profiles.
   void prepare(const std::vector<Profile*>& profiles) const;
+  void show_native_frames() { no_python_ = true; }
   void write(std::string_view bytes) const;
 
  private:
@@ -51,6 +52,7 @@ class ViewFlags {
   std::string sort_;
   bool with_inlines_ = false;
   bool without_inlines_ = false;
+  bool no_python_ = false;
   bool full_names_ = false;
   bool short_names_ = false;
   bool with_kernel_frames_ = false;

@@ -203,7 +203,8 @@ double CallGraph::seconds_of_cycles(uint64_t cycles) const {
 std::string CallGraph::display_name(NodeId id) const {
   const Node& node = nodes_[id];
   if (!node.has_namesake) return node.name;
-  if (const size_t clone = node.system_name.find('.'); clone != std::string::npos) {
+  if (const size_t clone = node.system_name.find('.');
+      clone != std::string::npos && node.kind != FrameKind::Python) {
     return fmt::format("{} ({})", node.name, node.system_name.substr(clone));
   }
   if (node.file.empty()) return fmt::format("{} ({:#x})", node.name, node.start.value);

@@ -46,11 +46,14 @@ class Instrument : public TraceObserver {
   virtual void flush(bool /*is_checkpoint*/) {}
 };
 
+class PythonStacks;
+
 struct InstrumentContext {
   EventLoop& loop;
   Tracer& tracer;
   Notes& notes;
   ModuleTable& modules;
+  PythonStacks& python;
   ProfileBuilder& builder;  // The live one, of which contribute() is given a copy.
   std::function<ThreadId(TaskId)> thread_id;
 };

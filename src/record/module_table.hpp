@@ -44,6 +44,7 @@ class ModuleTable {
   // The executable mappings as they are now. Empty if the thread has gone, or they cannot be read.
   CodeMap read_code_map(pid_t pid, pid_t tid);
 
+  ModuleId add(RecordedModule module);
   ModuleId kernel_module();  // Its addresses are those at run time.
   bool is_kernel(ModuleId module) const { return module != kNoModule && module == kernel_; }
 
@@ -71,7 +72,6 @@ class ModuleTable {
   ModuleId file_module(pid_t tid, const Mapping& mapping);
   ModuleId vdso_module(pid_t tid, const Mapping& mapping);
   ModuleId generated_code_module(pid_t pid, pid_t tid);
-  ModuleId add(RecordedModule module);
 
   bool use_debuginfod_;
   std::vector<RecordedModule> modules_;

@@ -18,6 +18,7 @@ struct RecordOptions {
   bool wall_time = false;
   bool times_calls = false;
   std::vector<EventRequest> events;
+  bool python_frames = true;
   bool follow_children = true;
   bool waits_for_children = false;
   bool starts_paused = false;

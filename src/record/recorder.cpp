@@ -42,7 +42,7 @@ Recorder::Recorder(EventLoop& loop, RecordOptions options)
       store_(options_, modules_),
       activity_(loop),
       tracer_(loop, activity_, notes_, options_.follow_children),
-      collector_(options_, modules_, store_, ledger_, instruments_),
+      collector_(options_, modules_, store_, ledger_, python_, instruments_),
       other_tracers_(tracer_,
                      [this](pid_t tid) { return hazards_.can_call_ptrace(proc_path(tid, "exe")); }),
       context_{loop, activity_, tracer_, collector_, notes_, options_.period()},
@@ -84,7 +84,7 @@ void Recorder::set_up_sampling(const std::function<void(PerfClock&)>& open_event
 void Recorder::add_instruments() {
   if (options_.instruments) {
     instruments_ =
-        options_.instruments({context_.loop, tracer_, notes_, modules_, store_.builder(),
+        options_.instruments({context_.loop, tracer_, notes_, modules_, python_, store_.builder(),
                               [this](TaskId task) { return collector_.thread_id(task); }});
   }
   for (const auto& instrument : instruments_) {
@@ -112,12 +112,18 @@ void Recorder::refuse_tracing(const std::string& target, const Failure& failure)
 void Recorder::prepare(const Launch& launch, const std::vector<std::string>& words) {
   command_ = fmt::format("{}", fmt::join(words, " "));
   add_root(launched_ = launch.pid());
+  const std::string real_program = program_of_command(launch.program(), words);
+  const auto may_trace = [&](pid_t pid) {
+    return !tracing_withholds_privilege(launch.program(), pid) && hazards_.check(real_program, pid);
+  };
+  if (python_.wants_stops_for_command(real_program, launched_, may_trace)) {
+    options_.clock = ClockKind::Ptrace;
+  }
   set_up_sampling([&](PerfClock& perf) { perf.add_launched(launched_, !options_.starts_paused); });
   add_instruments();
 
   const std::string& path = launch.program();
   if (traces_everything()) {
-    const std::string real_program = program_of_command(path, words);
     if (const auto program = open_program(real_program)) {
       clock_->check_program(path, profiles_itself(*program));
       for (const auto& instrument : instruments_) instrument->check(*program, nullptr);
@@ -151,6 +157,8 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
     if (failure.is_process_ended()) return;
     notes_.add(pid, fmt::format("this child was left out: {}", failure.reason()));
   };
+  const auto may_trace = [&](pid_t pid) { return !!hazards_.check(program_of_process(pid), pid); };
+  if (python_.wants_stops_for(pids, may_trace)) options_.clock = ClockKind::Ptrace;
   set_up_sampling([&](PerfClock& perf) {
     std::vector<pid_t> accessible = pids;
     for (const pid_t pid : descendants) {
@@ -330,6 +338,7 @@ Profile Recorder::snapshot() {
 }
 
 void Recorder::name(Profile& profile, NameDetail detail) const {
+  python_.name_locations(profile);
   name_profile(profile, modules_, detail);
 }
 

@@ -62,6 +62,7 @@ class Recorder {
   RecordOptions options_;
   Notes notes_;
   ModuleTable modules_;
+  PythonStacks python_{options_, modules_, notes_};
   CpuLedger ledger_;
   SampleStore store_;
   TracingHazards hazards_;

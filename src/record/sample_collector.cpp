@@ -58,11 +58,12 @@ bool has_no_user_side(const RawSample& sample, const Frame& leaf) {
 }  // namespace
 
 SampleCollector::SampleCollector(const RecordOptions& options, ModuleTable& modules,
-                                 SampleStore& store, CpuLedger& ledger,
+                                 SampleStore& store, CpuLedger& ledger, PythonStacks& python,
                                  const Instruments& instruments)
     : modules_(modules),
       store_(store),
       ledger_(ledger),
+      python_(python),
       instruments_(instruments),
       unwinder_(Unwinder::create(options.unwind)) {}
 
@@ -129,9 +130,11 @@ void SampleCollector::on_task_end(TaskId task) {
   const auto process = processes_.find(task.pid);
   if (process == processes_.end() || !process->second.threads.contains(task.tid)) return;
   forget_thread(process->second, task.tid);
+  python_.forget_thread(task);
   if (!process->second.threads.empty()) return;
   ledger_.settle(task.pid);
   modules_.on_process_end(task.pid);
+  python_.forget_program(task.pid);
   processes_.erase(process);
 }
 
@@ -149,6 +152,7 @@ void SampleCollector::on_exec(pid_t pid) {
   process.name.clear();
   process.code.start_program();
   modules_.on_exec(pid);
+  python_.forget_program(pid);
   process.has_missed_events = false;
 }
 
@@ -231,6 +235,7 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
       process.code.refresh_if_stale(sample, walk, frames_, modules_)) {
     walk = walk_once(sample, process.code.map_for(sample, modules_));
   }
+  python_.add_to_sample(sample, walk, process.code.map_for(sample, modules_), frames_);
   return walk;
 }
 

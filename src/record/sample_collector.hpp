@@ -8,6 +8,7 @@
 #include "record/instrument.hpp"
 #include "record/lock_functions.hpp"
 #include "record/process_code.hpp"
+#include "record/python/python_stacks.hpp"
 #include "record/record_options.hpp"
 #include "record/sample_store.hpp"
 
@@ -19,7 +20,7 @@ class SampleCollector : public SampleSink {
   using Instruments = std::vector<std::unique_ptr<Instrument>>;
 
   SampleCollector(const RecordOptions& options, ModuleTable& modules, SampleStore& store,
-                  CpuLedger& ledger, const Instruments& instruments);
+                  CpuLedger& ledger, PythonStacks& python, const Instruments& instruments);
 
   // For wall time on a clock that traces nothing: tells `activity` of each thread.
   void report_threads_to(Activity* activity);
@@ -38,6 +39,7 @@ class SampleCollector : public SampleSink {
   void on_mapping(TaskId task, const Mapping& mapping) override;
   void on_events_missed() override;
   void on_samples_lost(uint64_t count, nanoseconds cpu) override { store_.add_lost(count, cpu); }
+  void before_early_resume(const RawSample& sample) override { python_.copy_in_stop(sample); }
   SampleOutcome on_sample(RawSample& sample) override;
   SampleOutcome on_event(RawSample& sample, size_t event, uint64_t count) override;
   void on_own_work(TaskId task, TimeSpan span) override;
@@ -78,6 +80,7 @@ class SampleCollector : public SampleSink {
   ModuleTable& modules_;
   SampleStore& store_;
   CpuLedger& ledger_;
+  PythonStacks& python_;
   const Instruments& instruments_;
   Activity* activity_ = nullptr;
   std::unique_ptr<Unwinder> unwinder_;

@@ -92,7 +92,10 @@ void SampleStore::add_running(ThreadId thread, std::span<const Frame> frames, Wa
   const std::span<const Frame> user = user_part(frames);
   add_cpu(thread, stack_of(frames, end), state, cpu, time, user.empty() ? Frame() : user.front());
   if (!user.empty() && end != WalkEnd::Complete && end != WalkEnd::NotAttempted) {
-    ++cuts_[{end, end == WalkEnd::NoRule ? frames.back().module : kNoModule}];
+    // Python frames, which have no stack pointer, may go on where the walk ended.
+    const auto last = std::find_if(frames.rbegin(), frames.rend() - 1,
+                                   [](const Frame& frame) { return frame.sp != RuntimeAddress(); });
+    ++cuts_[{end, end == WalkEnd::NoRule ? last->module : kNoModule}];
   }
 }
 
@@ -202,7 +205,7 @@ void SampleStore::add_regions_of_new_modules() {
   for (; modules_with_regions_ < modules_.modules().size(); ++modules_with_regions_) {
     const auto id = static_cast<ModuleId>(modules_with_regions_);
     const RecordedModule& module = modules_.modules()[id];
-    if (module.kind == FrameKind::Kernel) continue;
+    if (module.kind == FrameKind::Kernel || module.kind == FrameKind::Python) continue;
     for (size_t index = 0; index < options_.regions.size(); ++index) {
       const RegionRequest& region = options_.regions[index];
       if (!region_applies(region, module)) continue;

@@ -34,6 +34,12 @@ struct RawSample {
   std::span<const uint64_t> kernel_stack;  // Leaf first, where the kernel gives it.
   bool may_wait_for_lock = false;          // The outcome is to say whether it does.
   bool is_live = false;  // Taken just now, so /proc describes it; else the events before it do.
+
+  // For an interpreter's frames, which are on the heap. The sink sets the last two.
+  const TargetMemory* memory = nullptr;  // Only if the thread was stopped or asleep.
+  RuntimeAddress futex;                  // Of the system call that it was in, if any.
+  bool has_read_heap = false;            // That counts on the thread not having moved.
+  bool needs_stops = false;              // It has such frames, and they were out of reach.
 };
 
 struct SampleOutcome {
@@ -68,6 +74,7 @@ class SampleSink {
   virtual void on_mapping(TaskId task, const Mapping& mapping) = 0;
   virtual void on_events_missed() = 0;
   virtual void on_samples_lost(uint64_t count, nanoseconds cpu) = 0;
+  virtual void before_early_resume(const RawSample& sample) = 0;  // on_sample comes after it.
   virtual SampleOutcome on_sample(RawSample& sample) = 0;
   // `count` occurrences of the event that has this index among those asked for.
   virtual SampleOutcome on_event(RawSample& sample, size_t event, uint64_t count) = 0;

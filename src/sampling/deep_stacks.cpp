@@ -47,7 +47,7 @@ DeepStacks::DeepStacks(const ClockContext& context)
     const uint64_t depth = outcome.stack_top - sp;
     const bool is_deep = depth >= window_ / 2 && (outcome.is_whole || depth < kLargestLikelyStack);
     deep.was_of_use |= is_deep;
-    deep.shallow_samples = is_deep ? 0 : deep.shallow_samples + 1;
+    deep.shallow_samples = is_deep || deep.runs_python ? 0 : deep.shallow_samples + 1;
     if (deep.shallow_samples == kShallowSamplesToHandBack) hand_back(thread.tid, deep);
   };
 }
@@ -68,7 +68,16 @@ void DeepStacks::on_cut_stack(const RawSample& sample) {
   take_over(sample.task);
 }
 
-void DeepStacks::take_over(TaskId task) {
+void DeepStacks::on_python_thread(TaskId task) {
+  take_over(task, true);
+  const auto found = threads_.find(task.tid);
+  if (found == threads_.end() || std::exchange(found->second.runs_python, true)) return;
+  context_.notes.add(
+      "threads that run Python were sampled in ptrace stops, since Python frames can be read only "
+      "in one; their first milliseconds, and the samples of -e, have native frames alone");
+}
+
+void DeepStacks::take_over(TaskId task, bool runs_python) {
   const auto known = threads_.find(task.tid);
   if ((known != threads_.end() && known->second.until == Instant::max()) ||
       refused_.contains(task.tid) || context_.tracer.is_detaching()) {
@@ -76,17 +85,18 @@ void DeepStacks::take_over(TaskId task) {
   }
   if (const auto traced = context_.tracer.trace_thread(task.pid, task.tid); !traced) {
     refused_.insert(task.tid);
-    if (!traced.failure().is_process_ended()) {
-      context_.notes.add(
-          fmt::format("stacks deeper than {} KiB are cut, since the thread cannot "
-                      "be traced: {}",
-                      (window_ + 512) / 1024, traced.reason()));
-    }
+    if (traced.failure().is_process_ended()) return;
+    const std::string loss =
+        runs_python ? "running threads have no Python frames, since they"
+                    : fmt::format("stacks deeper than {} KiB are cut, since the thread",
+                                  (window_ + 512) / 1024);
+    context_.notes.add(fmt::format("{} cannot be traced: {}", loss, traced.reason()));
     return;
   }
   Deep& deep = threads_[task.tid] = {.since = now()};
   sampler_.forget_time_so_far(task.tid);
-  arrange_signal(task.tid, deep);
+  // With a signal, time in the kernel would be left to the ring, and so lack Python frames.
+  if (!runs_python) arrange_signal(task.tid, deep);
   if (!deep.event) context_.activity.set_sampling_period(context_.period);
 }
 

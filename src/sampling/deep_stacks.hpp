@@ -8,7 +8,7 @@
 namespace sprof {
 
 // Gives whole stacks to the threads that outgrow the perf clock's window, by sampling just those in
-// ptrace stops for as long as they need it.
+// ptrace stops for as long as they need it. Threads that run Python need it for good.
 class DeepStacks : public TraceObserver {
  public:
   explicit DeepStacks(const ClockContext& context);
@@ -16,6 +16,7 @@ class DeepStacks : public TraceObserver {
   void start_observing();
   void set_window(size_t bytes) { window_ = bytes; }
   void on_cut_stack(const RawSample& sample);  // Its walk ran off the copy.
+  void on_python_thread(TaskId task);
   void forget(pid_t tid);
 
   // Whether a sample from the ring is to be dropped, since a stop covers its time.
@@ -37,10 +38,11 @@ class DeepStacks : public TraceObserver {
     unsigned samples_since_stop = 0;
     unsigned shallow_samples = 0;
     bool was_of_use = false;
+    bool runs_python = false;
     unsigned suspicion = 0;
   };
 
-  void take_over(TaskId task);
+  void take_over(TaskId task, bool runs_python = false);
   void arrange_signal(pid_t tid, Deep& deep);
   void hand_back(pid_t tid, Deep& deep);
 

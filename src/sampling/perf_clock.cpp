@@ -361,6 +361,7 @@ void PerfClock::handle_time_sample(RawSample& sample) {
   if (context_.sink.on_sample(sample).lacked_stack && has_stack && settings_.wants_stacks) {
     deep_stacks_.on_cut_stack(sample);
   }
+  if (sample.needs_stops) deep_stacks_.on_python_thread(sample.task);
 }
 
 Result<> check_perf_access(pid_t pid) {

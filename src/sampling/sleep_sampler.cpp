@@ -245,9 +245,12 @@ void SleepSampler::unwind_sleeper(WatchedThread& seen, Sleeper& sleeper, Abi abi
   if (!has_woken()) {
     sample.snapshot.stack = stack_;
     read_stack_on_demand(sample.snapshot, memory, rest_of_stack_);
+    sample.memory = &memory;
+    if (call.name == "futex") sample.futex = RuntimeAddress(call.arguments[0]);
   }
   const auto [wait, outcome] = context_.sink.on_sleep(sample, call.name);
-  if ((!rest_of_stack_.empty() || outcome.lacked_registers) && has_woken()) return;
+  const bool has_read_more = !rest_of_stack_.empty() || sample.has_read_heap;
+  if ((has_read_more || outcome.lacked_registers) && has_woken()) return;
   sleeper.wait = wait;
   if (futex && outcome.lock_function) {
     sleeper.lock = LockWait{*outcome.lock_function, *futex, abi};
@@ -295,7 +298,8 @@ std::optional<WaitId> SleepSampler::unwind_stopped(const Thread& thread) {
   RawSample sample{.task = {thread.process->pid, thread.tid},
                    .time = now(),
                    .snapshot = {.registers = registers->dwarf()},
-                   .is_live = true};
+                   .is_live = true,
+                   .memory = &thread.memory()};
   read_stack_on_demand(sample.snapshot, thread.memory(), rest_of_stack_);
   return context_.sink.on_sleep(sample, "").first;
 }

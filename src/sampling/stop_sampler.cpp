@@ -194,7 +194,11 @@ void StopSampler::take_sample(Thread& thread, Sampled& sampled, const Registers&
                    .time = now(),
                    .snapshot = {.registers = registers.dwarf()},
                    .cpu = cpu,
-                   .is_live = true};
+                   .is_live = true,
+                   .memory = &thread.memory()};
+  if (syscall_name(registers.abi(), registers.call_number()) == "futex") {
+    sample.futex = RuntimeAddress(registers.call_argument(0));
+  }
   const RuntimeAddress sp = registers.sp();
   bool is_copied = !sampled.leaves_its_stack && !thread.is_to_be_released &&
                    sp < sampled.stack_top && sampled.stack_top - sp <= kLargestCopy;
@@ -205,6 +209,7 @@ void StopSampler::take_sample(Thread& thread, Sampled& sampled, const Registers&
   sampled.last_copy_size = is_copied ? stack_.size() : 0;
   if (is_copied) {
     sample.snapshot.stack = stack_;
+    context_.sink.before_early_resume(sample);
     context_.tracer.resume_early(thread);
   } else {
     read_stack_on_demand(sample.snapshot, thread.memory(), stack_);

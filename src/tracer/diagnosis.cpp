@@ -3,10 +3,12 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
 #include "os/procfs.hpp"
+#include "os/target_memory.hpp"
 #include "tracer/child_events.hpp"
 
 namespace sprof {
@@ -34,6 +36,13 @@ std::string explain_ptrace_failure(pid_t pid, int error_number) {
   if (auto cause = explain_access(pid)) return cause->reason();
   if (auto cause = explain_yama(pid == 0)) return cause->reason();
   return explain_unknown_refusal(pid, error_number);
+}
+
+// Opening a process's memory takes the same rights as tracing it, Yama's included.
+bool looks_traceable(pid_t pid) {
+  const auto is_traced = [](pid_t tid) { return status_of(tid).tracer != 0; };
+  return !filter_refuses_ptrace() && TargetMemory(live_thread_of(pid).value_or(pid)).is_open() &&
+         std::ranges::none_of(list_threads(pid), is_traced);
 }
 
 int try_ptrace(pid_t pid) {

@@ -138,6 +138,7 @@ class LibunwindWalker : public Unwinder {
       if (mapping == nullptr) return WalkEnd::UnknownCode;
       const Rule& rule = rules_.find(*mapping, mapping->bias.to_elf(pc), use);
       frames.push_back(frame_at(mapping, pc, rule.follows_call));
+      unw_get_reg(&cursor, UNW_REG_SP, &frames.back().sp.value);
       if (rule.kind == Rule::Kind::Outermost) return WalkEnd::Complete;
       use = rule.interrupts ? RuleUse::Interrupted : RuleUse::Returned;
       if (unw_step(&cursor) <= 0) return target.failure;

@@ -89,6 +89,7 @@ class StackWalker {
     const Rule* rule = find_rule(pc(), is_interrupted_ ? RuleUse::Interrupted : RuleUse::Returned);
     if (rule != nullptr) {
       frames_.push_back(frame_at(mapping_, RuntimeAddress(pc()), rule->follows_call));
+      frames_.back().sp = RuntimeAddress(sp());
     }
     return rule;
   }

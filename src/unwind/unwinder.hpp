@@ -12,10 +12,13 @@ struct Frame {
   ModuleId module = kNoModule;
   ElfAddress address;         // With kNoModule, the run-time address.
   bool follows_call = false;  // False for leaves and signal-interrupted frames.
+  RuntimeAddress sp;          // Where its part of the stack starts. No part of its identity.
 
   // A noreturn call may end its function: look inside the call.
   ElfAddress lookup_address() const { return follows_call ? address - 1 : address; }
-  bool operator==(const Frame&) const = default;
+  bool operator==(const Frame& other) const {
+    return module == other.module && address == other.address && follows_call == other.follows_call;
+  }
 };
 
 enum class WalkEnd {

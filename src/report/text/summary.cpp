@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "profile/kernel_frames.hpp"
+#include "profile/python_frames.hpp"
 #include "report/quality.hpp"
 #include "report/text/call_views.hpp"
 #include "report/text/text_view.hpp"
@@ -106,7 +107,10 @@ std::string files_and_next_step(const SummaryFiles& files, const std::string& op
 std::string recording_summary(const Profile& profile, const SummaryFiles& files,
                               const TextStyle& style) {
   std::optional<Profile> folded;
-  if (has_kernel_frames(profile)) fold_kernel_frames(folded.emplace(profile));
+  if (has_kernel_frames(profile) || has_python_frames(profile)) {
+    fold_kernel_frames(folded.emplace(profile));
+    fold_interpreter_frames(*folded);
+  }
   const CallGraph graph(folded ? *folded : profile);
   const TextView view{graph, style};
   std::vector<std::string> figures = quality_figures(graph);

@@ -7,6 +7,7 @@
 #include "base/unicode.hpp"
 #include "profile/kernel_frames.hpp"
 #include "profile/merge.hpp"
+#include "profile/python_frames.hpp"
 #include "report/quality.hpp"
 #include "report/text/text_view.hpp"
 
@@ -20,6 +21,7 @@ constexpr size_t kRecentIntervals = 5;
 void LiveModel::add(Profile interval) {
   interval.forget_times();  // Or the sum would grow for as long as top runs.
   fold_kernel_frames(interval);
+  fold_interpreter_frames(interval);
   ProfileSum sum;
   if (!recent_.empty()) sum.add(std::move(since_start_));
   sum.add(interval);
