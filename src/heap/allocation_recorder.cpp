@@ -1,5 +1,6 @@
 #include "heap/allocation_recorder.hpp"
 
+#include "record/python/python_stacks.hpp"
 #include "sampling/stop_sampler.hpp"
 
 namespace sprof {
@@ -25,7 +26,8 @@ MeasureId AllocationRecorder::measure(ProfileBuilder& builder, const char* name,
 Walk AllocationRecorder::walk(Thread& thread, ProcessHeap& heap, const DwarfRegisters& caller) {
   RawSample sample{.task = {thread.process->pid, thread.tid},
                    .snapshot = {.registers = caller},
-                   .is_live = true};
+                   .is_live = true,
+                   .memory = &thread.memory()};
   read_stack_on_demand(sample.snapshot, thread.memory(), stack_);
   const auto walk_once = [&] {
     return unwinder_->walk(sample.snapshot, heap.code().map_for(sample, context_.modules), frames_);
@@ -33,6 +35,8 @@ Walk AllocationRecorder::walk(Thread& thread, ProcessHeap& heap, const DwarfRegi
   Walk result = walk_once();
   if (heap.code().refresh_if_stale(sample, result, frames_, context_.modules)) result = walk_once();
   frames_.front().follows_call = true;
+  context_.python.add_to_allocation(sample, result, heap.code().map_for(sample, context_.modules),
+                                    frames_);
   return result;
 }
 

@@ -49,6 +49,11 @@ bool has_interpreter_name(const Function& function) {
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
+// -X perf gives each Python function one, and lists it as "py::NAME:FILE".
+bool is_perf_trampoline(const Function& function) {
+  return function.kind == FrameKind::Jit && function.system_name.starts_with("py::");
+}
+
 std::vector<Interpreter> find_interpreters(const Profile& profile) {
   std::vector<Interpreter> found(profile.modules.size());
   for (const Function& function : profile.functions) {
@@ -87,8 +92,9 @@ std::vector<bool> find_plumbing(const Profile& profile) {
   std::vector<bool> is_plumbing(profile.locations.size());
   for (LocationId location = 0; location < is_plumbing.size(); ++location) {
     const ModuleId module = profile.locations[location].module;
-    if (module == kNoModule || interpreters[module] == Interpreter::None) continue;
     const Function& function = profile.function_at(location);
+    is_plumbing[location] = is_perf_trampoline(function);
+    if (module == kNoModule || interpreters[module] == Interpreter::None) continue;
     is_plumbing[location] =
         (interpreters[module] == Interpreter::Alone || has_interpreter_name(function)) &&
         !probed.contains({module, function.name});

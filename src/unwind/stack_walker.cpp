@@ -86,7 +86,9 @@ class StackWalker {
   }
 
   const Rule* record_frame() {
+    callee_mapping_ = frame_mapping_;
     const Rule* rule = find_rule(pc(), is_interrupted_ ? RuleUse::Interrupted : RuleUse::Returned);
+    frame_mapping_ = mapping_;
     if (rule != nullptr) {
       frames_.push_back(frame_at(mapping_, RuntimeAddress(pc()), rule->follows_call));
       frames_.back().sp = RuntimeAddress(sp());
@@ -131,7 +133,8 @@ class StackWalker {
       case Rule::Kind::General: return step_by_row(*rule.row);
       case Rule::Kind::Stub: return step_out_of_stub();
       case Rule::Kind::SignalContext: return step_by_signal_context(rule);
-      case Rule::Kind::FramePointer: return step_by_frame_pointer();
+      case Rule::Kind::FramePointer:
+        return frame_mapping_->binary ? step_by_frame_pointer() : step_out_of_generated_code();
       case Rule::Kind::Outermost: break;
     }
     return WalkEnd::Complete;
@@ -184,6 +187,32 @@ class StackWalker {
     if (!is_return_site(*return_address)) return WalkEnd::NoRule;
     recover(kFp, callers_fp);
     return enter_caller(*return_address, fp + 2 * sizeof(Word));
+  }
+
+  // Under -X perf, CPython calls its evaluator through generated trampolines, which in 3.12 keep no
+  // frame pointer. They only align the stack, so the return address is in the first odd word.
+  Stop step_out_of_generated_code() {
+    const bool has_frame_here = registers_.has(kFp) && registers_.values[kFp] == sp();
+    if (kAbi != Abi::X86_64 || has_frame_here) return step_by_frame_pointer();
+    if (!is_interrupted_) {
+      if (holds_cpython(callee_mapping_) && return_to_cpython()) return std::nullopt;
+      return step_by_frame_pointer();
+    }
+    const Stop stop = step_by_frame_pointer();
+    return stop && return_to_cpython() ? std::nullopt : stop;
+  }
+
+  static bool holds_cpython(const CodeMapping* mapping) {
+    return mapping != nullptr && mapping->binary && mapping->binary->has_section(".PyRuntime");
+  }
+
+  bool return_to_cpython() {
+    const uint64_t slot = sp() | sizeof(Word);
+    const uint64_t address = read(slot).value_or(0);
+    if (!holds_cpython(code_.find(RuntimeAddress(address))) || !is_return_site(address)) {
+      return false;
+    }
+    return !enter_caller(address, slot + sizeof(Word));
   }
 
   // Lazy binding pushes a small number and a pointer to data; neither looks like a return address.
@@ -267,7 +296,9 @@ class StackWalker {
   DwarfRegisters registers_;
   uint32_t unreadable_ = 0;  // Registers that were saved outside the snapshot.
   bool is_interrupted_ = true;
-  const CodeMapping* mapping_ = nullptr;  // Of the address last looked up.
+  const CodeMapping* mapping_ = nullptr;         // Of the address last looked up.
+  const CodeMapping* frame_mapping_ = nullptr;   // Of the frame last recorded.
+  const CodeMapping* callee_mapping_ = nullptr;  // Of the one before.
 };
 
 }  // namespace

@@ -129,6 +129,62 @@ thread.start(); started.wait(); holder(); thread.join()
     assert GIL not in box.sprof("report", "--no-python").stdout
 
 
+def test_heap_stacks(box, python):
+    text = """
+kept = []
+def large(): kept.append(bytes(3_000_000))  # allocates
+def small(): kept.append([str(number) for number in range(100_000)])
+def outer():
+    for _ in range(5): large(); small()
+outer()
+"""
+    script = python.script(text)
+
+    def megabytes(**environment):
+        box.sprof("run", "--heap", python.path, script, env=environment)
+        report = box.report("--sample-type", "alloc_space")
+        return report, {f["name"]: f["total_value"] / 1e6 for f in report.json["functions"]}
+
+    report, sizes = megabytes(PYTHONMALLOC="pymalloc")
+    assert "PYTHONMALLOC=malloc" in notes_of(report)
+    # Blocks of several sampling intervals are all but certain to be seen.
+    assert sizes["large"] == pytest.approx(15, rel=0.25)
+    assert sizes["outer"] == pytest.approx(sizes["large"] + sizes["small"], rel=0.1)
+    assert report.function("large")["self_value"] == report.function("large")["total_value"]
+
+    report, sizes = megabytes(PYTHONMALLOC="malloc")
+    # The strings take 23 MB or more: over 40 samples, of which this asks for a third.
+    assert "PYTHONMALLOC" not in notes_of(report) and sizes["small"] > 10
+
+
+def test_events_leave_the_time_samples_their_frames(any_python):
+    report = any_python.profile("spin(0.2)", "-e", "page-faults")
+    assert report.hottest() == "spin" and report.summary["clock"] == "perf"
+    assert "clock was chosen" not in notes_of(report) and "samples of -e" in notes_of(report)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-python"]], ids=["python", "native"])
+def test_perf_trampolines_cut_no_stacks(box, python, options):
+    if python.minor < 12:
+        pytest.skip("-X perf is from Python 3.12")
+    script = python.script("""
+import os
+def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+def outer():
+    while time.thread_time() < 0.6: fib(12)
+outer()
+print(os.getpid())
+""")
+    pid = int(box.sprof("run", *options, python.path, "-X", "perf", script).stdout)
+    Path(f"/tmp/perf-{pid}.map").unlink()
+    report = box.report()
+    assert report.whole_share() >= 0.99
+    if options:
+        assert sum(t for s, t in report.stacks() if any("outer" in name for name in s)) > 0.3
+    else:
+        assert seconds_through(report, "<module>", "outer", "fib", "fib") > 0.3
+
+
 def test_damaged_frames_are_marked(box, python):
     assert box.sprof("run", python.path, python.program("damage.py")).stdout == "survived\n"
     report = box.report()
@@ -242,8 +298,8 @@ def test_an_unknown_build_gets_native_stacks(box, version, free_threaded, offset
 
 
 def test_reports_of_both_kinds(box, any_python):
-    any_python.profile("spin(0.1)", "--no-python", "-o", "native.out")
-    any_python.profile("spin(0.1)", "-o", "short.out")
+    for options in [("--no-python", "-o", "native.out"), ("-o", "short.out")]:
+        box.sprof("run", *options, any_python.path, any_python.script("spin(0.1)"))
     script = any_python.script("spin(0.3)")
     assert re.search(r"\d.* spin\b", box.sprof("run", any_python.path, script).stderr)
     folded, native = box.report(), box.report("--no-python")
@@ -264,10 +320,10 @@ def test_reports_of_both_kinds(box, any_python):
         (box.path / "copy").write_bytes((box.path / gmon).read_bytes())
         assert box.report(program, "copy").hottest() == EVALUATOR
 
-    for form in ["html", "svg", "callgrind", "speedscope", "dot"]:
+    for form in ["html", "svg", "callgrind", "speedscope", "dot", "chrome"]:
         assert "spin" in box.sprof("report", "--format", form).stdout, form
     box.sprof("report", "-o", "export.pb.gz")
-    assert box.report("export.pb.gz").stacks() == folded.stacks()
+    assert sorted(box.report("export.pb.gz").stacks()) == sorted(folded.stacks())
     total = box.report("gmon.out", "short.out").function("spin")["total_seconds"]
     assert total == pytest.approx(
         sum(box.report(f).function("spin")["total_seconds"] for f in ["gmon.out", "short.out"]))

@@ -52,7 +52,8 @@ bool PythonStacks::is_wanted() const {
 }
 
 bool PythonStacks::may_choose_stops() const {
-  return is_wanted() && options_.clock == ClockKind::Auto && options_.frequency != 0;
+  return is_wanted() && options_.clock == ClockKind::Auto && options_.frequency != 0 &&
+         options_.events.empty();
 }
 
 bool PythonStacks::choose_stops() {
