@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "profile/cycles.hpp"
 #include "profile/estimate.hpp"
+#include "profile/jit/jit_names.hpp"
 #include "profile/names.hpp"
 
 namespace sprof {
@@ -21,7 +22,7 @@ void add_to(std::optional<uint64_t>& sum, uint64_t value) {
 
 // Any other name may hold brackets that mean something else. Some inlined C++ has no linker name.
 bool is_demangled(const CallGraph::Node& node) {
-  if (node.is_gap) return false;
+  if (node.is_gap || node.kind == FrameKind::Jit) return false;
   return node.system_name != node.full_name ||
          (node.module != kNoModule && node.full_name.find("::") != std::string::npos);
 }
@@ -33,6 +34,7 @@ CallGraph::CallGraph(const Profile& profile, GraphOptions options)
       inline_frames_(options.inline_frames.value_or(!profile.has_calls()) && !is_estimate()),
       totals_(totals_of(profile)) {
   identify_functions();
+  identify_generated_functions();
   add_stacks();
   add_calls();
   for (EdgeId edge = 0; edge < edges_.size(); ++edge) {
@@ -65,6 +67,7 @@ void CallGraph::identify_functions() {
   for (const bool has_start : {true, false}) {
     for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
       const Function& function = profile_.functions[id];
+      if (function.kind == FrameKind::Jit) continue;
       if ((function.start != ElfAddress()) != has_start) continue;
       auto node = static_cast<NodeId>(nodes_.size());
       if (has_start) {
@@ -84,6 +87,25 @@ void CallGraph::identify_functions() {
       }
       node_of_function_[id] = node;
     }
+  }
+}
+
+// Every compiled copy has its own address, and every process its own module, so only names count.
+void CallGraph::identify_generated_functions() {
+  std::unordered_map<std::string, NodeId> by_name;
+  for (FunctionId id = 0; id < profile_.functions.size(); ++id) {
+    const Function& function = profile_.functions[id];
+    if (function.kind != FrameKind::Jit) continue;
+    const auto [entry, is_new] =
+        by_name.try_emplace(name_without_tier(function.name), static_cast<NodeId>(nodes_.size()));
+    const auto& [name, node] = *entry;
+    if (is_new) nodes_.push_back({name, name, name, function.module, {}, 0, {}, function.kind});
+    // An entry without a first line may be that of code that was inlined from another file.
+    if (nodes_[node].file.empty() || function.start_line != 0) {
+      nodes_[node].file = function.file;
+      nodes_[node].line = function.start_line;
+    }
+    node_of_function_[id] = node;
   }
 }
 
@@ -222,6 +244,11 @@ bool name_matches(const std::string& glob, const CallGraph::Node& node) {
     return glob == name || glob_matches(glob, name);
   };
   if (matches(node.name) || matches(node.full_name) || matches(node.system_name)) return true;
+  if (node.kind == FrameKind::Jit) {
+    const std::optional<ScriptFunction> script = script_function_named(node.full_name);
+    if (script && matches(std::string(script->name))) return true;
+    if (name_without_tier(glob) == node.full_name) return true;  // Pasted from the runtime's file.
+  }
   return std::ranges::any_of(merged_names(node.full_name), [&](std::string_view part) {
     return matches(short_name(part)) || (part != node.full_name && matches(std::string(part)));
   });

@@ -88,6 +88,7 @@ class CallGraph {
  private:
   NodeId innermost_at(LocationId location) const;
   void identify_functions();
+  void identify_generated_functions();
   void add_stacks();
   void add_calls();
   void choose_names(bool full_names);

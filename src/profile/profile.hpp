@@ -166,6 +166,7 @@ struct Recording {
   bool is_checkpoint = false;
   bool is_filtered = false;  // Samples were taken out, so it no longer covers the whole run.
   std::chrono::system_clock::time_point start;
+  std::chrono::steady_clock::time_point monotonic_start;  // Only while recording.
   nanoseconds duration{};  // The time recorded; of a sum, that of all its parts together.
   nanoseconds elapsed{};   // From the start to the end, pauses included. Only with `has_times`.
   std::optional<nanoseconds> kernel_cpu;  // The kernel's own figure for the target.

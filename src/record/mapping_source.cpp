@@ -27,24 +27,32 @@ bool is_file_of(const Mapping& mapping, const struct stat& file) {
 
 class SourceSearch {
  public:
-  SourceSearch(pid_t tid, const Mapping& mapping, const DebugSearch& search)
-      : tid_(tid), mapping_(mapping), search_(search) {}
+  SourceSearch(pid_t tid, Mapping mapping) : tid_(tid), mapping_(std::move(mapping)) {}
 
-  MappingSource run() {
+  MappingSource open_binary(const DebugSearch& search) {
+    if (FileDescriptor file = open_file()) {
+      source_.binary = Binary::open(std::move(file), source_.path, search);
+      source_.error = source_.binary ? 0 : errno;
+    } else if (source_.error == ENOENT || source_.error == EACCES) {
+      try_memory(search);
+    }
+    return source_;
+  }
+
+  FileDescriptor open_file() {
     source_.error = ENOENT;
     if (!is_unlinked(mapping_) && !is_at_its_path()) {
       mapping_ = as_seen_through_overlay(tid_, mapping_).value_or(mapping_);
     }
     source_.path = path_of(mapping_);
-    if (try_file(mapped_file_link(tid_, mapping_.range))) return source_;
+    if (try_file(mapped_file_link(tid_, mapping_.range))) return std::move(file_);
     // Only the refusal of that link says nothing about the file.
     if (source_.error == EPERM || source_.error == EACCES) source_.error = ENOENT;
     if (try_file(proc_path(tid_, "root") + source_.path) || try_link(proc_path(tid_, "exe")) ||
         try_file(source_.path) || try_descriptors()) {
-      return source_;
+      return std::move(file_);
     }
-    if (source_.error == ENOENT || source_.error == EACCES) try_memory();
-    return source_;
+    return {};
   }
 
  private:
@@ -67,8 +75,7 @@ class SourceSearch {
     FileDescriptor opened = FileDescriptor::open(path, O_RDONLY | O_NONBLOCK);
     if (!opened || fstat(opened.get(), &file) != 0) return fail(errno);
     if (!is_file_of(mapping_, file)) return false;
-    source_.binary = Binary::open(std::move(opened), source_.path, search_);
-    source_.error = source_.binary ? 0 : errno;
+    file_ = std::move(opened);
     source_.status = file;
     return true;
   }
@@ -101,7 +108,7 @@ class SourceSearch {
     return *first;
   }
 
-  void try_memory() {
+  void try_memory(const DebugSearch& search) {
     constexpr uint64_t kLargestImage = uint64_t{1} << 30;
     const std::optional<Mapping> first = first_part();
     if (!first) return;
@@ -128,13 +135,13 @@ class SourceSearch {
       if (!read(start, std::span(image).subspan(segment.file_offset, size))) return;
     }
     source_.binary =
-        Binary::from_loaded_image(std::move(image), layout->bias, source_.path, search_);
+        Binary::from_loaded_image(std::move(image), layout->bias, source_.path, search);
     source_.error = source_.binary ? 0 : errno;
   }
 
   pid_t tid_;
   Mapping mapping_;
-  const DebugSearch& search_;
+  FileDescriptor file_;
   MappingSource source_;
 };
 
@@ -168,7 +175,11 @@ bool is_shortage(int error_number) {
 }
 
 MappingSource open_mapping_source(pid_t tid, const Mapping& mapping, const DebugSearch& search) {
-  return SourceSearch(tid, mapping, search).run();
+  return SourceSearch(tid, mapping).open_binary(search);
+}
+
+FileDescriptor open_mapped_file(pid_t tid, const Mapping& mapping) {
+  return SourceSearch(tid, mapping).open_file();
 }
 
 bool differs_in_memory(pid_t tid, const Binary& binary, LoadBias bias, RuntimeRange part) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "base/file_descriptor.hpp"
 #include "os/procfs.hpp"
 #include "symbols/binary.hpp"
 
@@ -26,6 +27,7 @@ bool is_shortage(int error_number);  // Ours, so that a later try may succeed.
 
 // Tries the file's path, the descriptors of the process and, last, its memory.
 MappingSource open_mapping_source(pid_t tid, const Mapping& mapping, const DebugSearch& search);
+FileDescriptor open_mapped_file(pid_t tid, const Mapping& mapping);  // Of any format.
 
 // Whether the process has other bytes than the file's at the start of `part`, give or take probes.
 // False where its memory cannot be read, or has yet to be filled.

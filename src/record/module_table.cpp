@@ -12,7 +12,6 @@
 #include "os/target_memory.hpp"
 #include "record/mapping_source.hpp"
 #include "record/moved_text.hpp"
-#include "record/names/jit_names.hpp"
 #include "record/real_program.hpp"
 
 namespace sprof {
@@ -28,6 +27,8 @@ CodeMapping ModuleTable::resolve(pid_t pid, pid_t tid, const Mapping& mapping) {
   if (mapping.path == "[vdso]") {
     code.module = vdso_module(tid, mapping);
     file_offset = 0;
+  } else if (is_jitdump_path(path_of(mapping))) {
+    open_jitdump(pid, tid, mapping);
   } else if (!is_anonymous(mapping)) {
     code.module = file_module(tid, mapping);
   }
@@ -242,36 +243,20 @@ ModuleId ModuleTable::vdso_module(pid_t tid, const Mapping& mapping) {
 ModuleId ModuleTable::generated_code_module(pid_t pid, pid_t tid) {
   const auto [entry, is_new] = generated_code_.try_emplace(pid);
   if (!is_new) return entry->second;
-  // The map of the earlier process is gone: better no names than the new one's.
-  if (const auto earlier = generated_code_of_ended_.extract(pid)) {
-    modules_[earlier.mapped()].final_symbols = "";
-  }
-  RecordedModule module{.path = std::string(module_path_of(FrameKind::Jit)),
-                        .kind = FrameKind::Jit};
-  const pid_t inner_pid =
-      read_status(tid).value_or(TaskStatus{.pid_in_namespace = pid}).pid_in_namespace;
-  // Held open, since the map is read at the end, when the process and its root may be gone.
-  const std::string root = read_link(proc_path(tid, "ns/mnt")) == read_link("/proc/self/ns/mnt")
-                               ? ""
-                               : proc_path(tid, "root");
-  module.symbol_map_directory =
-      std::make_shared<FileDescriptor>(FileDescriptor::open(root + "/tmp", O_PATH | O_DIRECTORY));
-  // In our own /tmp, the id that it has in its container may be another process's.
-  const bool is_out_of_reach = !root.empty() && !*module.symbol_map_directory;
-  if (root.empty() || is_out_of_reach) module.symbol_map_directory.reset();
-  module.symbol_map = fmt::format("perf-{}.map", is_out_of_reach ? pid : inner_pid);
-  return entry->second = add(std::move(module));
+  return entry->second = add({.path = std::string(module_path_of(FrameKind::Jit)),
+                              .kind = FrameKind::Jit,
+                              .jit = jit_.add(pid, tid)});
 }
 
-void ModuleTable::on_exec(pid_t pid) {
-  if (const auto earlier = generated_code_.extract(pid)) {
-    RecordedModule& module = modules_[earlier.mapped()];
-    module.final_symbols = read_symbol_map(module);
-  }
+void ModuleTable::open_jitdump(pid_t pid, pid_t tid, const Mapping& mapping) {
+  const ModuleId id = generated_code_module(pid, tid);
+  JitProcess& process = *modules_[id].jit;
+  if (process.awaits_dump(path_of(mapping))) process.open_dump(open_mapped_file(tid, mapping));
 }
 
-void ModuleTable::on_process_end(pid_t pid) {
-  if (auto ended = generated_code_.extract(pid)) generated_code_of_ended_.insert(std::move(ended));
+void ModuleTable::on_program_end(pid_t pid) {
+  generated_code_.erase(pid);
+  jit_.on_program_end(pid);
 }
 
 ModuleId ModuleTable::kernel_module() {

@@ -10,6 +10,7 @@
 
 #include "os/procfs.hpp"
 #include "profile/frames.hpp"
+#include "runtimes/jit/jit_watcher.hpp"
 #include "symbols/binary.hpp"
 #include "unwind/code_map.hpp"
 
@@ -22,11 +23,7 @@ struct RecordedModule {
   int error = 0;                   // Why a file has no binary.
   FrameKind kind = FrameKind::Native;
   bool is_vdso = false;
-
-  // For generated code: the name of its perf-PID.map, and its /tmp if that is not ours.
-  std::string symbol_map;
-  std::shared_ptr<FileDescriptor> symbol_map_directory;
-  std::optional<std::string> final_symbols;  // The map as it was when the program ended.
+  std::shared_ptr<JitProcess> jit;  // For generated code.
 
   bool matches(const std::string& glob) const;  // Its file name or soname.
 };
@@ -48,9 +45,11 @@ class ModuleTable {
   ModuleId kernel_module();  // Its addresses are those at run time.
   bool is_kernel(ModuleId module) const { return module != kNoModule && module == kernel_; }
 
-  // The process has executed another program, or has ended and its id may go to another.
-  void on_exec(pid_t pid);
-  void on_process_end(pid_t pid);
+  // Each program of each process has its own module of generated code.
+  ModuleId generated_code_module(pid_t pid, pid_t tid);
+  void watch_generated_code(EventLoop& loop) { jit_.run_in(loop); }
+  void on_fork(pid_t child, pid_t parent, Instant time) { jit_.on_fork(child, parent, time); }
+  void on_program_end(pid_t pid);  // It has executed another, or its id may go to another process.
 
   const std::vector<RecordedModule>& modules() const { return modules_; }
   std::vector<std::string> notes() const;  // On mappings that could not be read.
@@ -71,7 +70,7 @@ class ModuleTable {
   DebugSearch debug_search(pid_t tid) const;
   ModuleId file_module(pid_t tid, const Mapping& mapping);
   ModuleId vdso_module(pid_t tid, const Mapping& mapping);
-  ModuleId generated_code_module(pid_t pid, pid_t tid);
+  void open_jitdump(pid_t pid, pid_t tid, const Mapping& mapping);
 
   bool use_debuginfod_;
   std::vector<RecordedModule> modules_;
@@ -82,7 +81,7 @@ class ModuleTable {
   std::map<std::string, int> unread_memory_files_;           // With errno.
   std::map<Abi, ModuleId> vdsos_;
   std::map<pid_t, ModuleId> generated_code_;
-  std::map<pid_t, ModuleId> generated_code_of_ended_;
+  JitWatcher jit_;
   ModuleId kernel_ = kNoModule;
 };
 

@@ -9,8 +9,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "profile/kernel_frames.hpp"
+#include "record/jit/jit_naming.hpp"
 #include "record/mapping_source.hpp"
-#include "record/names/jit_names.hpp"
 #include "record/names/kernel_names.hpp"
 #include "unwind/function_bounds.hpp"
 
@@ -68,7 +68,6 @@ std::vector<SourceFrame> name_native_code(Binary& binary, ElfAddress address, Na
 
 // For the kinds whose source of names is a list, which is read once.
 Names listed_names(const RecordedModule& module, const Addresses& addresses, NameDetail detail) {
-  if (module.kind == FrameKind::Jit) return name_generated_code(module, addresses);
   // The kernel takes some 50 ms to list its symbols, which is too much for every checkpoint.
   if (module.kind == FrameKind::Kernel && detail == NameDetail::LinesAndInlines) {
     return name_kernel_code(read_file("/proc/kallsyms").value_or(""), addresses);
@@ -134,6 +133,7 @@ void name_profile(Profile& profile, const ModuleTable& modules, NameDetail detai
     const Location& location = profile.locations[id];
     if (location.lines.empty()) unnamed[location.module].emplace(location.address, id);
   }
+  name_generated_code(profile, modules, unnamed);
   std::vector<std::string>& notes = profile.recording.notes;
   std::set<std::string> merged;
   for (ModuleId id = 0; id < modules.modules().size(); ++id) {

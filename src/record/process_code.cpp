@@ -33,6 +33,7 @@ std::set<ModuleId> permanent_modules(const CodeMap& code, const ModuleTable& mod
 
 const CodeMap& ProcessCode::map_for(const RawSample& sample, ModuleTable& modules) {
   if (!sample.is_live) {
+    if (std::exchange(is_inherited_, false)) adopt_generated_code(sample.task, modules);
     if (!displaced_.mappings().empty()) restore_moved_text(sample.task, modules);
     return streamed_;
   }
@@ -82,6 +83,16 @@ void ProcessCode::read_live(TaskId task, ModuleTable& modules) {
 void ProcessCode::inherit(const ProcessCode& parent) {
   streamed_ = parent.streamed_;
   displaced_ = parent.displaced_;
+  is_inherited_ = true;
+}
+
+// From the fork on, the child may generate other code than its parent at the same addresses.
+void ProcessCode::adopt_generated_code(TaskId task, ModuleTable& modules) {
+  for (CodeMapping mapping : std::vector(streamed_.mappings())) {
+    if (modules.modules()[mapping.module].kind != FrameKind::Jit) continue;
+    mapping.module = modules.generated_code_module(task.pid, task.tid);
+    streamed_.add(std::move(mapping));
+  }
 }
 
 void ProcessCode::start_program() {

@@ -27,6 +27,7 @@ class ProcessCode {
 
  private:
   bool has_been_replaced(pid_t tid, std::span<const Frame> frames, const ModuleTable& modules);
+  void adopt_generated_code(TaskId task, ModuleTable& modules);
   void fill_holes(TaskId task, ModuleTable& modules);
   void restore_moved_text(TaskId task, ModuleTable& modules);
   void read_live(TaskId task, ModuleTable& modules);
@@ -37,6 +38,7 @@ class ProcessCode {
   std::set<ModuleId> permanent_;  // Of `live_`.
   std::optional<Instant> live_since_;
   Instant next_blind_refresh_;
+  bool is_inherited_ = false;  // `streamed_` still has the parent's module of generated code.
 };
 
 }  // namespace sprof

@@ -15,7 +15,7 @@ void ProfileBuilder::set_clock(SampleClock clock) {
 }
 
 void ProfileBuilder::start_now() {
-  start_ = now();
+  start_ = profile_.recording.monotonic_start = now();
   profile_.recording.start = std::chrono::system_clock::now();
   profile_.recording.has_times = true;
 }

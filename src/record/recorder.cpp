@@ -48,6 +48,7 @@ Recorder::Recorder(EventLoop& loop, RecordOptions options)
       context_{loop, activity_, tracer_, collector_, notes_, options_.period()},
       root_timer_(loop, [this] { check_roots(); }),
       naming_timer_(loop, [this] { read_names_ahead(); }) {
+  modules_.watch_generated_code(loop);
   tracer_.add_observer(other_tracers_, ObserverRank::OtherTracers);
   tracer_.on_exit = [this](pid_t pid, const siginfo_t& exit) { on_exit(pid, exit); };
   tracer_.check_programs_with(

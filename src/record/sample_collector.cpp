@@ -120,6 +120,10 @@ void SampleCollector::on_task_start(TaskId task, pid_t parent_pid) {
   thread.name = process.name;
 }
 
+void SampleCollector::on_fork(pid_t child, pid_t parent, Instant time) {
+  modules_.on_fork(child, parent, time);
+}
+
 void SampleCollector::forget_thread(KnownProcess& process, pid_t tid) {
   if (activity_ != nullptr) activity_->remove(tid);
   if (const auto id = process.threads.at(tid).id) store_.end_thread(*id);
@@ -133,7 +137,7 @@ void SampleCollector::on_task_end(TaskId task) {
   python_.forget_thread(task);
   if (!process->second.threads.empty()) return;
   ledger_.settle(task.pid);
-  modules_.on_process_end(task.pid);
+  modules_.on_program_end(task.pid);
   python_.forget_program(task.pid);
   processes_.erase(process);
 }
@@ -151,7 +155,7 @@ void SampleCollector::on_exec(pid_t pid) {
   leader = {.elapsed_until = leader.elapsed_until};
   process.name.clear();
   process.code.start_program();
-  modules_.on_exec(pid);
+  modules_.on_program_end(pid);
   python_.forget_program(pid);
   process.has_missed_events = false;
 }

@@ -33,6 +33,7 @@ class SampleCollector : public SampleSink {
   void add_event_gaps(const EventGaps& gaps, Profile& profile) const;
 
   void on_task_start(TaskId task, pid_t parent_pid) override;
+  void on_fork(pid_t child, pid_t parent, Instant time) override;
   void on_task_end(TaskId task) override;
   void on_exec(pid_t pid) override;
   void on_name(TaskId task, std::string name) override;

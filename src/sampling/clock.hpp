@@ -67,7 +67,8 @@ class SampleSink {
  public:
   virtual ~SampleSink() = default;
 
-  virtual void on_task_start(TaskId task, pid_t parent_pid) = 0;  // No parent at attach.
+  virtual void on_task_start(TaskId task, pid_t parent_pid) = 0;      // No parent at attach.
+  virtual void on_fork(pid_t child, pid_t parent, Instant time) = 0;  // Before the child's start.
   virtual void on_task_end(TaskId task) = 0;
   virtual void on_exec(pid_t pid) = 0;
   virtual void on_name(TaskId task, std::string name) = 0;

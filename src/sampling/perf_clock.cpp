@@ -304,6 +304,9 @@ void PerfClock::handle(std::string_view record) {
     tasks_.on_name(task, std::move(name), is_exec);
   } else if (type == PERF_RECORD_FORK) {
     const auto [task, parent_pid] = parse_task_change(record);
+    if (is_wanted(task.pid) && task.pid != parent_pid) {
+      context_.sink.on_fork(task.pid, parent_pid, record_time(record));
+    }
     if (is_wanted(task.pid)) tasks_.on_start(task, parent_pid);
     context_.sink.on_task_born(task, record_time(record));
   } else if (type == PERF_RECORD_EXIT) {

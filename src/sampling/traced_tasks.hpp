@@ -11,6 +11,9 @@ class TracedTasks : public TraceObserver {
     context.tracer.add_observer(*this, ObserverRank::Tasks);
   }
 
+  void on_fork(Thread& child, Process& parent) override {
+    if (child.process->is_recorded()) sink_.on_fork(child.process->pid, parent.pid, now());
+  }
   void on_thread_start(Thread& thread) override {
     if (thread.process->is_recorded()) sink_.on_task_start({thread.process->pid, thread.tid}, 0);
   }

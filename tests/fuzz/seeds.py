@@ -47,6 +47,20 @@ def gperftools_seeds():
     return [struct.pack(f"<{len(words)}{word}", *words) + maps for word in "IQ"]
 
 
+def jitdump_seeds():
+    def record(kind, body):
+        return struct.pack("<2IQ", kind, 16 + len(body), 1000 + kind) + body
+
+    for padding, bias in (0, 0), (0xdeadbeef, 64):
+        lines = b"".join(struct.pack("<Q2I", 0x1000 + bias + 4 * n, 7 + n, 0) + file + b"\0"
+                         for n, file in enumerate([b"/a.js", b"\xff", b"\1\0\2"]))
+        yield (struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, padding, 1, 0, 0)
+               + record(2, struct.pack("<2Q", 0x1000, 3) + lines)
+               + record(0, struct.pack("<2I4Q", 1, 1, 0x1000, 0x1000, 16, 5) + b"f\0" + bytes(16))
+               + record(1, struct.pack("<2I5Q", 1, 1, 0x2000, 0x1000, 0x2000, 16, 5)))
+    yield b"1000 40 JS:*f /a.js:1:2\n0x1020 0x40\tlong A.b(int)\r\n\n1000 8 g"
+
+
 pprof = [profile.encode() for profile in (format_one_profile(), hostile_profile(),
                                           service_profile(), service_profile(comments=[]),
                                           TimedProfile())]
@@ -56,7 +70,7 @@ perf_script = [text.encode() for text in LAYOUTS.values()]
 gperftools = gperftools_seeds()
 detect = [*pprof, *folded, *gmon, *perf_script, *gperftools, gzip.compress(pprof[0])]
 corpora = dict(pprof=pprof, folded=folded, gmon=gmon, detect=detect, gcov=gcov_seeds(),
-               perf_script=perf_script, gperftools=gperftools)
+               perf_script=perf_script, gperftools=gperftools, jitdump=jitdump_seeds())
 for name, seeds in corpora.items():
     Path("corpus", name).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):

@@ -67,8 +67,12 @@ ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
                          Distribution Function::*durations) {
     std::vector<FrameTree::Key> keys;
     for (const CallGraph::Node& node : graph.nodes()) {
-      const auto [entry, is_new] = indexes.try_emplace(stable_name(node.full_name), indexes.size());
-      if (is_new) functions_.push_back({stable_name(node.name)});
+      // Java's com.shop.part.Bolt.turn() is no clone of com.shop.
+      const auto stable = [&](const std::string& name) {
+        return node.kind == FrameKind::Jit ? name : stable_name(name);
+      };
+      const auto [entry, is_new] = indexes.try_emplace(stable(node.full_name), indexes.size());
+      if (is_new) functions_.push_back({stable(node.name)});
       Function& function = functions_[entry->second];
       if (node.is_in_use() || is_new) function.module = graph.profile().module_name(node.module);
       if (node.calls) function.*calls = (function.*calls).value_or(0) + *node.calls;
