@@ -11,6 +11,7 @@ constexpr int kRestPerRefresh = 20;
 
 // A file that is replaced under the same path and address shows only in a full reading.
 constexpr std::chrono::milliseconds kOldestLiveMap(500);
+constexpr std::chrono::milliseconds kOldestMapOfCutStack(100);
 
 // The program, and the libraries that it needs directly or through each other, are never unloaded.
 std::set<ModuleId> permanent_modules(const CodeMap& code, const ModuleTable& modules) {
@@ -130,8 +131,12 @@ bool ProcessCode::has_been_replaced(pid_t tid, std::span<const Frame> frames,
 
 bool ProcessCode::refresh_if_stale(const RawSample& sample, const Walk& walk,
                                    std::span<const Frame> frames, ModuleTable& modules) {
-  const bool is_lost = walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule;
   const Instant start = now();
+  // A walk by frame pointers takes no return address on trust, so new code just ends it.
+  const bool may_lack_caller = walk.end == WalkEnd::NoRule && sample.is_live && live_since_ &&
+                               start - *live_since_ > kOldestMapOfCutStack;
+  const bool is_lost =
+      walk.end == WalkEnd::UnknownCode || frames.front().module == kNoModule || may_lack_caller;
   if (is_lost && start >= next_blind_refresh_) {
     const size_t known = map_for(sample, modules).mappings().size();
     sample.is_live ? read_live(sample.task, modules) : fill_holes(sample.task, modules);

@@ -1,6 +1,7 @@
 """Generated code: perf maps, jitdump files, and the runtimes that write them."""
 
 import json
+import os
 import re
 import shutil
 from collections import Counter
@@ -95,6 +96,17 @@ def test_the_map_of_an_earlier_process_is_not_used(box):
     assert [row["name"] for row in generated(box.report())] == ["[generated]"]
 
 
+def test_a_map_in_a_container_that_has_gone(box):
+    if os.geteuid() != 0 or box.run("unshare", "-mpf", "true", status=None).returncode != 0:
+        pytest.skip("needs namespaces of its own")
+    program = box.build("jit/compiler.c", "-m64")
+    # The working directory stays within reach, though it is under /tmp.
+    own_tmp = f"mount -t tmpfs none /tmp && exec ./{program.name} reused"
+    result = box.sprof("run", "unshare", "-mpf", "sh", "-c", own_tmp)
+    (box.path / "litter").unlink()
+    check_seconds(box, result.stdout)
+
+
 def test_advice_for_code_without_names(box):
     result = box.sprof("run", box.build("jit/compiler.c", "-m64"), "unlisted")
     assert "have its compiler write /tmp/perf-PID.map" in result.stderr
@@ -116,7 +128,7 @@ def test_a_damaged_dump_names_nothing_after_the_damage(box):
     assert "one of its records is damaged" in result.stderr
 
 
-def check_split(box, options, command, name_of, runs):
+def check_split(box, options, command, pattern_of, runs):
     """Runs a program that times hot() and warm(), and checks the first run and the sum of all."""
     outputs = [box.sprof("run", "-o", f"run{number}", *options, *LEAVE_LITTER, *command).stdout
                for number in range(runs)]
@@ -124,7 +136,7 @@ def check_split(box, options, command, name_of, runs):
         report = box.report("--top", 0, *(f"run{number}" for number in range(count)))
         for name, seconds in own_seconds("".join(outputs[:count])).items():
             rows = [row for row in generated(report) if re.search(rf"\b{name}\b", row["name"])]
-            assert [row["name"] for row in rows] == [name_of(name)]
+            assert len(rows) == 1 and re.fullmatch(pattern_of(name), rows[0]["name"]), rows
             # The program's figure includes interpreting and compiling the function.
             assert rows[0]["self_seconds"] == box.about(seconds, abs=0.04 * count)
     return report
@@ -138,14 +150,24 @@ def check_split(box, options, command, name_of, runs):
 def test_node(box, flag, options, runs):
     box.drop_privileges()
     script = box.copy(PROGRAMS / "jit/split.js", "my script.js")
-    places = {"hot": "2:13", "warm": "8:14"}
+    places = {"hot": "2(:13)?", "warm": "8(:14)?"}  # Node 18 gives no column.
     report = check_split(box, options, ["node", flag, "--no-turbo-inlining", script],
-                         lambda name: f"JS:{name} {script}:{places[name]}", runs)
+                         lambda name: re.escape(f"JS:{name} {script}:") + places[name], runs)
     assert box.report("run0", "--focus", "hot").hottest().startswith("JS:hot ")
     if flag == "--perf-prof":
         assert "my script.js:4" in box.sprof("report", "run0", "--lines", "--top", 1).stdout
     else:
         assert report.whole_share() > 0.9
+
+
+@needs_node
+@pytest.mark.skipif(not FULL, reason="needs SPROF_FULL=1")
+def test_generated_code_that_is_only_ever_a_caller(box):
+    interpret = ["--no-opt", "--no-sparkplug", "--interpreted-frames-native-stack"]
+    script = box.copy(PROGRAMS / "jit/split.js")
+    output = box.sprof("run", "--clock", "itimer", "node", "--perf-prof", *interpret, script).stdout
+    [warm] = [row for row in generated(box.report("--top", 0)) if "JS:warm " in row["name"]]
+    assert warm["total_seconds"] == box.about(own_seconds(output)["warm"], rel=0.3)
 
 
 @needs_node
@@ -160,7 +182,7 @@ def test_java(box):
     box.drop_privileges()
     java = ["java", "-XX:-UsePerfData", "-Xbatch", "-XX:-Inline"]
     report = check_split(box, [], [*java, *JAVA_MAP, "-XX:+PreserveFramePointer", "Split"],
-                         lambda name: f"long Split.{name}(int)", 3)
+                         lambda name: re.escape(f"long Split.{name}(int)"), 3)
     stacks = [stack for stack, _ in report.stacks() if stack[-1] == "long Split.hot(int)"]
     assert any("JavaMain" in stack for stack in stacks)
     advice = box.sprof("run", *java, "Split").stderr

@@ -55,8 +55,9 @@ std::string name_without_tier(std::string_view name) {
 }
 
 std::optional<ScriptFunction> script_function_named(std::string_view name) {
-  if (!take_v8_tag(name) || !take_last_number(name)) return std::nullopt;
-  const std::optional<uint32_t> line = take_last_number(name);
+  if (!take_v8_tag(name)) return std::nullopt;
+  std::optional<uint32_t> line = take_last_number(name);
+  if (const auto before_column = take_last_number(name)) line = before_column;  // From Node 20 on.
   // Both parts may hold spaces.
   const size_t space = std::min({name.find(" /"), name.find(" file://"), name.rfind(' ')});
   if (!line || space == std::string_view::npos) return std::nullopt;

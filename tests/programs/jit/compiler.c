@@ -84,7 +84,7 @@ static void tiers(void) {
   static const char* const kNames[][2] = {
       {"JS:^parse /my app.js:3:7", "JS:parse /my app.js:3:7"},
       {"LazyCompile:*parse /my app.js:3:7", "JS:parse /my app.js:3:7"},
-      {"JS:*parse /other.js:3:7", "JS:parse /other.js:3:7"},
+      {"LazyCompile:*parse /node18.js:3", "JS:parse /node18.js:3"},
       {"void [App] App::Run(int32)[QuickJitted]", "void [App] App::Run(int32)"},
       {"void [App] App::Run(int32)[OptimizedTier1]", "void [App] App::Run(int32)"},
       {"void shop.part.Bolt.turn()", "void shop.part.Bolt.turn()"}};
