@@ -108,6 +108,7 @@ def test_files_as_they_are_passed_around(box):
     variants = {"data.gz": gzip.compress((box.path / "perf.data").read_bytes()),
                 "text.gz": gzip.compress(text.encode()),
                 "windows": text.replace("\n", "\r\n").encode("utf-8-sig"),
+                "returns": text.replace("\n", "\r").encode(),
                 "pasted": text.expandtabs().rstrip().encode()}
     for name, contents in variants.items():
         (box.path / name).write_bytes(contents)

@@ -31,12 +31,14 @@ class ScriptReader {
 
   void add_text(std::string_view text) {
     while (!text.empty()) {
-      const size_t length = std::min(text.find('\n'), text.size());
+      if (std::exchange(follows_return_, false) && text.starts_with('\n')) text.remove_prefix(1);
+      const size_t length = length_of_line(text);
       if (unfinished_line_.size() + length > kMaxLineBytes) {
         throw Error("line {} is over the limit of {} MiB", line_number_ + 1, kMaxLineBytes >> 20);
       }
       unfinished_line_.append(text.substr(0, length));
       if (length == text.size()) return;
+      follows_return_ = text[length] == '\r';
       text.remove_prefix(length + 1);
       end_line();
     }
@@ -71,7 +73,7 @@ class ScriptReader {
   void end_line() {
     std::string_view text = unfinished_line_;
     if (++line_number_ == 1) text = without_byte_order_mark(text);
-    read_line(take_line(text));
+    read_line(text);
     unfinished_line_.clear();
   }
 
@@ -252,6 +254,7 @@ class ScriptReader {
   std::map<std::tuple<int, int, std::string>, ThreadId> threads_;
 
   std::string unfinished_line_;
+  bool follows_return_ = false;  // A piece can end in the middle of "\r\n".
   size_t line_number_ = 0;
   std::optional<OpenSample> open_;
   std::vector<NamedFrame> frames_;  // Of the open sample.
@@ -286,10 +289,11 @@ bool is_perf_script(std::string_view text) {
   constexpr int kLinesTried = 50;  // Warnings and other records can come before the first sample.
   text = without_byte_order_mark(text);
   for (int tried = 0; tried < kLinesTried && !text.empty();) {
-    const std::string_view line =
-        perf_script::take_line(text).substr(0, perf_script::kMaxLineBytes);
+    const size_t length = perf_script::length_of_line(text);
+    const std::string_view line = text.substr(0, std::min(length, perf_script::kMaxLineBytes));
+    text.remove_prefix(std::min(length + 1, text.size()));
     if (line.starts_with(kPerfReportHeading)) return false;  // Its columns can pass for samples.
-    if (perf_script::is_comment(line)) continue;
+    if (line.empty() || perf_script::is_comment(line)) continue;
     if (perf_script::can_only_be_perfs(line)) return true;
     ++tried;
   }

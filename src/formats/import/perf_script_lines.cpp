@@ -8,7 +8,7 @@
 namespace sprof::perf_script {
 namespace {
 
-constexpr std::string_view kSpaces = " \t\r";
+constexpr std::string_view kSpaces = " \t";
 constexpr std::string_view kInlined = " (inlined)";
 
 // An id, a period and an address can all be spelt "1247". perf pads them to different widths.
@@ -154,11 +154,9 @@ bool is_padded_chain_line(std::string_view line) {
          line.find(' ', line.find_first_not_of(kSpaces)) >= kAddressColumns;
 }
 
-std::string_view take_line(std::string_view& text) {
-  std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  remove_ending(line, "\r");
-  return line;
+size_t length_of_line(std::string_view text) {
+  const auto is_ending = [](char byte) { return byte == '\n' || byte == '\r'; };
+  return static_cast<size_t>(std::ranges::find_if(text, is_ending) - text.begin());
 }
 
 SampleLine parse_sample_line(std::string_view line) {

@@ -48,7 +48,6 @@ std::string_view trimmed(std::string_view text);
 bool is_comment(std::string_view line);
 bool is_padded_chain_line(std::string_view line);  // As perf prints it; "\tadd eax" is not.
 
-// Takes the first line off `text`, and gives it without its ending.
-std::string_view take_line(std::string_view& text);
+size_t length_of_line(std::string_view text);  // Of the first, without its ending.
 
 }  // namespace sprof::perf_script
