@@ -83,6 +83,16 @@ def test_the_flight_recorder_keeps_slow_calls_and_what_is_in_them(box, bits):
     assert box.report().function("step")["calls"] == 2400
 
 
+def test_calls_that_move_between_threads_while_the_logs_are_read(box, bits):
+    program = box.build("timing/relay.c", bits)
+    box.sprof("run", "-F0", "--time", "hop", "--time", "tick", "--trace", "--slower-than", "200ns",
+              program)
+    hops = sorted(call for calls in traced(box)["hop"].values() for call in calls)
+    assert len(hops) == 4000
+    assert not [hop for hop, (next_start, _) in zip(hops, hops[1:]) if sum(hop) > next_start + 5e-6]
+    assert not [note for note in box.report().summary["notes"] if "of the timed calls" in note]
+
+
 def test_control_applies_to_single_calls(box):
     program = box.build("probes/on_command.c", "-m64")
     sprof = box.start_ready(box.executable, "run", "-F0", "-o", "out.%n", "--time", "work",

@@ -178,8 +178,7 @@ void EventLogs::end_thread(pid_t tid, bool frames_exit) {
 }
 
 void EventLogs::remove(ThreadLog& log, bool frames_exit) {
-  replay_all();
-  stacks_.remove_stack(*log.stack, read_cycle_counter(), frames_exit);
+  stacks_.remove_stack(*log.stack, replay_all(), frames_exit);
   auto owned = by_tid_.equal_range(log.tid).first;
   while (owned->second != &log) ++owned;
   by_tid_.erase(owned);
@@ -195,23 +194,38 @@ std::span<const LogEvent> EventLogs::unread_events(ThreadLog& log) {
     log.blocks.pop_front();
     log.replayed = 0;
   }
-  const auto events = log.blocks.size() > 1 ? slots_of(log.blocks.front()) : log.latest_events();
+  std::span<const LogEvent> events = slots_of(log.blocks.front());
+  if (log.blocks.size() == 1) events = events.first(log.to_replay);
   return events.subspan(std::min(log.replayed, events.size()));
+}
+
+// Threads go on writing, so the logs are cut at one moment: else an exit could be replayed before
+// an entry that is in another thread's log. What was written before is taken whatever its time,
+// since counters can disagree and a stopped thread's log must be emptied.
+uint64_t EventLogs::cut_logs() {
+  for (const auto& [tid, log] : by_tid_) log->to_replay = log->latest_events().size();
+  const uint64_t now = read_cycle_counter();
+  for (const auto& [tid, log] : by_tid_) {
+    const std::span<const LogEvent> events = log->latest_events();
+    while (log->to_replay < events.size() && events[log->to_replay].time <= now) ++log->to_replay;
+  }
+  return now;
 }
 
 // Merges the logs by time, because a coroutine may enter a function on one thread and leave it on
 // another.
-void EventLogs::replay_all() {
+uint64_t EventLogs::replay_all() {
   struct Cursor {
     std::span<const LogEvent> events;
     ThreadLog* log;
     bool operator<(const Cursor& other) const { return events[0].time > other.events[0].time; }
   };
+  const uint64_t now = cut_logs();
   std::priority_queue<Cursor> cursors;
   for (const auto& [tid, log] : by_tid_) {
     if (const auto events = unread_events(*log); !events.empty()) cursors.push({events, log});
   }
-  if (clock_.is_stale_at(read_cycle_counter())) clock_.follow(ClockPair::read(CLOCK_MONOTONIC));
+  if (clock_.is_stale_at(now)) clock_.follow(ClockPair::read(CLOCK_MONOTONIC));
   const size_t function_count = function_count_();
   while (!cursors.empty()) {
     auto [events, log] = cursors.top();
@@ -223,11 +237,11 @@ void EventLogs::replay_all() {
     if (events.empty() && log->blocks.size() > 1) events = unread_events(*log);
     if (!events.empty()) cursors.push({events, log});
   }
+  return now;
 }
 
 ShadowStacks::Tally EventLogs::take(bool is_kept) {
-  replay_all();
-  return stacks_.take(read_cycle_counter(), is_kept);
+  return stacks_.take(replay_all(), is_kept);
 }
 
 }  // namespace sprof

@@ -40,7 +40,7 @@ class EventLogs {
   void start_thread(uint64_t thread_pointer);
   void end_thread(pid_t tid, bool frames_exit);
 
-  void replay_all();
+  uint64_t replay_all();  // Gives the reading of the counter up to which it went.
   ShadowStacks::Tally take(bool is_kept);
   void finish() { stacks_.finish(); }
 
@@ -57,6 +57,7 @@ class EventLogs {
     LogPool::Block entry;
     std::deque<LogPool::Block> blocks;  // The last is being written; the others are full.
     size_t replayed = 0;                // Events of the first block.
+    size_t to_replay = 0;               // Events of the last block, as of cut_logs().
     ShadowStacks::Stack* stack = nullptr;
   };
 
@@ -66,6 +67,7 @@ class EventLogs {
   void remove(ThreadLog& log, bool frames_exit);
   bool link_bucket(size_t bucket);
   size_t next_size(const ThreadLog& log) const;
+  uint64_t cut_logs();
   static std::span<const LogEvent> unread_events(ThreadLog& log);
 
   const TargetMemory& memory_;
