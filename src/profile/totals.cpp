@@ -1,5 +1,8 @@
 #include "profile/totals.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "profile/limits.hpp"
 
 namespace sprof {
@@ -16,6 +19,10 @@ Cost cost_of(ThreadState state, const Value& value) {
           .runnable = amount_if(ThreadState::Runnable),
           .kernel = amount_if(ThreadState::InKernel),
           .variance = value.variance};
+}
+
+int64_t standard_error(const Cost& cost) {
+  return std::llround(std::min(std::sqrt(cost.variance), static_cast<double>(kMaxSum)));
 }
 
 ThreadState state_of(const Gap& gap) {

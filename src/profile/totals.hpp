@@ -30,6 +30,7 @@ struct Cost {
 
 Cost cost_of(const Profile& profile, const Sample& sample);
 Cost cost_of(ThreadState state, const Value& value);
+int64_t standard_error(const Cost& cost);  // Zero unless the measure is an estimate.
 
 // What the threads were doing in a gap, as far as is known.
 ThreadState state_of(const Gap& gap);

@@ -33,6 +33,11 @@ std::string WeightFormat::share(int64_t weight) const {
   return format_percent(fraction(weight));
 }
 
+std::string WeightFormat::error_remark(const Cost& cost) const {
+  if (cost.variance <= 0) return "";
+  return fmt::format(" (an estimate, with a standard error of {})", amount(standard_error(cost)));
+}
+
 std::string measure_name(const Recording& recording) {
   if (recording.shown == kCpuTime) return "CPU time";
   return recording.shows_wall_time() ? "wall time" : recording.measure().name;

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "profile/profile.hpp"
+#include "profile/totals.hpp"
 
 namespace sprof {
 
@@ -15,6 +15,7 @@ class WeightFormat {
   std::string amount(int64_t weight) const;  // "1.204s", "310.2ms", "12.5MiB".
   std::string share(int64_t weight) const;   // Of the total: "61.3%".
   double fraction(int64_t weight) const;
+  std::string error_remark(const Cost& cost) const;  // Follows an amount; empty if that is exact.
 
   double divisor() const { return divisor_; }
   int decimals() const { return decimals_; }

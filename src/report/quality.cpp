@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
 #include "profile/breakdowns.hpp"
-#include "profile/limits.hpp"
 #include "profile/units.hpp"
 
 namespace sprof {
@@ -104,10 +102,6 @@ void add_sampling_notes(const CallGraph& graph, std::vector<std::string>& notes)
 
 }  // namespace
 
-int64_t standard_error(const Cost& cost) {
-  return std::llround(std::min(std::sqrt(cost.variance), static_cast<double>(kMaxSum)));
-}
-
 std::string amount_figure(const CallGraph& graph) {
   const Recording& recording = graph.profile().recording;
   const Totals& totals = graph.totals();
@@ -120,8 +114,7 @@ std::string amount_figure(const CallGraph& graph) {
   seen += {totals.unsampled_waiting, totals.unsampled_waiting};
   std::string text = fmt::format("{} of {}", format.amount(seen.weight), measure_name(recording));
   if (seen.variance > 0) {
-    text += fmt::format(" (an estimate, with a standard error of {})",
-                        format.amount(standard_error(seen)));
+    text += format.error_remark(seen);
   } else if (recording.shows_wall_time()) {
     const std::string runnable =
         seen.runnable > 0 ? format.amount(seen.runnable) + " waiting for a CPU, " : "";

@@ -23,9 +23,6 @@ std::string note_line(const std::string& note);  // "note: ..." or "incomplete: 
 // The command, with the recording's labels.
 std::string profile_title(const Recording& recording);
 
-// Of an estimate, such as sampled allocations.
-int64_t standard_error(const Cost& cost);
-
 // How much there is of the shown measure: "1.2MiB of alloc_space".
 std::string amount_figure(const CallGraph& graph);
 

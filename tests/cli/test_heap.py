@@ -1,5 +1,6 @@
 """--heap: what it counts, exactly and by sampling."""
 
+import json
 import math
 import re
 import statistics
@@ -67,6 +68,40 @@ def test_the_peak(box, bits):
     box.sprof("run", *EXACT, build(box, "forms.c", bits), "peak")
     assert by_caller(box, "peak_space") == {"throughout": 1000, "at_the_peak": 70000}
     assert by_caller(box, "inuse_space") == {"throughout": 1000, "after_the_peak": 20000}
+
+
+def test_every_view_and_format_has_each_measure(box):
+    summary = box.sprof("run", *EXACT, build(box, "forms.c", "-g"), "peak").stderr
+    allocated, held = summary.split("of inuse_space")
+    assert "at_the_peak" in allocated and "after_the_peak" in held and "at_the_peak" not in held
+    for measure in [*DECLARED, "peak_space"]:
+        amounts = by_caller(box, measure)
+        total = sum(amounts.values())
+
+        def report(*options):
+            return box.sprof("report", "--sample-type", measure, *options).stdout
+
+        rows = json.loads(report("--lines", "--format", "json"))
+        assert sum(row["value"] for row in rows["threads"]) == rows["summary"]["value"] == total
+        assert sum(row["self_value"] for row in rows["lines"]) == total
+        assert [arc["value"] for arc in rows["arcs"] if arc["callee"] == "throughout"] == [
+            amounts["throughout"]]
+        assert f"desc: Value: {measure}\n" in report("--format", "callgrind")
+        assert report("--flat", "--graph", "--tree", "--lines").count("throughout") >= 4
+
+
+def test_estimates_come_with_their_errors(box):
+    """The error is itself an estimate, from 200 samples or more: good to 4%, and held to 25%."""
+    truth, _ = sample_mixture(box, build(box, "volumes.c"), 1)
+    report = box.report()
+    for name, (size, blocks, *_) in truth.items():
+        expected = size * relative_error(size / blocks, blocks)
+        if size / blocks < INTERVAL:
+            assert report.function(name)["self_error"] == pytest.approx(expected, rel=0.25), name
+    for format in ["text", "html", "svg", "dot", "callgrind", "speedscope"]:
+        assert "estimate, with a standard error" in box.sprof("report", "--format", format).stdout
+    for view in ["--flat", "--lines", "--threads"]:
+        assert "+-" in box.sprof("report", view).stdout
 
 
 def test_beside_time_samples_and_other_probes(box, bits):

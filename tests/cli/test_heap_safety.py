@@ -1,6 +1,7 @@
 """--heap harms no target, attaches to a running one, and refuses what it cannot follow."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -37,6 +38,8 @@ def test_the_leak_of_a_running_server_comes_first(user, bits):
         sprof.terminate()
     summary = in_one_line(sprof.communicate(timeout=30)[1])
     assert "before sprof attached, are not seen" in summary
+    first_row = r"of inuse_space .*? module (\S+ ){3}checked_malloc open_session "
+    assert re.search(first_row, summary), summary
     ask(server)
     assert is_left_alone(server.pid) and not mappings_of_sprof(server)
     frames, _ = max(stacks(user, "inuse_space"), key=lambda row: row[1])
@@ -56,6 +59,9 @@ def test_two_dumps_show_what_grew(user):
     after = dump()
     changes = user.sprof("diff", "--sample-type", "inuse_space", before, after).stdout
     assert changes.index("grow_index") < (changes + "checked_malloc").index("checked_malloc")
+    timeline = user.sprof("report", "--timeline", after).stdout
+    size, unit = re.search(r"^heap .*\n +at most ([\d.]+)([KM])iB", timeline, re.M).groups()
+    assert float(size) * {"K": 1 << 10, "M": 1 << 20}[unit] > 45e6
     # What is in use outlasts a clear, and what is allocated in a pause is not seen.
     for verb in ["pause", "clear"]:
         user.sprof("ctl", sprof.pid, verb)

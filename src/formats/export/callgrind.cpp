@@ -8,6 +8,7 @@
 #include "base/unicode.hpp"
 #include "formats/export/exports.hpp"
 #include "profile/breakdowns.hpp"
+#include "profile/units.hpp"
 
 namespace sprof {
 namespace {
@@ -37,10 +38,10 @@ class CallgrindWriter {
     const Recording& recording = graph_.profile().recording;
     text_ = fmt::format(
         "# callgrind format\nversion: 1\ncreator: sprof\ncmd: {}\n"
-        "desc: Calls: exact where they were counted, else 1\n"
+        "desc: Calls: exact where they were counted, else 1\n{}"
         "positions: line\nevents: {}\nsummary: {}\n",
-        displayable(recording.command), recording.measures_time() ? "Nanoseconds" : "Value",
-        graph_.totals().weight());
+        displayable(recording.command), describe_measure(),
+        recording.measures_time() ? "Nanoseconds" : "Value", graph_.totals().weight());
 
     std::vector<uint32_t> order(costs_.lines.size());
     std::iota(order.begin(), order.end(), 0);
@@ -66,6 +67,14 @@ class CallgrindWriter {
     int64_t weight = 0;
     uint64_t count = 0;
   };
+
+  std::string describe_measure() const {
+    const Recording& recording = graph_.profile().recording;
+    if (recording.measures_time()) return "";
+    const Totals& totals = graph_.totals();
+    return fmt::format("desc: Value: {}{}\n", displayable(measure_name(recording)),
+                       WeightFormat(recording, totals.weight()).error_remark(totals.sampled));
+  }
 
   // Readers add up the calls into a function for its total, so only the call that first enters
   // it on a stack carries time.

@@ -70,6 +70,7 @@ std::string write_dot(const CallGraph& graph, Ranking ranking) {
   std::string title =
       fmt::format("{}\\n{} of {}", dot_text(recording.command),
                   format.amount(graph.totals().weight()), dot_text(measure_name(recording)));
+  title += format.error_remark(graph.totals().sampled);
   if (graph.is_estimate()) title += "; totals are estimates";
   if (ranked.omitted > 0) title += "; " + format_count(ranked.omitted, "function") + " not shown";
   if (omitted_edges > 0) title += "; " + format_count(omitted_edges, "light arc") + " not shown";

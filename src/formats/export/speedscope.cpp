@@ -4,6 +4,7 @@
 #include "formats/export/exports.hpp"
 #include "profile/activity/time_slices.hpp"
 #include "profile/breakdowns.hpp"
+#include "profile/units.hpp"
 
 namespace sprof {
 namespace {
@@ -65,6 +66,15 @@ std::vector<StackSet> ordered_stacks_by_thread(const CallGraph& graph) {
   return sets;
 }
 
+// The format has no other place for what is measured.
+std::string speedscope_title(const CallGraph& graph) {
+  const Recording& recording = graph.profile().recording;
+  if (recording.measures_time()) return recording.command;
+  const Totals& totals = graph.totals();
+  return (recording.command.empty() ? "" : recording.command + ": ") + measure_name(recording) +
+         WeightFormat(recording, totals.weight()).error_remark(totals.sampled);
+}
+
 }  // namespace
 
 std::string write_speedscope(const CallGraph& graph) {
@@ -80,7 +90,7 @@ std::string write_speedscope(const CallGraph& graph) {
   }
   const nlohmann::json file = {{"$schema", "https://www.speedscope.app/file-format-schema.json"},
                                {"exporter", "sprof"},
-                               {"name", graph.profile().recording.command},
+                               {"name", speedscope_title(graph)},
                                {"shared", {{"frames", std::move(frames)}}},
                                {"profiles", std::move(profiles)}};
   return file.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + '\n';

@@ -163,7 +163,7 @@ std::string differential_flame_graph_svg(const ProfileDiff& diff) {
   const FrameTree& tree = diff.tree();
   std::vector<std::string> captions = {
       format.whole(),
-      "Red frames grew and blue ones shrank: strong by their own time, pale through their "
+      "Red frames grew and blue ones shrank: strong by themselves, pale through their "
       "callees. Grey is within sampling noise.",
       "Each stack has the greater of its two widths, so code that is gone still shows."};
   if (diff.is_incomplete()) captions.insert(captions.begin(), kIncompleteDiff);

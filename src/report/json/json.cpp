@@ -97,49 +97,50 @@ class JsonReport {
     }
     row["timed_complete_from_seconds"] =
         if_known(has_durations, to_seconds(timing.complete_from.count()));
-    if (recording_.measure().is_estimate) {
-      row["self_error"] = standard_error(node.self);
-      row["total_error"] = standard_error(node.total);
-    }
-    if (!recording_.measures_time()) {
-      row["self_value"] = node.self.weight;
-      row["total_value"] = node.total.weight;
-    }
+    add_value(row, "self_", node.self);
+    add_value(row, "total_", node.total);
     return row;
   }
 
   Json arc(const CallGraph::Edge& edge) const {
     const auto cycles = edge.timed_cycles;
-    return {{"caller", graph_.nodes()[edge.caller].name},
-            {"callee", graph_.nodes()[edge.callee].name},
-            {"caller_id", or_null(ids_[edge.caller])},
-            {"callee_id", or_null(ids_[edge.callee])},
-            {"seconds", seconds(edge.cost.weight)},
-            {"calls", or_null(edge.calls)},
-            {"timed_seconds", cycles ? Json(graph_.seconds_of_cycles(*cycles)) : Json()}};
+    Json row = {{"caller", graph_.nodes()[edge.caller].name},
+                {"callee", graph_.nodes()[edge.callee].name},
+                {"caller_id", or_null(ids_[edge.caller])},
+                {"callee_id", or_null(ids_[edge.callee])},
+                {"seconds", seconds(edge.cost.weight)},
+                {"calls", or_null(edge.calls)},
+                {"timed_seconds", cycles ? Json(graph_.seconds_of_cycles(*cycles)) : Json()}};
+    add_value(row, "", edge.cost);
+    return row;
   }
 
   Json thread(const ThreadCost& cost) const {
     const ProfiledThread& thread = profile_.threads[cost.thread];
-    return {{"pid", if_known(thread.pid != 0, thread.pid)},
-            {"tid", if_known(thread.tid != 0, thread.tid)},
-            {"name", or_null(thread.name)},
-            {"process", or_null(thread.process_name)},
-            {"process_title", or_null(thread.process_title)},
-            {"labels", thread.labels},
-            {"samples", cost.cost.samples},
-            {"seconds", seconds(cost.cost.weight)},
-            {"waiting_seconds", waiting(cost.cost)},
-            {"runnable_seconds", runnable(cost.cost)}};
+    Json row = {{"pid", if_known(thread.pid != 0, thread.pid)},
+                {"tid", if_known(thread.tid != 0, thread.tid)},
+                {"name", or_null(thread.name)},
+                {"process", or_null(thread.process_name)},
+                {"process_title", or_null(thread.process_title)},
+                {"labels", thread.labels},
+                {"samples", cost.cost.samples},
+                {"seconds", seconds(cost.cost.weight)},
+                {"waiting_seconds", waiting(cost.cost)},
+                {"runnable_seconds", runnable(cost.cost)}};
+    add_value(row, "", cost.cost);
+    return row;
   }
 
   Json line(const LineCost& line) const {
-    return {{"function", graph_.nodes()[line.function].name},
-            {"file", or_null(line.file)},
-            {"line", if_known(line.line != 0, line.line)},
-            {"self_seconds", seconds(line.self.weight)},
-            {"total_seconds", seconds(line.total.weight)},
-            {"calls", or_null(line.calls)}};
+    Json row = {{"function", graph_.nodes()[line.function].name},
+                {"file", or_null(line.file)},
+                {"line", if_known(line.line != 0, line.line)},
+                {"self_seconds", seconds(line.self.weight)},
+                {"total_seconds", seconds(line.total.weight)},
+                {"calls", or_null(line.calls)}};
+    add_value(row, "self_", line.self);
+    add_value(row, "total_", line.total);
+    return row;
   }
 
   Json region(const Histogram::Region& region) const {
@@ -160,6 +161,14 @@ class JsonReport {
   }
 
  private:
+  // For measures other than time.
+  void add_value(Json& row, const std::string& prefix, const Cost& cost) const {
+    if (!recording_.measures_time()) row[prefix + "value"] = cost.weight;
+    if (recording_.measure().is_estimate) {
+      row[prefix.empty() ? "value_error" : prefix + "error"] = standard_error(cost);
+    }
+  }
+
   Json seconds(int64_t weight) const {
     return if_known(graph_.has_time() && recording_.measures_time(), to_seconds(weight));
   }

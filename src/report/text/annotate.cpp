@@ -211,10 +211,13 @@ std::string annotated_view(const TextView& view, const Annotation& annotation) {
   for (const CallGraph::NodeId function : functions) {
     text += (text.empty() ? "" : "\n") + annotator.annotate(function);
   }
-  return text + view.omitted(omitted, "function") +
-         view.legend(
-             "A timer fires between instructions, so a slow one's samples often land on "
-             "the next.");
+  text += view.omitted(omitted, "function");
+  // Allocations are recorded at the very call.
+  const Measure& measure = view.profile().recording.measure();
+  if (measure.name.ends_with("_space") || measure.name.ends_with("_objects")) return text;
+  return text + view.legend(
+                    "A timer fires between instructions, so a slow one's samples often land on "
+                    "the next.");
 }
 
 }  // namespace sprof

@@ -14,6 +14,7 @@ std::string lines_view(const TextView& view) {
       std::any_of(lines.begin(), lines.end(), [](const LineCost& line) { return line.line != 0; });
   const size_t omitted = keep_top(lines, view.ranking.top);
   TextTable table({{"self"},
+                   {"error", Kind::Number, 2},
                    {"self%"},
                    {"total", Kind::Number, 1},
                    {"total%", Kind::Number, 3},
@@ -30,7 +31,7 @@ std::string lines_view(const TextView& view) {
         line.file.empty()
             ? TextTable::Cell{has_code ? "?" : "", Tone::Faint}
             : TextTable::Cell{fmt::format("{}:{}", view.graph.short_path(line.file), line.line)};
-    table.add({view.amount(line.self.weight), view.share(line.self.weight),
+    table.add({view.amount(line.self.weight), view.error(line.self), view.share(line.self.weight),
                has_totals ? view.amount(line.total.weight) : TextTable::Cell(),
                has_totals ? view.share(line.total.weight, false) : TextTable::Cell(),
                view.runnable(line.total), view.waiting(line.total), count_cell(line.calls), place,
@@ -45,7 +46,7 @@ std::string lines_view(const TextView& view) {
 
 std::string threads_view(const TextView& view) {
   using Kind = TextTable::Kind;
-  constexpr size_t kThreadColumn = 9;
+  constexpr size_t kThreadColumn = 10;
   const Profile& profile = view.profile();
   std::vector<ThreadCost> threads = thread_costs(view.graph);
   if (view.ranking.sort == SortKey::Name) {
@@ -55,6 +56,7 @@ std::string threads_view(const TextView& view) {
   }
   const size_t omitted = keep_top(threads, view.ranking.top);
   TextTable table({{"total"},
+                   {"error", Kind::Number, 2},
                    {"total%"},
                    {"running", Kind::Number, 2},
                    {"runnable", Kind::Number, 2},
@@ -73,6 +75,7 @@ std::string threads_view(const TextView& view) {
     const bool is_title_left_over =
         !thread.process_title.empty() && name_to_show(thread) != thread.process_title;
     table.add({view.amount(cost.weight),
+               view.error(cost),
                view.share(cost.weight),
                view.waiting({.waiting = cost.on_cpu()}),
                view.runnable(cost),
@@ -87,7 +90,7 @@ std::string threads_view(const TextView& view) {
   for (const Gap& gap : profile.gaps) {
     const int64_t weight = profile.weight_of(gap);
     if (weight == 0) continue;
-    TextTable::Row row = {view.amount(weight), view.share(weight)};
+    TextTable::Row row = {view.amount(weight), {}, view.share(weight)};
     row.resize(kThreadColumn);
     row.push_back({gap.name + label_text(profile.label_sets[gap.labels]), Tone::Warning});
     table.add(std::move(row));

@@ -158,9 +158,11 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
                            side_of_diff("after:  ", diff.after(), style) + '\n' + caveat +
                            style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
   const TextView view{.graph = diff.after(), .style = style, .brief = brief};
+  const Recording& recording = diff.after().profile().recording;
   const std::string about_time = fmt::format(
-      "Figures are each function's {} time. noise: no more than sampling alone could give. ",
-      sort == SortKey::Total ? "total" : "self");
+      "Figures are each function's {} {}. noise: no more than sampling alone could give. ",
+      sort == SortKey::Total ? "total" : "self",
+      recording.measures_time() ? "time" : measure_name(recording));
   const std::string durations = durations_diff_table(diff, ranking).render(style);
   return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
          (durations.empty() ? "" : '\n' + durations) +

@@ -140,7 +140,13 @@ std::string histogram_view(const TextView& view) {
   HistogramPrinter printer(view);
   const std::string regions = printer.regions();
   const std::string bins = printer.hottest_bins();
-  return regions + (bins.empty() ? "" : '\n' + bins) +
+  const Recording& recording = view.profile().recording;
+  const std::string caveat =
+      recording.measures_time() ? ""
+                                : view.style.paragraph("These counters hold samples of time, not " +
+                                                           measure_name(recording) + '.',
+                                                       Tone::Warning);
+  return caveat + regions + (bins.empty() ? "" : '\n' + bins) +
          view.legend(fmt::format("{}-bit counters, at link-time addresses. overflow: samples "
                                  "outside every region.{}",
                                  histogram.counter_bits(),
