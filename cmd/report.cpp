@@ -24,6 +24,7 @@
 #include "report/text/annotate.hpp"
 #include "report/text/call_views.hpp"
 #include "report/text/coverage_view.hpp"
+#include "report/text/spread_view.hpp"
 #include "report/text/timeline_view.hpp"
 
 namespace sprof {
@@ -52,7 +53,9 @@ struct ReportOptions {
   bool graph = false;
   bool lines = false;
   bool tree = false;
+  bool inverted = false;
   bool threads = false;
+  bool spread = false;
   bool timeline = false;
   bool slowest = false;
   bool histogram = false;
@@ -76,9 +79,12 @@ std::string text_report(const ReportOptions& options, const CallGraph& graph,
   if (options.flat) add(flat_view(view(kRowsOnTerminal)));
   if (options.graph) add(graph_view(view(kBlocksOnTerminal)));
   if (options.call_pairs) add(call_pairs_view(view(kRowsOnTerminal)));
-  if (options.tree) add(tree_view(view(0)));
+  if (options.tree) add(options.inverted ? inverted_tree_view(view(0)) : tree_view(view(0)));
   if (options.lines) add(lines_view(view(kRowsOnTerminal)));
   if (options.threads) add(threads_view(view(kRowsOnTerminal)));
+  if (options.spread) {
+    add(spread_view(view(kRowsOnTerminal), spread_of(graph, filter, options.view.ranking())));
+  }
   if (options.timeline) add(timeline_view(view(kThreadsOnTerminal), filter.from, filter.to));
   if (options.slowest) add(slowest_view(view(kCallsOnTerminal), unfiltered, filter.slower_than));
   if (options.histogram) add(histogram_view(view(0)));
@@ -118,8 +124,9 @@ std::string export_report(const ReportOptions& options, Profile& profile,
   const CallGraph graph(profile, options.view.graph_options());
   if (format == OutputFormat::Json) {
     const CallGraph* holders = unfiltered != nullptr ? unfiltered : &graph;
-    return json_report(graph, ranking,
-                       {options.lines, options.histogram, options.slowest ? holders : nullptr});
+    JsonExtras extras{options.lines, options.histogram, options.slowest ? holders : nullptr};
+    if (options.spread) extras.spread = spread_of(graph, options.view.filter(), ranking);
+    return json_report(graph, ranking, extras);
   }
   if (format == OutputFormat::Html) return html_report(graph, ranking, sources);
   if (format == OutputFormat::Svg) return flame_graph_svg(graph);
@@ -140,7 +147,8 @@ void report_coverage(const ReportOptions& options, const std::vector<std::string
     throw UsageError(
         "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
   }
-  if (const std::string filter = view.filter().description(); !filter.empty()) {
+  for (const std::string& filter : {view.filter().description(), view.frames().description()}) {
+    if (filter.empty()) continue;
     tell_user(filter + " does not apply to coverage; --annotate GLOB picks files and functions");
   }
   const auto [coverage, caveats, written] = load_coverage(paths);
@@ -167,6 +175,12 @@ void check_report_options(const ReportOptions& options) {
   const OutputFormat format = options.view.format();
   if (options.timeline && format != OutputFormat::Text) {
     throw UsageError("--timeline is a text view; --format chrome gives one to other tools");
+  }
+  if (options.inverted && !(options.tree && format == OutputFormat::Text)) {
+    throw UsageError("--inverted goes with --tree, a text view; the HTML page has its own switch");
+  }
+  if (options.spread && format != OutputFormat::Text && format != OutputFormat::Json) {
+    throw UsageError("--spread is shown as text or json");
   }
   if (options.slowest && format != OutputFormat::Text && format != OutputFormat::Json) {
     throw UsageError(
@@ -229,8 +243,12 @@ Command report_command() {
   parser.add_flag("-q,--graph", options->graph, "Each function with its callers and callees");
   parser.add_flag("-c,--call-pairs", options->call_pairs, "Counted calls by caller and callee");
   parser.add_flag("--tree", options->tree, "The call tree, from the top");
+  parser.add_flag("--inverted", options->inverted,
+                  "With --tree: leaves first, their callers below");
   parser.add_flag("-l,--lines", options->lines, "Time by source line");
   parser.add_flag("--threads", options->threads, "Time by thread");
+  parser.add_flag("--spread", options->spread,
+                  "Least, mean and most for each function, across ranks, processes or threads");
   parser.add_flag("--timeline", options->timeline,
                   "Each thread's activity over time, and its hottest functions");
   parser.add_flag("--slowest", options->slowest,

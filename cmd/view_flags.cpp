@@ -59,6 +59,11 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
       ->type_name("GLOB");
   add_duration(parser, "--slower-than", filter_.slower_than,
                "With --during or --slowest: only calls at least this long");
+  add_repeatable(parser, "--hide", frames_.hide,
+                 "Take matching frames out of stacks; their time goes to their callers")
+      ->type_name("GLOB[@MODULE]");
+  add_repeatable(parser, "--show", frames_.show, "Keep only matching frames in stacks")
+      ->type_name("GLOB[@MODULE]");
   parser.add_flag("--kernel", with_kernel_frames_,
                   "Show the kernel's frames, where they were recorded");
   add_number(parser, "-n,--top", top_,
@@ -176,6 +181,8 @@ void ViewFlags::prepare(const std::vector<Profile*>& profiles) const {
     fold_interpreter_frames(*profiles[index]);
     if (without_inlines_) drop_inline_frames(*profiles[index]);
   }
+  hide_frames(profiles, frames_,
+              with_inlines_ || std::ranges::none_of(profiles, &Profile::has_calls));
 }
 
 void ViewFlags::write(std::string_view bytes) const {

@@ -8,6 +8,7 @@
 #include "formats/detect.hpp"
 #include "formats/output_format.hpp"
 #include "profile/filter/filter.hpp"
+#include "profile/filter/hidden_frames.hpp"
 #include "report/text/text_style.hpp"
 
 namespace sprof {
@@ -24,6 +25,7 @@ class ViewFlags {
   bool is_brief() const { return brief_; }
   bool uses_debuginfod() const { return debuginfod_; }
   const Filter& filter() const { return filter_; }
+  const FrameChoice& frames() const { return frames_; }
   ReadOptions read_options() const { return {sample_type_, rate_.value_or(0)}; }
   GraphOptions graph_options() const;
   TextStyle style() const;
@@ -48,6 +50,7 @@ class ViewFlags {
   OutputFormat format_ = OutputFormat::Text;
   std::string output_;
   Filter filter_;
+  FrameChoice frames_;
   std::optional<long> top_;
   std::string sort_;
   bool with_inlines_ = false;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "record/mpi_ranks.hpp"
 #include "record/naming.hpp"
 #include "record/real_program.hpp"
 #include "tracer/privileged_exec.hpp"
@@ -330,6 +331,7 @@ Profile Recorder::snapshot() {
   for (const auto& instrument : instruments_) {
     instrument->contribute(builder, tracer_.is_detaching());
   }
+  settle_rank_labels(builder.profile());
   if (const auto failure = reported_failure()) {
     notes_.add_loss(0, "the recording ended early: " + *failure);
   }

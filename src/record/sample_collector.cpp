@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "record/frame_pointer_search.hpp"
+#include "record/mpi_ranks.hpp"
 
 namespace sprof {
 namespace {
@@ -156,6 +157,7 @@ void SampleCollector::on_exec(pid_t pid) {
   process.name.clear();
   process.code.start_program();
   modules_.on_program_end(pid);
+  process.labels.reset();
   python_.forget_program(pid);
   process.has_missed_events = false;
 }
@@ -201,7 +203,7 @@ ThreadId SampleCollector::id_of(TaskId task) {
   if (thread.name.empty()) read_name(task);
   if (process.name.empty()) process.name = name_now(task.pid);
   thread.id = store_.add_thread({task.pid, task.tid, thread.name, process.name});
-  read_title(task.tid, *thread.id);
+  describe_process(task, *thread.id);
   return *thread.id;
 }
 
@@ -209,8 +211,11 @@ ThreadId SampleCollector::thread_id(TaskId task) {
   return find_thread(task) != nullptr ? id_of(task) : store_.builder().thread(task.pid, task.tid);
 }
 
-void SampleCollector::read_title(pid_t tid, ThreadId thread) {
-  if (auto title = title_now(tid)) store_.thread(thread).process_title = std::move(*title);
+void SampleCollector::describe_process(TaskId task, ThreadId thread) {
+  if (auto title = title_now(task.tid)) store_.thread(thread).process_title = std::move(*title);
+  std::optional<Labels>& labels = processes_.at(task.pid).labels;
+  if (!labels) labels = read_rank_label(task.tid);
+  if (labels) store_.thread(thread).labels = *labels;
 }
 
 Walk SampleCollector::walk_once(const RawSample& sample, const CodeMap& code) {
@@ -226,7 +231,7 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
   ++thread.samples;
   if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
     if (sample.is_live) read_name(sample.task);
-    if (thread.id) read_title(sample.task.tid, *thread.id);
+    if (thread.id) describe_process(sample.task, *thread.id);
   }
   if (!sample.is_live && std::exchange(process.has_missed_events, false)) {
     process.code.catch_up(sample.task, modules_);

@@ -66,6 +66,7 @@ class SampleCollector : public SampleSink {
     ProcessCode code;
     std::unordered_map<pid_t, KnownThread> threads;
     bool has_missed_events = false;
+    std::optional<Labels> labels;  // Its MPI rank, if any; read once for each program.
   };
 
   KnownThread& thread_of(TaskId task);
@@ -73,7 +74,7 @@ class SampleCollector : public SampleSink {
   void forget_thread(KnownProcess& process, pid_t tid);
   ThreadId id_of(TaskId task);
   void read_name(TaskId task);
-  void read_title(pid_t tid, ThreadId thread);
+  void describe_process(TaskId task, ThreadId thread);
   std::optional<Walk> walk(RawSample& sample);  // Nothing if it was taken in sprof's own work.
   std::optional<Walk> walk_running(RawSample& sample);  // The same, with the kernel's frames.
   Walk walk_once(const RawSample& sample, const CodeMap& code);

@@ -71,6 +71,15 @@ bool is_in_state(StateFilter wanted, ThreadState state) {
 
 }  // namespace
 
+bool is_chosen(const ProfiledThread& thread, const Filter& filter, const Profile& profile) {
+  return (is_one_of(filter.threads, thread.name, thread.tid) ||
+          is_one_of(filter.threads, name_to_show(thread), thread.tid)) &&
+         (is_one_of(filter.processes, thread.process_name, thread.pid) ||
+          (!thread.process_title.empty() &&
+           is_one_of(filter.processes, thread.process_title, thread.pid))) &&
+         has_labels(filter.labels, thread.labels, profile.recording.labels);
+}
+
 Selection::Selection(const Profile& profile, const Filter& filter)
     : filter_(filter), state_(filter.wanted_state()) {
   const CallGraph graph(profile, {.inline_frames = true});
@@ -78,12 +87,7 @@ Selection::Selection(const Profile& profile, const Filter& filter)
   select_locations(graph);
   select_stacks(profile);
   for (const ProfiledThread& thread : profile.threads) {
-    threads_.push_back((is_one_of(filter.threads, thread.name, thread.tid) ||
-                        is_one_of(filter.threads, name_to_show(thread), thread.tid)) &&
-                       (is_one_of(filter.processes, thread.process_name, thread.pid) ||
-                        (!thread.process_title.empty() &&
-                         is_one_of(filter.processes, thread.process_title, thread.pid))) &&
-                       has_labels(filter.labels, thread.labels, profile.recording.labels));
+    threads_.push_back(is_chosen(thread, filter, profile));
   }
   select_label_sets(profile);
   add_up(profile);

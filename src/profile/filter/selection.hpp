@@ -8,6 +8,9 @@
 
 namespace sprof {
 
+// Whether it passes --thread, --process and --label.
+bool is_chosen(const ProfiledThread& thread, const Filter& filter, const Profile& profile);
+
 // Decides what a filter keeps of one profile. The filter must outlive it.
 class Selection {
  public:

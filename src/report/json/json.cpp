@@ -160,6 +160,26 @@ class JsonReport {
             {"bins", std::move(bins)}};
   }
 
+  Json spread(const Spread& spread, const Spread::Row& row) const {
+    const auto amount = [&](int64_t weight) {
+      return recording_.measures_time() ? Json(to_seconds(weight)) : Json(weight);
+    };
+    const auto figures = [&](const CostRange& range) -> Json {
+      return {{"least", amount(range.least)},
+              {"mean", amount(spread.mean(range))},
+              {"most", amount(range.most)},
+              {"most_in", if_known(range.most > 0, spread.members[range.most_in])}};
+    };
+    const CallGraph::Node& node = graph_.nodes()[row.function];
+    return {{"function", node.name},
+            {"function_id", or_null(ids_[row.function])},
+            {"module", or_null(profile_.module_name(node.module))},
+            {"across", spread.noun()},
+            {"count", spread.members.size()},
+            {"self", figures(row.self)},
+            {"total", figures(row.total)}};
+  }
+
  private:
   // For measures other than time.
   void add_value(Json& row, const std::string& prefix, const Cost& cost) const {
@@ -188,7 +208,7 @@ class JsonReport {
 
 }  // namespace
 
-std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras) {
+std::string json_report(const CallGraph& graph, const Ranking& ranking, const JsonExtras& extras) {
   const std::vector<CallGraph::NodeId> functions = rank_functions(graph, ranking).nodes;
   const JsonReport report(graph, functions);
   std::vector<CallGraph::EdgeId> arcs;
@@ -211,6 +231,12 @@ std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtr
   if (extras.histogram) {
     append_json_rows(text, "regions", graph.profile().histogram.regions(),
                      [&](auto& row) { return report.region(row); });
+  }
+  if (extras.spread) {
+    std::vector<Spread::Row> rows = extras.spread->rows;
+    keep_top(rows, ranking.top);
+    append_json_rows(text, "spread", rows,
+                     [&](auto& row) { return report.spread(*extras.spread, row); });
   }
   if (has_lock_holders(graph.profile())) append_lock_waits_json(text, graph);
   if (extras.slowest != nullptr) append_slow_calls_json(text, graph, *extras.slowest, ranking.top);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "profile/call_graph.hpp"
+#include "profile/compare/spread.hpp"
 #include "profile/ranking.hpp"
 
 namespace sprof {
@@ -12,8 +13,10 @@ struct JsonExtras {
   bool lines = false;
   bool histogram = false;
   const CallGraph* slowest = nullptr;  // The unfiltered graph, for what locks' holders did.
+  std::optional<Spread> spread;
 };
 
-std::string json_report(const CallGraph& graph, const Ranking& ranking, JsonExtras extras = {});
+std::string json_report(const CallGraph& graph, const Ranking& ranking,
+                        const JsonExtras& extras = {});
 
 }  // namespace sprof

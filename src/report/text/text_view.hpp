@@ -51,6 +51,7 @@ std::string flat_view(const TextView& view);
 std::string graph_view(const TextView& view);
 std::string call_pairs_view(const TextView& view);
 std::string tree_view(const TextView& view);
+std::string inverted_tree_view(const TextView& view);
 std::string lines_view(const TextView& view);
 std::string threads_view(const TextView& view);
 std::string histogram_view(const TextView& view);

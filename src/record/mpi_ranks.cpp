@@ -1,0 +1,40 @@
+#include "record/mpi_ranks.hpp"
+
+#include "os/procfs.hpp"
+#include "profile/ranks.hpp"
+
+namespace sprof {
+
+std::optional<Labels> read_rank_label(pid_t tid) {
+  const std::string environment = '\0' + read_file(proc_path(tid, "environ")).value_or("") + '\0';
+  if (environment.size() == 2) return std::nullopt;
+  const auto number_in = [&](const std::string& variable) -> std::string {
+    const size_t found = environment.find('\0' + variable + '=');
+    if (found == std::string::npos) return "";
+    const size_t start = found + variable.size() + 2;
+    const size_t end = environment.find_first_not_of("0123456789", start);
+    return environment[end] == '\0' ? environment.substr(start, end - start) : "";
+  };
+  std::string rank;
+  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
+    if (rank.empty()) rank = number_in(variable);
+  }
+  // Slurm also sets this for a batch script, which is no task of a step.
+  if (rank.empty() && !number_in("SLURM_STEP_ID").empty()) rank = number_in("SLURM_PROCID");
+  return rank.empty() ? Labels() : Labels{{kRankLabel, rank}};
+}
+
+void settle_rank_labels(Profile& profile) {
+  std::optional<std::string> shared;
+  bool is_shared = true;
+  for (const ProfiledThread& thread : profile.threads) {
+    const auto rank = thread.labels.find(kRankLabel);
+    is_shared &= rank != thread.labels.end() && rank->second == shared.value_or(rank->second);
+    if (is_shared) shared = rank->second;
+  }
+  if (is_shared && shared) profile.recording.labels.try_emplace(kRankLabel, *shared);
+  if (!profile.recording.labels.contains(kRankLabel)) return;
+  for (ProfiledThread& thread : profile.threads) thread.labels.erase(kRankLabel);
+}
+
+}  // namespace sprof
