@@ -30,9 +30,9 @@ endif()
 include(cmake/Libraries.cmake)
 include(cmake/Component.cmake)
 
-foreach(folder src/base arch/x86 src/os src/symbols src/histogram src/profile src/unwind src/tracer
-               src/sampling src/probes src/runtimes src/record src/calls src/coverage src/heap
-               src/formats src/report src/load src/worker cmd)
+foreach(folder src/base src/languages arch/x86 src/os src/symbols src/histogram src/profile
+               src/unwind src/tracer src/sampling src/probes src/runtimes src/record src/calls
+               src/coverage src/heap src/formats src/report src/load src/worker cmd)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/SyscallNames.cmake)

@@ -48,6 +48,14 @@ std::string displayable(std::string_view text) {
   return result;
 }
 
+std::optional<std::string> utf8_of(uint32_t code_point) {
+  const auto code = static_cast<utf8proc_int32_t>(code_point);
+  if (!utf8proc_codepoint_valid(code)) return std::nullopt;
+  std::string bytes(4, '\0');
+  const auto length = utf8proc_encode_char(code, reinterpret_cast<utf8proc_uint8_t*>(bytes.data()));
+  return bytes.substr(0, static_cast<size_t>(length));
+}
+
 std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +13,8 @@ std::string displayable(std::string_view text);
 
 // Text files are read as UTF-8. Editors on Windows put this mark at their start.
 std::string_view without_byte_order_mark(std::string_view text);
+
+std::optional<std::string> utf8_of(uint32_t code_point);  // Nothing if there is no such character.
 
 // These take displayable text, and count terminal columns.
 size_t display_width(std::string_view text);

@@ -1,1 +1,1 @@
-sprof_component(probes USES base arch os symbols tracer)
+sprof_component(probes USES base arch os symbols tracer languages)

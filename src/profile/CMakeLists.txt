@@ -1,1 +1,1 @@
-sprof_component(profile USES base histogram)
+sprof_component(profile USES base histogram languages)

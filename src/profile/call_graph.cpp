@@ -1,30 +1,20 @@
 #include "profile/call_graph.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <tuple>
 #include <unordered_map>
 
-#include "base/text.hpp"
 #include "profile/cycles.hpp"
 #include "profile/estimate.hpp"
 #include "profile/jit/jit_names.hpp"
-#include "profile/names.hpp"
+#include "profile/naming/function_names.hpp"
 
 namespace sprof {
 namespace {
 
 void add_to(std::optional<uint64_t>& sum, uint64_t value) {
   sum = sum.value_or(0) + value;
-}
-
-// Any other name may hold brackets that mean something else. Some inlined C++ has no linker name.
-bool is_demangled(const CallGraph::Node& node) {
-  if (node.is_gap || node.kind == FrameKind::Jit) return false;
-  return node.system_name != node.full_name ||
-         (node.module != kNoModule && node.full_name.find("::") != std::string::npos);
 }
 
 }  // namespace
@@ -62,6 +52,7 @@ void CallGraph::identify_functions() {
   using Name = std::string_view;
   std::map<std::tuple<ModuleId, uint64_t, Name>, NodeId> by_start;
   std::map<std::tuple<ModuleId, uint32_t, Name, Name>, NodeId> by_source;
+  const std::vector<FunctionName> names = function_names(profile_);
   node_of_function_.resize(profile_.functions.size());
   // Functions with an address come first, so that their inlined copies can join them.
   for (const bool has_start : {true, false}) {
@@ -69,22 +60,31 @@ void CallGraph::identify_functions() {
       const Function& function = profile_.functions[id];
       if (function.kind == FrameKind::Jit) continue;
       if ((function.start != ElfAddress()) != has_start) continue;
+      const FunctionName& name = names[id];
       auto node = static_cast<NodeId>(nodes_.size());
       if (has_start) {
         node = by_start.try_emplace({function.module, function.start.value, function.name}, node)
                    .first->second;
       }
       const Name file = function.start_line != 0 ? Name(function.file) : Name();
-      const auto namesake =
-          by_source.try_emplace({function.module, function.start_line, function.name, file}, node);
+      const auto namesake = by_source.try_emplace(
+          {function.module, function.start_line, name.source.text, file}, node);
       if (!has_start) node = namesake.first->second;
       if (node == nodes_.size()) {
-        nodes_.push_back({function.name, function.name, function.system_name, function.module,
-                          function.file, function.start_line, function.start, function.kind});
+        nodes_.push_back({.full_name = name.demangled,
+                          .system_name = function.system_name,
+                          .module = function.module,
+                          .file = function.file,
+                          .line = function.start_line,
+                          .start = function.start,
+                          .kind = function.kind,
+                          .source = name.source});
       } else if (nodes_[node].file.empty()) {
         nodes_[node].file = function.file;
         nodes_[node].line = function.start_line;
       }
+      nodes_[node].has_recorded_name |= name.is_recorded;
+      if (name.demangled != nodes_[node].full_name) nodes_[node].inlined_name = name.demangled;
       node_of_function_[id] = node;
     }
   }
@@ -99,7 +99,13 @@ void CallGraph::identify_generated_functions() {
     const auto [entry, is_new] =
         by_name.try_emplace(name_without_tier(function.name), static_cast<NodeId>(nodes_.size()));
     const auto& [name, node] = *entry;
-    if (is_new) nodes_.push_back({name, name, name, function.module, {}, 0, {}, function.kind});
+    if (is_new) {
+      nodes_.push_back({.full_name = name,
+                        .system_name = name,
+                        .module = function.module,
+                        .kind = function.kind,
+                        .source = {name}});
+    }
     // An entry without a first line may be that of code that was inlined from another file.
     if (nodes_[node].file.empty() || function.start_line != 0) {
       nodes_[node].file = function.file;
@@ -123,7 +129,7 @@ void CallGraph::add_stacks() {
     const auto [entry, is_new] = gap_nodes.try_emplace(gap.name, nodes_.size());
     if (is_new) {
       nodes_.push_back(
-          {.name = gap.name, .full_name = gap.name, .kind = FrameKind::Marker, .is_gap = true});
+          {.full_name = gap.name, .kind = FrameKind::Marker, .is_gap = true, .source = {gap.name}});
     }
     const int64_t weight = profile_.weight_of(gap);
     tree_.charge(tree_.add(FrameTree::kTop, entry->second),
@@ -169,39 +175,6 @@ void CallGraph::add_calls() {
   }
 }
 
-void CallGraph::choose_names(bool full_names) {
-  // Each round spells out more of the names that different functions would otherwise share.
-  std::vector<Node*> unsettled;
-  for (Node& node : nodes_) {
-    if (!full_names && is_demangled(node)) unsettled.push_back(&node);
-  }
-  for (const Parameters parameters : {Parameters::Drop, Parameters::Keep}) {
-    std::unordered_map<std::string, std::vector<Node*>> by_name;
-    for (Node* node : unsettled) by_name[short_name(node->full_name, parameters)].push_back(node);
-    unsettled.clear();
-    for (const auto& [name, sharing] : by_name) {
-      const Node* first = sharing.front();
-      const bool is_clear = std::all_of(sharing.begin(), sharing.end(), [&](const Node* node) {
-        return node->full_name == first->full_name;
-      });
-      for (Node* node : sharing) {
-        if (is_clear) {
-          node->name = name;
-        } else {
-          unsettled.push_back(node);
-        }
-      }
-    }
-  }
-
-  std::map<std::pair<ModuleId, std::string_view>, Node*> first_by_name;
-  for (Node& node : nodes_) {
-    if (!node.is_in_use()) continue;
-    const auto [first, is_new] = first_by_name.try_emplace({node.module, node.name}, &node);
-    if (!is_new) first->second->has_namesake = node.has_namesake = true;
-  }
-}
-
 CallGraph::Edge& CallGraph::edge_between(NodeId caller, NodeId callee) {
   const EdgeId edge = edge_ids_.intern(caller, callee);
   if (edge == edges_.size()) edges_.push_back({caller, callee});
@@ -222,36 +195,9 @@ double CallGraph::seconds_of_cycles(uint64_t cycles) const {
   return rate > 0 ? static_cast<double>(cycles) / rate : 0;
 }
 
-std::string CallGraph::display_name(NodeId id) const {
-  const Node& node = nodes_[id];
-  if (!node.has_namesake) return node.name;
-  if (const size_t clone = node.system_name.find('.');
-      clone != std::string::npos && node.kind != FrameKind::Python) {
-    return fmt::format("{} ({})", node.name, node.system_name.substr(clone));
-  }
-  if (node.file.empty()) return fmt::format("{} ({:#x})", node.name, node.start.value);
-  return fmt::format("{} ({}:{})", node.name, short_path(node.file), node.line);
-}
-
 std::string_view CallGraph::short_path(std::string_view file) const {
   if (!short_paths_) short_paths_.emplace(profile_.functions);
   return short_paths_->of(file);
-}
-
-bool name_matches(const std::string& glob, const CallGraph::Node& node) {
-  // Names hold brackets and stars, so one that is pasted from a report must match as it is.
-  const auto matches = [&](const std::string& name) {
-    return glob == name || glob_matches(glob, name);
-  };
-  if (matches(node.name) || matches(node.full_name) || matches(node.system_name)) return true;
-  if (node.kind == FrameKind::Jit) {
-    const std::optional<ScriptFunction> script = script_function_named(node.full_name);
-    if (script && matches(std::string(script->name))) return true;
-    if (name_without_tier(glob) == node.full_name) return true;  // Pasted from the runtime's file.
-  }
-  return std::ranges::any_of(merged_names(node.full_name), [&](std::string_view part) {
-    return matches(short_name(part)) || (part != node.full_name && matches(std::string(part)));
-  });
 }
 
 }  // namespace sprof

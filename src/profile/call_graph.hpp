@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "languages/source_name.hpp"
 #include "profile/frame_tree.hpp"
 #include "profile/profile.hpp"
 #include "profile/short_paths.hpp"
@@ -25,9 +26,11 @@ class CallGraph {
   using NodeId = uint32_t;
   using EdgeId = uint32_t;
 
+  enum class Distinction : uint8_t { None, Source, Address };
+
   struct Node {
-    std::string name;  // To show: short unless that is ambiguous. Not yet escaped.
-    std::string full_name;
+    std::string name;  // To show: as written, and short unless that is ambiguous. Not yet escaped.
+    std::string full_name;  // The symbol, demangled.
     std::string system_name;
     ModuleId module = kNoModule;
     std::string file;
@@ -35,7 +38,11 @@ class CallGraph {
     ElfAddress start;
     FrameKind kind = FrameKind::Native;
     bool is_gap = false;
-    bool has_namesake = false;  // Another function of its module has the same name.
+    SourceName source;
+    std::string plain_name;    // `full_name`, short unless that is ambiguous: what JSON calls it.
+    std::string inlined_name;  // The `full_name` of its inlined copies, if that is another.
+    bool has_recorded_name = false;               // It took debug data to tell `source`.
+    Distinction distinction = Distinction::None;  // From functions of the same name and module.
     Cost self;
     Cost total;
     std::optional<uint64_t> calls;
@@ -92,6 +99,7 @@ class CallGraph {
   void add_stacks();
   void add_calls();
   void choose_names(bool full_names);
+  void find_namesakes();
   Edge& edge_between(NodeId caller, NodeId callee);
 
   const Profile& profile_;
@@ -105,8 +113,8 @@ class CallGraph {
   mutable std::optional<ShortPaths> short_paths_;  // Few views need them.
 };
 
-// Whether a shell pattern matches any of a function's names: as shown, short, full or as linked.
-// Of merged functions, any one will do.
+// Whether a shell pattern matches any of a function's names: as shown, written, short, full or
+// linked. Of merged functions, any one will do.
 bool name_matches(const std::string& glob, const CallGraph::Node& node);
 
 }  // namespace sprof

@@ -144,6 +144,7 @@ std::vector<LocationId> ProfileSum::add_locations(const Profile& profile,
   for (const Function& function : profile.functions) {
     key.clear();
     append_key(key, function.name);
+    append_key(key, function.source_name);
     append_key(key, function.file);
     append_key(key, uint64_t{moved_module(modules, function.module)} << 32 | function.start_line);
     append_key(key, function.start.value);

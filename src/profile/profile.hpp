@@ -47,6 +47,7 @@ struct Function {
   ElfAddress start;  // Zero when inlined or unknown.
   FrameKind kind = FrameKind::Native;
   Marker marker = Marker::None;
+  std::string source_name;  // As its programmer wrote it, if it took debug data to tell.
 };
 
 struct SourceLine {

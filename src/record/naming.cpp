@@ -112,12 +112,13 @@ std::vector<SourceLine> FunctionIndex::lines_of(std::vector<SourceFrame> frames)
   std::vector<SourceLine> lines;
   for (SourceFrame& frame : frames) {
     const auto [entry, is_new] =
-        ids_.try_emplace({frame.function_start, frame.name, frame.file},
+        ids_.try_emplace({frame.function_start, frame.name, frame.source_name, frame.file},
                          static_cast<FunctionId>(profile_.functions.size()));
     if (is_new) {
       profile_.functions.push_back({std::move(frame.name), std::move(frame.system_name),
                                     std::move(frame.file), frame.start_line, module_,
-                                    frame.function_start, profile_.modules[module_].kind});
+                                    frame.function_start, profile_.modules[module_].kind,
+                                    Marker::None, std::move(frame.source_name)});
     }
     lines.push_back({entry->second, frame.line});
   }

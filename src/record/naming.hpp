@@ -15,7 +15,7 @@ class FunctionIndex {
  private:
   Profile& profile_;
   ModuleId module_;
-  std::map<std::tuple<ElfAddress, std::string, std::string>, FunctionId> ids_;
+  std::map<std::tuple<ElfAddress, std::string, std::string, std::string>, FunctionId> ids_;
 };
 
 // Fills in a numeric profile's modules, and the functions and lines of its locations.

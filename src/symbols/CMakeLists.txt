@@ -1,2 +1,3 @@
-sprof_component(symbols USES base LIBRARIES PkgConfig::SYMBOL_LIBRARIES ${IBERTY} ${CMAKE_DL_LIBS}
-                                       Threads::Threads)
+sprof_component(symbols USES base languages
+                        LIBRARIES PkgConfig::SYMBOL_LIBRARIES ${IBERTY} ${CMAKE_DL_LIBS}
+                                  Threads::Threads)

@@ -386,12 +386,18 @@ std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail)
     const std::string& merged_name =
         parts_->merged(functions()).name_of(*function, has_detail ? parts_->debug_info() : nullptr);
     outer.is_merged = !merged_name.empty();
+    parts_->merged(functions()).settle_source_name(*function, outer);
     outer.system_name = function->name;
     outer.name = outer.is_merged ? merged_name : readable_name(function->name);
   } else if (outer.name.empty()) {
     outer.name = outer.system_name = function->name;
   }
   return frames;
+}
+
+bool Binary::may_be_fortran_at(ElfAddress address) {
+  DebugInfo* info = parts_->debug_info();
+  return info != nullptr && info->may_be_fortran_at(address);
 }
 
 void Binary::prefer_name(const FunctionSymbol& alias) {

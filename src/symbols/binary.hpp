@@ -45,6 +45,7 @@ struct SourceFrame {
   uint32_t start_line = 0;
   ElfAddress function_start;  // Zero for an inlined call.
   bool is_merged = false;     // Identical functions share this code, and `name` is "f | g".
+  std::string source_name;    // As its programmer wrote it, if it takes debug data to tell.
 };
 
 enum class NameDetail { SymbolsOnly, LinesAndInlines };
@@ -113,6 +114,7 @@ class Binary {
 
   // Innermost first, and never empty.
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
+  bool may_be_fortran_at(ElfAddress address);     // Far cheaper than describing it.
   void prefer_name(const FunctionSymbol& alias);  // One of functions(): describe() then uses it.
   bool has_symbol_table();
   bool has_line_table();

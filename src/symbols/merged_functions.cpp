@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/bytes.hpp"
+#include "languages/rust.hpp"
 #include "symbols/function_table.hpp"
 #include "symbols/names.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 constexpr size_t kMostMergedNames = 3;
 
 bool is_mangled(std::string_view symbol) {
-  return symbol.starts_with("_Z") || symbol.starts_with("_RN");
+  return symbol.starts_with("_Z") || rust::is_symbol(symbol);
 }
 
 // Libraries make their second names weak, or begin them with an underscore.
@@ -67,13 +68,29 @@ MergedFunctions::MergedFunctions(const ElfFile& elf, std::span<const FunctionSym
       is_from_mold_2_(comment_has(elf, "mold ") && !comment_has(elf, "mold 1.")),
       linker_can_merge_(is_from_gold_ || comment_has(elf, "LLD") || comment_has(elf, "mold ")) {}
 
-std::vector<std::string> MergedFunctions::names_in_symbols(ElfAddress start,
-                                                           DebugInfo* info) const {
+std::span<const FunctionSymbol> MergedFunctions::symbols_at(ElfAddress start) const {
   const auto first_from = [&](ElfAddress address) {
     return std::partition_point(table_.begin(), table_.end(),
                                 [&](const FunctionSymbol& f) { return f.range.start < address; });
   };
-  const std::span<const FunctionSymbol> symbols(first_from(start), first_from(start + 1));
+  return {first_from(start), first_from(start + 1)};
+}
+
+void MergedFunctions::settle_source_name(const FunctionSymbol& function, SourceFrame& frame) const {
+  if (frame.source_name.empty()) return;
+  const bool is_rust = rust::is_symbol(frame.system_name);
+  if (frame.is_merged || is_rust != rust::is_symbol(function.name) ||
+      frame.source_name == function.name) {
+    return frame.source_name.clear();
+  }
+  // The instances of a generic differ only in the hash of their symbols.
+  const size_t copies = is_rust ? symbols_at(function.range.start).size() : 1;
+  if (copies > 1) frame.source_name += fmt::format(" | [{} more]", copies - 1);
+}
+
+std::vector<std::string> MergedFunctions::names_in_symbols(ElfAddress start,
+                                                           DebugInfo* info) const {
+  const std::span<const FunctionSymbol> symbols = symbols_at(start);
   if (symbols.size() < 2 || std::ranges::any_of(symbols, &FunctionSymbol::is_ifunc)) return {};
   DebugUnit* unit = info != nullptr ? info->unit_at(start) : nullptr;
   if (unit != nullptr && unit->is_assembly()) return {};

@@ -23,6 +23,9 @@ class MergedFunctions {
   // "f | g" if the code of `function`, which is in the table, is that of several; else empty.
   const std::string& name_of(const FunctionSymbol& function, DebugInfo* info);
 
+  // The debug data describes only the copy that was kept, whose source name must not pass for all.
+  void settle_source_name(const FunctionSymbol& function, SourceFrame& frame) const;
+
   // The twins of `function` that left no trace except their size, as with mold 2.
   std::vector<std::string> discarded_twins(const FunctionSymbol& function, DebugInfo* info);
 
@@ -35,6 +38,7 @@ class MergedFunctions {
                           DebugInfo* info);
 
  private:
+  std::span<const FunctionSymbol> symbols_at(ElfAddress start) const;
   std::vector<std::string> names_in_symbols(ElfAddress start, DebugInfo* info) const;
   void add_discarded(const FunctionSymbol& function, DebugInfo& info,
                      std::vector<std::string>& names);

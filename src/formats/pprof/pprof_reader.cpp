@@ -62,11 +62,18 @@ class Reader {
   void read_functions() {
     profile_.functions.reserve(file_.functions.rows().size());
     for (const Table::Row& row : file_.functions.rows()) {
-      const NumberFields<FunctionField> fields(row.message);
+      NumberFields<FunctionField> fields;
+      uint64_t source_name = 0;
+      const auto on_number = [&](FunctionField field, uint64_t value) {
+        if (field == FunctionField::SourceName && is_ours_) source_name = value;
+        fields.set(field, value);
+      };
+      for_each_field<FunctionField>(row.message, on_number, [](auto, auto) {});
       Function function{file_.copy_text(fields[FunctionField::Name]),
                         file_.copy_text(fields[FunctionField::SystemName]),
                         file_.copy_text(fields[FunctionField::FileName]),
                         static_cast<uint32_t>(fields[FunctionField::StartLine])};
+      function.source_name = file_.copy_text(source_name);
       if (function.name.empty()) function.name = function.system_name;
       if (function.name.empty()) function.name = name_of(Marker::Unknown);
       profile_.functions.push_back(std::move(function));

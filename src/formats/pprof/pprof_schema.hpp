@@ -40,7 +40,14 @@ enum class MappingField : uint32_t {
 };
 enum class LocationField : uint32_t { Id = 1, MappingId, Address, Line };
 enum class LineField : uint32_t { FunctionId = 1, Line };
-enum class FunctionField : uint32_t { Id = 1, Name, SystemName, FileName, StartLine };
+enum class FunctionField : uint32_t {
+  Id = 1,
+  Name,
+  SystemName,
+  FileName,
+  StartLine,
+  SourceName = 1000,  // Ours.
+};
 
 enum class TimelineField : uint32_t {
   Elapsed = 1,

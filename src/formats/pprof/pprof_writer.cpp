@@ -278,6 +278,9 @@ class Writer {
     message.add_int64(FunctionField::SystemName, intern(function.system_name));
     message.add_int64(FunctionField::FileName, intern(function.file));
     message.add_int64(FunctionField::StartLine, function.start_line);
+    if (!function.source_name.empty()) {
+      message.add_int64(FunctionField::SourceName, intern(function.source_name));
+    }
   }
 
   void write_functions() {

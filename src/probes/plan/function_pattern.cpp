@@ -9,25 +9,10 @@
 #include "base/unicode.hpp"
 #include "probes/plan/code_analysis.hpp"
 #include "probes/plan/ifunc_resolver.hpp"
-#include "symbols/names.hpp"
+#include "probes/plan/symbol_matcher.hpp"
 
 namespace sprof {
 namespace {
-
-// Brackets and stars are common in C++ names, so the glob may also be meant literally.
-bool spelling_matches(const std::string& glob, const std::string& name) {
-  return glob == name || glob_matches(glob, name);
-}
-
-bool symbol_matches(const std::string& glob, const FunctionSymbol& symbol) {
-  if (glob == "*") return true;
-  if (symbol.is_unnamed && glob.find("+0x") == glob.npos) return false;
-  if (spelling_matches(glob, symbol.name)) return true;
-  if (spelling_matches(glob, std::string(without_clone_suffix(symbol.name)))) return true;
-  const std::string readable = readable_name(symbol.name);
-  return readable != symbol.name &&
-         (spelling_matches(glob, readable) || spelling_matches(glob, without_parameters(readable)));
-}
 
 bool is_ever_called(Binary& binary, const FunctionSymbol& symbol) {
   if (symbol.is_plt_stub || binary.is_in_plt(symbol.range.start)) return false;
@@ -107,8 +92,9 @@ std::string FunctionPattern::option() const {
 }
 
 bool FunctionPattern::names_function_of(Binary& binary) const {
+  const SymbolMatcher matcher(function, binary);
   return std::ranges::any_of(binary.functions(), [&](const FunctionSymbol& symbol) {
-    return !symbol.is_plt_stub && symbol_matches(function, symbol);
+    return !symbol.is_plt_stub && matcher.matches(symbol);
   });
 }
 
@@ -121,9 +107,10 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
     const FunctionPattern& pattern = patterns[index];
     if (!pattern.applies_to(binary)) continue;
     binary.preserve_names();  // Or each look at its unwind data would check the file anew.
+    const SymbolMatcher matcher(pattern.function, binary);
     std::optional<ElfAddress> previous;
     for (const FunctionSymbol& symbol : binary.functions()) {
-      if (!symbol_matches(pattern.function, symbol) || !is_ever_called(binary, symbol)) continue;
+      if (!matcher.matches(symbol) || !is_ever_called(binary, symbol)) continue;
       // i386 code calls these to learn its own address. -pg does not count them either.
       const bool is_thunk =
           pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&

@@ -10,6 +10,8 @@
 
 #include "base/text.hpp"
 #include "base/unicode.hpp"
+#include "languages/rust.hpp"
+#include "languages/source_name.hpp"
 #include "symbols/libraries.hpp"
 #include "symbols/names.hpp"
 
@@ -35,13 +37,18 @@ std::vector<std::string> near_names(const std::string& glob, Binary& binary) {
   std::string word = glob;
   std::erase(word, '*');
   const size_t tolerance = 1 + std::min<size_t>(word.size() / 4, 3);
+  const std::string generic = rust::without_arguments(rust::without_turbofish(glob));
   std::set<std::pair<size_t, std::string>> ranked;
   for (const FunctionSymbol& symbol : binary.functions()) {
     if (symbol.is_unnamed || symbol.is_plt_stub) continue;
-    const std::string name = without_parameters(readable_name(symbol.name));
+    const SourceName source = SourceName::of(readable_name(symbol.name), symbol.name);
+    const std::string name =
+        source.language == Language::Other ? without_parameters(source.text) : source.text;
     const size_t compared = glob.ends_with('*') ? word.size() : word.size() + tolerance + 1;
     const size_t distance = edit_distance(word, std::string_view(name).substr(0, compared));
-    if (distance <= tolerance) {
+    if (source.language == Language::Rust && rust::without_arguments(name) == generic) {
+      ranked.emplace(0, name);  // Its type arguments are others, or unknown.
+    } else if (distance <= tolerance) {
       ranked.emplace(distance, name);
     } else if (word.size() >= 3 && name.find(word) != name.npos) {
       ranked.emplace(tolerance + name.size(), name);

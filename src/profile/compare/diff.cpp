@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
-#include <unordered_map>
 
 #include "base/error.hpp"
+#include "profile/compare/matching.hpp"
 #include "profile/limits.hpp"
-#include "profile/names.hpp"
 #include "profile/units.hpp"
 
 namespace sprof {
@@ -62,27 +61,28 @@ ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
   whole_.before.weight = before.totals().weight();
   whole_.after.weight = after.totals().weight();
 
-  std::unordered_map<std::string, FrameTree::Key> indexes;
-  const auto match = [&](const CallGraph& graph, std::optional<uint64_t> Function::*calls,
-                         Distribution Function::*durations) {
-    std::vector<FrameTree::Key> keys;
-    for (const CallGraph::Node& node : graph.nodes()) {
-      // Java's com.shop.part.Bolt.turn() is no clone of com.shop.
-      const auto stable = [&](const std::string& name) {
-        return node.kind == FrameKind::Jit ? name : stable_name(name);
-      };
-      const auto [entry, is_new] = indexes.try_emplace(stable(node.full_name), indexes.size());
-      if (is_new) functions_.push_back({stable(node.name)});
-      Function& function = functions_[entry->second];
-      if (node.is_in_use() || is_new) function.module = graph.profile().module_name(node.module);
+  const FunctionMatching matching(before, after);
+  for (const auto& [name, plain_name] : matching.functions) {
+    functions_.push_back({name, plain_name});
+  }
+  const auto add = [&](const CallGraph& graph, const std::vector<FrameTree::Key>& keys,
+                       std::optional<uint64_t> Function::*calls,
+                       Distribution Function::*durations) {
+    for (CallGraph::NodeId id = 0; id < keys.size(); ++id) {
+      const CallGraph::Node& node = graph.nodes()[id];
+      Function& function = functions_[keys[id]];
+      if (node.is_in_use() || function.module.empty()) {
+        function.module = graph.profile().module_name(node.module);
+      }
       if (node.calls) function.*calls = (function.*calls).value_or(0) + *node.calls;
       if (node.timing) function.*durations += node.timing->durations;
-      keys.push_back(entry->second);
     }
     return graph.tree().regrouped(keys);
   };
-  const FrameTree tree_before = match(before, &Function::calls_before, &Function::durations_before);
-  const FrameTree tree_after = match(after, &Function::calls_after, &Function::durations_after);
+  const FrameTree tree_before =
+      add(before, matching.of_before, &Function::calls_before, &Function::durations_before);
+  const FrameTree tree_after =
+      add(after, matching.of_after, &Function::calls_after, &Function::durations_after);
   const auto costs_before = tree_before.costs_by_key(functions_.size());
   const auto costs_after = tree_after.costs_by_key(functions_.size());
   size_t compared = 1;

@@ -22,6 +22,7 @@ class ProfileDiff {
  public:
   struct Function {
     std::string name;
+    std::string plain_name;  // What JSON calls it.
     std::string module;
     Change self;
     Change total;

@@ -75,7 +75,7 @@ class PageData {
                 {"total", node.total.weight},
                 {"waiting", node.total.waiting}};
     if (node.total.runnable > 0) row["runnable"] = node.total.runnable;
-    if (node.full_name != node.name) row["fullName"] = displayable(node.full_name);
+    if (node.source.text != node.name) row["fullName"] = displayable(node.source.text);
     if (!node.file.empty()) {
       row["place"] = displayable(node.file) + (node.line != 0 ? fmt::format(":{}", node.line) : "");
     }

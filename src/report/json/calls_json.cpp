@@ -35,7 +35,7 @@ Json lock_holder_json(const ActivityFinder& holders, const Activity& wait) {
 Json callees_json(const CallGraph& graph, const SlowCall& call) {
   Json callees = Json::array();
   for (const CalleeTime& callee : call.callees) {
-    callees.push_back({{"function", graph.nodes()[graph.node_at(callee.function)].name},
+    callees.push_back({{"function", graph.nodes()[graph.node_at(callee.function)].plain_name},
                        {"calls", callee.calls},
                        {"seconds", to_seconds(callee.time.count())}});
   }
@@ -59,7 +59,7 @@ void append_slow_calls_json(std::string& text, const CallGraph& graph, const Cal
                                          : Json();
     }
     const ProfiledThread& thread = profile.threads[call.span.thread];
-    return Json{{"function", graph.nodes()[graph.node_at(call.span.function)].name},
+    return Json{{"function", graph.nodes()[graph.node_at(call.span.function)].plain_name},
                 {"pid", thread.pid},
                 {"tid", thread.tid},
                 {"start_seconds", to_seconds(call.span.start.count())},
@@ -73,7 +73,7 @@ void append_slow_calls_json(std::string& text, const CallGraph& graph, const Cal
 void append_lock_waits_json(std::string& text, const CallGraph& graph) {
   append_json_rows(text, "lock_waits", lock_waits(graph), [&](const LockWaits& waits) {
     const ProfiledThread& holder = graph.profile().threads[waits.holder];
-    return Json{{"function", graph.nodes()[waits.function].name},
+    return Json{{"function", graph.nodes()[waits.function].plain_name},
                 {"seconds", to_seconds(waits.time)},
                 {"waiters", waits.waiters.size()},
                 {"holder_pid", holder.pid},

@@ -45,7 +45,8 @@ std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
                         {"after_notes", quality_notes(diff.after())}};
   std::string text = json_opening(summary);
   append_json_rows(text, "functions", rows, [&](const ProfileDiff::Function* function) {
-    Json row = {{"name", function->name},
+    Json row = {{"name", function->plain_name},
+                {"display_name", function->name},
                 {"module", or_null(function->module)},
                 {"self", change_json(diff, function->self)},
                 {"total", change_json(diff, function->total)},

@@ -65,7 +65,7 @@ class JsonReport {
     const auto timed = [&](auto value) { return if_known(node.timing.has_value(), value); };
     Json row = {
         {"id", or_null(ids_[id])},
-        {"name", node.name},
+        {"name", node.plain_name},
         {"full_name", node.full_name},
         {"symbol", node.is_marker() ? Json() : or_null(node.system_name)},
         {"display_name", graph_.display_name(id)},
@@ -104,8 +104,8 @@ class JsonReport {
 
   Json arc(const CallGraph::Edge& edge) const {
     const auto cycles = edge.timed_cycles;
-    Json row = {{"caller", graph_.nodes()[edge.caller].name},
-                {"callee", graph_.nodes()[edge.callee].name},
+    Json row = {{"caller", graph_.nodes()[edge.caller].plain_name},
+                {"callee", graph_.nodes()[edge.callee].plain_name},
                 {"caller_id", or_null(ids_[edge.caller])},
                 {"callee_id", or_null(ids_[edge.callee])},
                 {"seconds", seconds(edge.cost.weight)},
@@ -132,7 +132,7 @@ class JsonReport {
   }
 
   Json line(const LineCost& line) const {
-    Json row = {{"function", graph_.nodes()[line.function].name},
+    Json row = {{"function", graph_.nodes()[line.function].plain_name},
                 {"file", or_null(line.file)},
                 {"line", if_known(line.line != 0, line.line)},
                 {"self_seconds", seconds(line.self.weight)},

@@ -42,7 +42,7 @@ void LiveModel::rebuild() {
 }
 
 LiveModel::FunctionName LiveModel::name_of(CallGraph::NodeId node) const {
-  return {shown_.module_name(graph_->nodes()[node].module), graph_->nodes()[node].full_name};
+  return {shown_.module_name(graph_->nodes()[node].module), graph_->nodes()[node].source.text};
 }
 
 void LiveModel::list_rows() {

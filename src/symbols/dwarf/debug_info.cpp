@@ -5,6 +5,9 @@
 
 #include <array>
 
+#include "symbols/dwarf/entries.hpp"
+#include "symbols/dwarf/source_names.hpp"
+
 namespace sprof {
 namespace {
 
@@ -90,6 +93,15 @@ DebugUnit* DebugInfo::unit_in(Slot& slot) {
 DebugUnit* DebugInfo::unit_at(ElfAddress address) {
   const size_t* found = index_.find(address);
   return found != nullptr ? unit_in(slots_[*found]) : nullptr;
+}
+
+bool DebugInfo::may_be_fortran_at(ElfAddress address) {
+  const size_t* found = index_.find(address);
+  if (found == nullptr) return false;
+  Dwarf_Die& root = slots_[*found].root;
+  // A unit of the link-time optimiser mixes languages.
+  return is_fortran(root) || is_skeleton(root) ||
+         text_of(root, DW_AT_producer).starts_with("GNU GIMPLE");
 }
 
 std::vector<DebugUnit*> DebugInfo::units_from(ElfAddress start) {

@@ -23,6 +23,7 @@ class DebugInfo {
                                          std::set<std::string>& problems);
 
   DebugUnit* unit_at(ElfAddress address);
+  bool may_be_fortran_at(ElfAddress address);            // Reads no unit.
   std::vector<DebugUnit*> units_from(ElfAddress start);  // All that have a range starting there.
 
   // Whether any unit defines this function. The first call reads them all, unless they are so many

@@ -2,68 +2,17 @@
 
 #include <dwarf.h>
 
+#include "symbols/dwarf/entries.hpp"
+#include "symbols/dwarf/source_names.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
 namespace {
 
-constexpr unsigned kDeepestEntry = 256;
-
-template <typename Visitor>
-void for_each_child(Dwarf_Die& parent, Visitor visit) {
-  Dwarf_Die child;
-  if (dwarf_child(&parent, &child) != 0) return;
-  do {
-    visit(child);
-  } while (dwarf_siblingof(&child, &child) == 0);
-}
-
-std::string text_of(Dwarf_Die& entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
-  return text != nullptr ? text : "";
-}
-
-std::optional<uint64_t> number_of(Dwarf_Die& entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  if (dwarf_formudata(dwarf_attr_integrate(&entry, name, &attribute), &value) != 0) return {};
-  return value;
-}
-
 // Linkers move discarded code to address 0, 1 or -1, or just above 0.
 bool is_live(ElfRange range, const ElfFile& code) {
   const ElfSection* section = code.code_section_at(range.start);
   return section != nullptr && range.start < range.end && !section->is_plt();
-}
-
-// The entry that lies inside the function's namespaces and classes.
-Dwarf_Die declaration_of(Dwarf_Die entry) {
-  for (int step = 0; step < 8; ++step) {
-    Dwarf_Attribute link;
-    if (dwarf_attr(&entry, DW_AT_abstract_origin, &link) == nullptr &&
-        dwarf_attr(&entry, DW_AT_specification, &link) == nullptr) {
-      break;
-    }
-    if (dwarf_formref_die(&link, &entry) == nullptr) break;
-  }
-  return entry;
-}
-
-// The entries around `target`, outermost first. Children follow their parent in the file, so the
-// way down leads through the last child that begins before the target.
-std::vector<Dwarf_Die> ancestors_of(Dwarf_Die& target) {
-  std::vector<Dwarf_Die> ancestors;
-  Dwarf_Die parent;
-  if (dwarf_diecu(&target, &parent, nullptr, nullptr) == nullptr) return ancestors;
-  for (Dwarf_Die child; ancestors.size() < kDeepestEntry && dwarf_child(&parent, &child) == 0;) {
-    do {
-      parent = child;
-    } while (dwarf_siblingof(&child, &child) == 0 && child.addr <= target.addr);
-    if (parent.addr >= target.addr) break;
-    ancestors.push_back(parent);
-  }
-  return ancestors;
 }
 
 template <typename Key>
@@ -75,9 +24,7 @@ std::vector<std::string> names_under(const std::multimap<Key, std::string>& name
 }
 
 bool is_cpp(Dwarf_Die& entry) {
-  Dwarf_Die unit;
-  if (dwarf_diecu(&entry, &unit, nullptr, nullptr) == nullptr) return false;
-  const int language = dwarf_srclang(&unit);
+  const int language = language_of(entry);
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
          language == DW_LANG_C_plus_plus_14;
 }
@@ -277,6 +224,14 @@ const SourceFrame& DebugUnit::names_of(Scope& scope) {
   return names;
 }
 
+void DebugUnit::add_source_name(Scope& scope, SourceFrame& frame) {
+  if (!scope.source_name) scope.source_name = source_name_of(scope.entry);
+  frame.source_name = *scope.source_name;
+  if (frame.source_name.empty()) return;
+  std::string symbol = text_of(scope.entry, DW_AT_linkage_name);
+  if (!symbol.empty()) frame.system_name = std::move(symbol);
+}
+
 ElfAddress DebugUnit::entry_of(Scope& scope) const {
   ElfAddress entry;
   if (dwarf_entrypc(&scope.entry, &entry.value) == 0) return entry;
@@ -302,6 +257,7 @@ std::vector<SourceFrame> DebugUnit::describe(ElfAddress address) {
   for (size_t depth = scopes.size(); depth-- > 0;) {
     Dwarf_Die& entry = scopes[depth]->entry;
     SourceFrame& frame = frames.emplace_back(names_of(*scopes[depth]));
+    add_source_name(*scopes[depth], frame);
     frame.file =
         std::exchange(file, file_numbered(number_of(entry, DW_AT_call_file).value_or(UINT64_MAX)));
     frame.line = std::exchange(line, number_of(entry, DW_AT_call_line).value_or(0));

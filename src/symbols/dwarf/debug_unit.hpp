@@ -27,6 +27,7 @@ class DebugUnit {
     Dwarf_Die entry;
     std::optional<RangeIndex<Scope*>> inlined_calls;  // Read on first use.
     std::optional<SourceFrame> names;                 // Likewise.
+    std::optional<std::string> source_name;           // Likewise.
   };
 
   // `code` is the binary itself, whose sections tell which addresses are real. `packaged` has the
@@ -68,6 +69,7 @@ class DebugUnit {
   std::vector<ElfRange> ranges_of(Dwarf_Die& entry) const;
   void read_definitions(Dwarf_Die& parent, unsigned depth);
   Scope* function_at(ElfAddress address);
+  static void add_source_name(Scope& scope, SourceFrame& frame);
   std::string qualified_name(Dwarf_Die entry);
   std::string declaring_file(Dwarf_Die& entry) const;
 

@@ -1,0 +1,1 @@
+sprof_component(languages USES base)
