@@ -47,7 +47,7 @@ FrameVerdicts judge_frames(const Profile& profile, const FrameChoice& choice) {
     std::vector<bool> any(graph.nodes().size());
     for (const std::string& pattern : patterns) {
       const std::vector<bool> matches = nodes_matching_pattern(graph, pattern);
-      std::ranges::transform(any, matches, any.begin(), std::logical_or<bool>());
+      std::transform(any.begin(), any.end(), matches.begin(), any.begin(), std::logical_or<>());
       if (std::ranges::count(matches, true) > 0) continue;
       const std::string similar = similar_functions(graph, pattern.substr(0, pattern.rfind('@')));
       verdicts.unmatched.push_back(fmt::format("no function matches '{}'{}", pattern,

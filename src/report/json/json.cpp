@@ -171,7 +171,7 @@ class JsonReport {
               {"most_in", if_known(range.most > 0, spread.members[range.most_in])}};
     };
     const CallGraph::Node& node = graph_.nodes()[row.function];
-    return {{"function", node.name},
+    return {{"function", node.plain_name},
             {"function_id", or_null(ids_[row.function])},
             {"module", or_null(profile_.module_name(node.module))},
             {"across", spread.noun()},
