@@ -16,11 +16,12 @@ SELECT count(*), sum(x * x % 7) FROM numbers;
 
 
 def cpu_row(scratch: Path) -> Row:
-    """Times cannot be turned off, so their part is measured alone, checkpoints and file included."""
+    """Times cannot be turned off, so their part is measured alone, with checkpoints and file."""
     gaps = build("gaps.c", scratch)
 
     def percent_for_times() -> float:
-        return float(run(TIMER, "cost", str(RECORDED_SECONDS), cwd=scratch)) / RECORDED_SECONDS * 100
+        spent = float(run(TIMER, "cost", str(RECORDED_SECONDS), cwd=scratch))
+        return spent / RECORDED_SECONDS * 100
 
     cpu = interleave({"times": percent_for_times,
                       "all": partial(own_cpu_percent, scratch, "perf", gaps, "4.6", "0")}, rounds=3)

@@ -100,7 +100,7 @@ std::optional<Profile> read_named_profile(std::string_view bytes, const ReadOpti
       throw Error("{} ({})", error.what(), kReadable);
     }
   }
-  refuse_other_tools_text(bytes);  // One of them ends in binary data.
+  refuse_legacy_pprof(bytes);  // One of its forms ends in binary data.
   if (may_be_pprof(bytes)) {
     try {
       return read_pprof(bytes, options.sample_type);

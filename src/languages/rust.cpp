@@ -256,12 +256,13 @@ std::string with_type_arguments(std::string_view demangled, std::string_view deb
   // The symbols of drop_in_place have theirs already.
   if (function == path.rend() || function->ends_with('>')) return source_name(joined(path));
 
+  const bool has_owner = std::next(function) != path.rend();
   std::string owner = joined({path.begin(), std::prev(function.base())});
   const std::string* self = owner.empty() ? nullptr : arguments.take("Self");
   if (self != nullptr) owner = fmt::format("<{} as {}>", *self, owner);
   *function += arguments.list_of_rest();
   path.erase(path.begin(), std::prev(function.base()));
-  if (!owner.empty()) path.insert(path.begin(), owner);
+  if (has_owner) path.insert(path.begin(), owner);
   return source_name(joined(path));
 }
 

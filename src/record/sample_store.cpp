@@ -64,6 +64,15 @@ std::span<const Frame> SampleStore::user_part(std::span<const Frame> frames) con
   return frames;
 }
 
+StackId SampleStore::user_part(StackId stack) {
+  const Profile& profile = builder_.profile();
+  while (stack != kEmptyStack &&
+         modules_.is_kernel(profile.locations[profile.stacks.leaf(stack)].module)) {
+    stack = profile.stacks.caller(stack);
+  }
+  return stack;
+}
+
 StackId SampleStore::stack_of(std::span<const Frame> frames, WalkEnd end) {
   if (!user_part(frames).empty()) return builder_.stack(frames, end != WalkEnd::Complete);
   StackId stack = builder_.with_marker(kEmptyStack, Marker::ExecAndExit);
@@ -82,8 +91,10 @@ void SampleStore::add_cpu(ThreadId thread, StackId stack, ThreadState state, nan
   builder_.profile().histogram.count(leaf.module, leaf.address);
   if (!options_.wall_time) return;
   Delays& delays = delays_[thread];
-  delays.queued.add_sample(stack, cpu, time);
-  delays.stopped.add_sample(stack, cpu, time);
+  // A delay is put on the samples around it, which say nothing of where in the kernel it began.
+  const StackId place = user_part(stack);
+  delays.queued.add_sample(place, cpu, time);
+  delays.stopped.add_sample(place, cpu, time);
   if (delays.queued.is_full(options_.period())) place_delays(thread, delays);
 }
 

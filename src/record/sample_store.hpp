@@ -61,6 +61,7 @@ class SampleStore {
   };
 
   std::span<const Frame> user_part(std::span<const Frame> frames) const;
+  StackId user_part(StackId stack);
   StackId stack_of(std::span<const Frame> frames, WalkEnd end);
   void add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu, Instant time,
                Frame leaf);

@@ -17,6 +17,14 @@ def box():
         box.close()
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from viewers import start_chromium  # Selenium is slow to import.
+
+    with start_chromium() as driver:
+        yield driver
+
+
 @pytest.fixture(params=WORD_SIZES)
 def bits(request):
     return request.param

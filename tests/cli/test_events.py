@@ -175,6 +175,19 @@ def test_kernel_functions_agree_with_perf(box):
 
 
 @needs_root
+@needs_perf
+def test_a_wait_for_a_cpu_brings_no_kernel_frames(box):
+    program = box.build("events/faults.c", "-m64")
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    box.start(*one_cpu, program, "system_time")
+    box.sprof("run", "--wall", "--duration", 0.5, *one_cpu, program, "system_time", status=None)
+    assert kernel_functions(box.report("--top", 0, "--kernel"))
+    report = box.report("--top", 0)
+    assert report.function("call_kernel")["runnable_seconds"] > 0
+    assert kernel_functions(report) == []
+
+
+@needs_root
 def test_one_frame_stands_for_a_kernel_that_hides_its_addresses(box):
     if box.run("unshare", "-m", "true", status=None).returncode != 0:
         pytest.skip("needs a mount namespace")

@@ -52,14 +52,15 @@ def test_includes(folder):
         (r"#include <(elfutils/|libelf|gelf|dwarf\.h)", "src/symbols"),
         # Reading a stopped thread's memory changes nothing about its stop.
         (r"(?<![\w.\"])ptrace\((?!PTRACE_PEEKDATA|PTRACE_POKEDATA)", "src/tracer"),
-        (r"(?<![\w.\"])(waitid|waitpid|wait4)\(", "src/tracer"),
+        # A report has no tracer, whose stops it could take when it waits for `perf script`.
+        (r"(?<![\w.\"])(waitid|waitpid|wait4)\(", "src/tracer src/load"),
         (r"#include <CLI/", "cmd"),
     ],
 )
 def test_only_one_component_uses(pattern, owner):
     folders = [*MAY_USE, "cmd"]
     users = {f for f in folders if any(re.search(pattern, text) for text in sources(f).values())}
-    assert users == {owner}
+    assert users == set(owner.split())
 
 
 def test_no_folder_outgrows_a_glance():

@@ -2,17 +2,14 @@
 
 import json
 import re
-import shutil
-import tarfile
 from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-from harness import BUILD
 from made_profiles import HOSTILE_NAMES, hostile_profile, service_profile
+from viewers import speedscope
 
 SVG = "{http://www.w3.org/2000/svg}"
-SPEEDSCOPE_VERSION = "1.25.0"
 
 
 @pytest.fixture
@@ -57,17 +54,6 @@ def test_graphviz_draws_the_graph(box, service, hostile):
     assert {node[0] for node in drawing(hostile)[0]} >= set(HOSTILE_NAMES[:3])
 
 
-def speedscope_schema(box):
-    archive = BUILD / f"speedscope-{SPEEDSCOPE_VERSION}.tgz"
-    if not archive.exists() and shutil.which("npm"):
-        box.run("npm", "pack", f"speedscope@{SPEEDSCOPE_VERSION}", "--fetch-retries=0",
-                "--fetch-timeout=30000", cwd=BUILD, status=None)
-    if not archive.exists():
-        pytest.skip("speedscope's schema comes from its npm package, which is out of reach")
-    with tarfile.open(archive) as package:
-        return json.load(package.extractfile("package/dist/release/file-format-schema.json"))
-
-
 def test_speedscope_has_a_profile_for_each_thread(box, service):
     document = json.loads(box.sprof("report", service, "--format", "speedscope").stdout)
     assert [(each["name"], sum(each["weights"]) / 1e6) for each in document["profiles"]] == [
@@ -77,7 +63,7 @@ def test_speedscope_has_a_profile_for_each_thread(box, service):
 
 
 def test_speedscope_files_follow_its_schema(box, service, hostile):
-    schema = speedscope_schema(box)
+    schema = json.loads((speedscope(box) / "file-format-schema.json").read_text())
     for profile in (service, hostile):
         text = box.sprof("report", profile, "--format", "speedscope").stdout
         jsonschema.validate(json.loads(text), schema)

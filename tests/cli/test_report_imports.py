@@ -10,6 +10,7 @@ import pytest
 from pytest import approx
 
 from made_perf_text import LAYOUTS
+from made_profiles import MadeProfile
 
 SUBJECT = "reports/many_functions.c"
 RECORD = ["perf", "record", "-N", "-q", "-o", "perf.data"]
@@ -257,3 +258,10 @@ def test_what_cannot_be_read_is_named(box, kind):
     (box.path / "other").write_text(text)
     error = box.sprof("report", "other", status=1).stderr
     assert advice in error and error.count("\n") == 1
+
+
+def test_a_profile_whose_bytes_look_like_other_tools_text(box):
+    profile = MadeProfile()
+    for name in "x\n@[", "x\n\tapp`main", "x\n# Samples: 1":
+        profile.add([[name]], samples=1, cpu=1000)
+    assert box.report(profile.save(box.path / "names.pb.gz")).summary["samples"] == 3

@@ -127,7 +127,8 @@ def test_spread_compares_processes_or_the_threads_of_one(box):
     work = spread(box, path, "--process", "a")["work"]
     assert work["across"] == "threads"
     assert work["self"] == {"least": 0.1, "mean": 0.2, "most": 0.3, "most_in": "a 2"}
-    assert re.search(r"Self across 2 threads:\n.*\n.*\[all\]\n *100ms +200ms +300ms +1.50 +a 2 +work",
+    rows = r".*\[all\]\n *100ms +200ms +300ms +1.50 +a 2 +work"
+    assert re.search(rf"Self across 2 threads:\n.*\n{rows}",
                      box.sprof("report", path, "--spread", "--process", "a").stdout)
     assert "only one thread" in box.sprof("report", path, "--spread", "--process", "b",
                                           status=1).stderr

@@ -2,21 +2,33 @@
 
 import json
 import re
-import shutil
-import tarfile
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import ROOT, Box, wait_until
 from pytest import approx
-from test_report_exports import npm_archive, speedscope_archive
-from test_report_html import browser  # noqa: F401
+from selenium.webdriver import ActionChains
+from selenium.webdriver.common.by import By
 from test_report_views import on_terminal
+from viewers import firefox_profiler, speedscope
 
 WITHOUT_TIMES = ROOT / "tests" / "data" / "first_release" / "rank0.out"
 PERCENTILES = [f"timed_{name}_seconds" for name in ["min", "p50", "p90", "p99", "max"]]
-FIREFOX_PROFILER = "@firefox-devtools/profiler-cli", "0.10.0"
+
+# Gives each track's spans as Chromium's Performance panel nests them, without the resampled ones.
+READ_IN_CHROMIUM = """
+const [text, done] = arguments;
+import('./models/trace/trace.js').then(async trace => {
+  const model = trace.TraceModel.Model.createWithAllHandlers();
+  await model.parse(JSON.parse(text).traceEvents);
+  const parsed = model.parsedTrace();
+  const spans = nodes => [...nodes].flatMap(({entry, children}) =>
+    entry.name === 'ProfileCall' ? spans(children) : [[entry.name, entry.dur, spans(children)]]);
+  return [...(parsed.data ?? parsed).Renderer.processes.values()].flatMap(process =>
+    [...process.threads.values()].map(thread => [thread.name, spans(thread.tree?.roots ?? [])]));
+}).then(done, error => done(String(error)));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +36,8 @@ def cast():
     with tempfile.TemporaryDirectory(prefix="sprof-test-") as directory:
         box = Box(Path(directory))
         box.drop_privileges()
-        box.sprof("run", "--wall", "--time", "play", "--time", "*_act", box.build("timeline/cast.c"))
+        program = box.build("timeline/cast.c")
+        box.sprof("run", "--wall", "--time", "play", "--time", "*_act", program)
         yield box.path / "gmon.out"
         box.close()
 
@@ -96,11 +109,12 @@ def test_percentiles_are_in_text_json_and_diff(box, cast):
     summed = box.report("sum.pb.gz").function(call["function"])
     assert [summed[key] for key in PERCENTILES] == approx(
         [short, lengths["short"], long, long, long], rel=0.01)
-    row = re.search(r"least +median +p90 +p99 +most.*\n(.*)", box.sprof("report", "sum.pb.gz").stdout)
+    text = box.sprof("report", "sum.pb.gz").stdout
+    row = re.search(r"least +median +p90 +p99 +most.*\n(.*)", text)
     assert float(row[1].split()[5].removesuffix("ms")) == approx(long * 1000, rel=0.01)
 
     changes = json.loads(box.sprof("diff", "long", "short", "--format", "json").stdout)
-    median, = [each["timed_p50_seconds"] for each in changes["functions"] if each["timed_p50_seconds"]]
+    median, = filter(None, (each["timed_p50_seconds"] for each in changes["functions"]))
     assert [median["before"], median["after"]] == approx(list(lengths.values()), rel=0.01)
     change = re.search(r"^change +([+-]\d+)%", box.sprof("diff", "long", "short").stdout, re.M)
     assert int(change[1]) == approx(100 * median["change"] / median["before"], abs=1)
@@ -133,3 +147,68 @@ def test_speedscope_is_in_order_of_time_and_keeps_the_totals(box, cast):
     summary = box.report(cast).summary
     assert sum(sum(each["weights"]) for each in document["profiles"]) / 1e9 == approx(
         summary["sampled_seconds"] + summary["unsampled_seconds"])
+
+
+def call_seconds(box, cast):
+    calls = box.report(cast, "--slowest").json["slow_calls"]
+    return {call["function"]: call["seconds"] for call in calls}
+
+
+def test_speedscope_opens_our_file(box, cast, browser):
+    box.sprof("report", cast, "--thread", "actor", "-o", "actor.speedscope.json")
+    browser.get((speedscope(box) / "index.html").as_uri())
+    chooser = wait_until(lambda: browser.find_elements(By.CSS_SELECTOR, "input[type=file]"),
+                         "speedscope has started")[0]
+    chooser.send_keys(str(box.path / "actor.speedscope.json"))
+    wait_until(lambda: "cast" in browser.title, "speedscope has read the file")
+    ActionChains(browser).send_keys("3").perform()
+    row = wait_until(lambda: re.search(r"([\d.]+)(m?s) \(.*\n.*\nuse_cpu_until\n",
+                                       browser.find_element(By.TAG_NAME, "body").text),
+                     "speedscope lists the functions")
+    total = box.report(cast, "--thread", "actor", "--inline").function("use_cpu_until")
+    shown = float(row[1]) / (1000 if row[2] == "ms" else 1)
+    assert shown == approx(total["total_seconds"], rel=0.01)
+
+
+def test_chromium_nests_calls_and_samples(box, cast, browser):
+    trace = box.sprof("report", cast, "--format", "chrome", "--thread", "actor").stdout
+    browser.get("devtools://devtools/bundled/trace_app.html")
+    tracks = browser.execute_async_script(READ_IN_CHROMIUM, trace)
+    assert isinstance(tracks, list), tracks
+
+    def seconds_in(spans, name):
+        return sum(length / 1e6 if own == name else seconds_in(inner, name)
+                   for own, length, inner in spans)
+
+    calls, = [spans for name, spans in tracks if name == "actor"]
+    assert [(name, [each[0] for each in inner]) for name, _, inner in calls] == [
+        ("play", ["first_act", "second_act"])]
+    for name, seconds in call_seconds(box, cast).items():
+        assert seconds_in(calls, name) == approx(seconds, abs=2e-6)
+    chart, = [spans for name, spans in tracks if name.endswith("(samples)")]
+    sampled = box.report(cast, "--thread", "actor").function("second_act")["total_seconds"]
+    assert seconds_in(chart, "second_act") == approx(sampled, rel=0.01)
+
+
+def test_the_firefox_profiler_has_calls_and_samples(box, cast):
+    program = firefox_profiler(box)
+
+    def ask(*arguments):
+        env = {"PROFILER_CLI_SESSION_DIR": str(box.path), "PROFILER_CLI_NO_SYMBOLICATE": "1"}
+        return box.run("node", program, *arguments, env=env).stdout
+
+    if int(box.run("node", "-p", "parseInt(process.versions.node)").stdout) < 20:
+        pytest.skip("the Firefox Profiler's tool needs Node 20")
+    box.sprof("report", cast, "--thread", "actor", "-o", "actor.trace.json")
+    ask("load", "actor.trace.json")
+    threads = json.loads(ask("thread", "list", "--json"))["threads"]
+    actor, = [each["threadHandle"] for each in threads if each["name"] == "actor"]
+    markers = json.loads(ask("thread", "markers", "--thread", actor, "--json"))["byType"]
+    assert {each["markerName"]: each["durationStats"]["max"] / 1000 for each in markers} == approx(
+        call_seconds(box, cast), abs=2e-6)
+    functions = json.loads(ask("thread", "functions", "--thread", actor, "--json"))["functions"]
+    steps, = [each["totalSamples"] for each in functions if each["name"] == "play"]
+    # A step is a millisecond, and each end of a run of samples can fall on either side of one.
+    sampled = box.report(cast, "--thread", "actor").function("play")["total_seconds"]
+    assert steps / 1000 == approx(sampled, rel=0.1)
+    ask("stop")

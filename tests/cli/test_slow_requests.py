@@ -75,6 +75,7 @@ def test_each_slow_request_is_named_with_its_cause(box, bits):
     assert [(row["function"], row["holder_tid"]) for row in report["lock_waits"]][0] == (
         "look_up", janitor)
     # The holder's own samples are not among those that this filter keeps.
-    narrowed = box.sprof("report", "--slowest", "--during", "handle", "--slower-than", "10ms").stdout
+    only_slow = ["--during", "handle", "--slower-than", "10ms"]
+    narrowed = box.sprof("report", "--slowest", *only_slow).stdout
     assert "compact_cache" in narrowed
     assert min(map(float, re.findall(r"handle took (\S+)ms", narrowed))) >= 10

@@ -12,11 +12,9 @@ namespace {
 constexpr std::array<std::string_view, 6> kLegacyPprofStarts = {
     "heap profile:", "--- contention", "--- mutex", "--- threadz", "--- heapz", "--- symbol"};
 
-bool is_legacy_pprof(std::string_view head) {
-  const auto starts_it = [&](std::string_view start) { return head.starts_with(start); };
-  return std::ranges::any_of(kLegacyPprofStarts, starts_it) ||
-         head.substr(0, head.find('\n')).find(" profile: total ") != head.npos;  // Go's.
-}
+constexpr const char* kLegacyPprofAdvice =
+    "it is a profile in pprof's legacy text; convert it with 'go tool pprof -proto PROGRAM FILE > "
+    "FILE.pb.gz'";
 
 bool has_line_starting(std::string_view head, std::string_view start) {
   return head.starts_with(start) || head.find(fmt::format("\n{}", start)) != head.npos;
@@ -38,14 +36,17 @@ bool has_dtrace_frame(std::string_view head) {
 
 }  // namespace
 
+void refuse_legacy_pprof(std::string_view bytes) {
+  const auto starts_it = [&](std::string_view start) { return bytes.starts_with(start); };
+  if (std::ranges::any_of(kLegacyPprofStarts, starts_it)) throw Error("{}", kLegacyPprofAdvice);
+}
+
 void refuse_other_tools_text(std::string_view text) {
   constexpr size_t kBytesTried = 4096;
   const std::string_view head = without_byte_order_mark(text).substr(0, kBytesTried);
-  if (is_legacy_pprof(head)) {
-    throw Error(
-        "it is a profile in pprof's legacy text; convert it with 'go tool pprof -proto PROGRAM "
-        "FILE > FILE.pb.gz'");
-  }
+  refuse_legacy_pprof(head);
+  const bool is_from_go = head.substr(0, head.find('\n')).find(" profile: total ") != head.npos;
+  if (is_from_go) throw Error("{}", kLegacyPprofAdvice);
   if (head.starts_with("heap_v2/")) {
     throw Error("it is jemalloc's heap profile; convert it with 'jeprof --collapsed PROGRAM FILE'");
   }
@@ -58,7 +59,7 @@ void refuse_other_tools_text(std::string_view text) {
         "it is bpftrace's output; convert it to folded text with FlameGraph's "
         "stackcollapse-bpftrace.pl, and give the rate with --rate");
   }
-  if (head.find('\0') == head.npos && has_dtrace_frame(head)) {
+  if (has_dtrace_frame(head)) {
     throw Error(
         "it is DTrace's output; convert it to folded text with FlameGraph's stackcollapse.pl, and "
         "give the rate with --rate");

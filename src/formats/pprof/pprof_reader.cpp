@@ -30,13 +30,9 @@ class Reader {
     read_recording();
     for (const std::string_view message : file_.samples) read_sample(message);
     check_sums_fit(profile_);
-    const auto thread_of = [&](std::string_view message) {
-      take_apart(message);
-      const Context& context = context_of_labels();
-      if (!context.kind.empty()) throw Error("its timeline has a thread that is none");
-      return context.thread;
-    };
-    if (is_ours_) read_timeline(file_, columns_, thread_of, profile_);
+    const TimelineThreads threads{[&](std::string_view message) { return read_thread(message); },
+                                  [&](const ProfiledThread& thread) { return id_of(thread); }};
+    if (is_ours_) read_timeline(file_, columns_, threads, profile_);
     return std::move(profile_);
   }
 
@@ -174,6 +170,22 @@ class Reader {
     }
   }
 
+  ThreadId id_of(const ProfiledThread& thread) {
+    const auto [id, is_new] =
+        thread_ids_.try_emplace(thread, static_cast<ThreadId>(profile_.threads.size()));
+    if (is_new) profile_.threads.push_back(thread);
+    return id->second;
+  }
+
+  ProfiledThread read_thread(std::string_view message) {
+    take_apart(message);
+    Context context;
+    ProfiledThread thread;
+    for (const std::string_view label : labels_) read_label(label, context, thread);
+    if (!context.kind.empty()) throw Error("its timeline has a thread that is none");
+    return thread;
+  }
+
   // Few samples differ in their labels, so each distinct set is read once.
   const Context& context_of_labels() {
     const auto [entry, is_new] = contexts_.try_emplace(label_bytes_);
@@ -181,10 +193,7 @@ class Reader {
     ProfiledThread thread;
     for (const std::string_view label : labels_) read_label(label, entry->second, thread);
     if (entry->second.kind.empty()) {
-      const auto [id, is_new_thread] =
-          thread_ids_.try_emplace(thread, static_cast<ThreadId>(profile_.threads.size()));
-      if (is_new_thread) profile_.threads.push_back(std::move(thread));
-      entry->second.thread = id->second;
+      entry->second.thread = id_of(thread);
     } else {
       const auto [id, is_new_set] = label_set_ids_.try_emplace(
           thread.labels, static_cast<LabelSetId>(profile_.label_sets.size()));

@@ -22,8 +22,14 @@ struct TimelineNumbering {
 
 std::string write_timeline(const Profile& profile, const TimelineNumbering& numbering);
 
-// For a profile that has all else. `thread_of` reads what TimelineNumbering::thread wrote.
-void read_timeline(Messages& file, const ColumnMap& columns,
-                   const std::function<ThreadId(std::string_view)>& thread_of, Profile& profile);
+// The owner of a gauge is written like a thread, but is none. So reading one does not add it.
+struct TimelineThreads {
+  std::function<ProfiledThread(std::string_view)> read;  // What TimelineNumbering::thread wrote.
+  std::function<ThreadId(const ProfiledThread&)> add;
+};
+
+// For a profile that has all else.
+void read_timeline(Messages& file, const ColumnMap& columns, const TimelineThreads& threads,
+                   Profile& profile);
 
 }  // namespace sprof::pprof

@@ -54,17 +54,18 @@ class PackedReader {
 
 class TimelineReader {
  public:
-  TimelineReader(Messages& file, const ColumnMap& columns, Profile& profile)
-      : file_(file), columns_(columns), profile_(profile) {}
+  TimelineReader(Messages& file, const ColumnMap& columns, const TimelineThreads& threads,
+                 Profile& profile)
+      : file_(file), columns_(columns), thread_table_(threads), profile_(profile) {}
 
-  void read(std::string_view timeline, const std::function<ThreadId(std::string_view)>& thread_of) {
+  void read(std::string_view timeline) {
     const NumberFields<TimelineField> numbers(timeline);
     profile_.recording.has_times = true;
     profile_.recording.elapsed = checked_length(numbers[TimelineField::Elapsed]);
     profile_.events.inherit_resolution(checked_length(numbers[TimelineField::Resolution]));
     const auto skip = [](auto, auto) {};
     for_each_field<TimelineField>(timeline, skip, [&](TimelineField field, std::string_view bytes) {
-      if (field == TimelineField::Thread) threads_.push_back(thread_of(bytes));
+      if (field == TimelineField::Thread) threads_.push_back({thread_table_.read(bytes)});
       check_table_size(threads_.size(), "threads");
     });
     for_each_field<TimelineField>(timeline, skip, [&](TimelineField field, std::string_view bytes) {
@@ -81,8 +82,18 @@ class TimelineReader {
   }
 
  private:
-  ThreadId thread(uint64_t number) const {
+  struct ListedThread {
+    ProfiledThread thread;
+    ThreadId id = kNoThread;
+  };
+
+  ListedThread& listed(uint64_t number) {
     return threads_[checked_below(number, threads_.size(), "a thread")];
+  }
+  ThreadId thread(uint64_t number) {
+    ListedThread& entry = listed(number);
+    if (entry.id == kNoThread) entry.id = thread_table_.add(entry.thread);
+    return entry.id;
   }
   SampleId sample(uint64_t number) const {
     return static_cast<SampleId>(checked_below(number, profile_.samples.size(), "a sample"));
@@ -176,7 +187,7 @@ class TimelineReader {
 
   void read_gauge(std::string_view message) {
     const NumberFields<GaugeField> fields(message);
-    const ProfiledThread& owner = profile_.threads[thread(fields[GaugeField::Owner])];
+    const ProfiledThread& owner = listed(fields[GaugeField::Owner]).thread;
     Gauge gauge{file_.copy_text(fields[GaugeField::Name]),
                 file_.copy_text(fields[GaugeField::Unit]), owner.pid};
     if (!owner.labels.empty()) {
@@ -199,8 +210,9 @@ class TimelineReader {
 
   Messages& file_;
   const ColumnMap& columns_;
+  const TimelineThreads& thread_table_;
   Profile& profile_;
-  std::vector<ThreadId> threads_;
+  std::vector<ListedThread> threads_;
   std::map<Labels, LabelSetId> label_sets_;
   size_t entries_ = 0;
   uint64_t amounts_ = 0;
@@ -210,9 +222,9 @@ class TimelineReader {
 
 }  // namespace
 
-void read_timeline(Messages& file, const ColumnMap& columns,
-                   const std::function<ThreadId(std::string_view)>& thread_of, Profile& profile) {
-  if (file.timeline) TimelineReader(file, columns, profile).read(*file.timeline, thread_of);
+void read_timeline(Messages& file, const ColumnMap& columns, const TimelineThreads& threads,
+                   Profile& profile) {
+  if (file.timeline) TimelineReader(file, columns, threads, profile).read(*file.timeline);
 }
 
 }  // namespace sprof::pprof
