@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -47,6 +48,14 @@ void allow_all_descriptors() {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+}
+
+void make_room_for_descriptors() {
+  constexpr rlim_t kRoom = 4096;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const auto highest = static_cast<int>(std::min(files.rlim_cur, kRoom) - 1);
+  const FileDescriptor copy(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
 }
 
 int64_t version_of(const struct stat& file) {

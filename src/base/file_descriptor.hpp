@@ -48,6 +48,10 @@ struct Pipe {
 // Raises the limit on open files as far as it goes. A child inherits that.
 void allow_all_descriptors();
 
+// Call it before the first thread starts. From then on, each doubling of the kernel's table of
+// descriptors waits for an RCU grace period, which can take tens of milliseconds.
+void make_room_for_descriptors();
+
 // When a file was last written, in nanoseconds: what tells its versions apart.
 int64_t version_of(const struct stat& file);
 std::optional<int64_t> version_of_regular_file(const std::string& path);

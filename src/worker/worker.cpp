@@ -41,6 +41,7 @@ Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
   setsid();
   prctl(PR_SET_NAME, "sprof-worker");
   allow_all_descriptors();
+  make_room_for_descriptors();
   check_procfs();
   // Binaries are mapped, and one that is truncated meanwhile raises this; src/symbols handles it.
   mask_signals(SIG_UNBLOCK, {SIGBUS});
