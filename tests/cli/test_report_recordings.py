@@ -29,6 +29,7 @@ def test_gprof_and_pprof_read_the_two_files(box, bits, linking):
     report = box.report()
     by_gprof = gprof_seconds(box, "phases", "gmon.out")
     top = box.run("go", "tool", "pprof", "-top", "-unit=ns", "gmon.out.pb.gz").stdout
+    with_kernel = box.report("--kernel")  # pprof shows every frame that the file has.
     assert "File: phases" in top and "Type: cpu" in top
     for name, seconds in dict(parse=0.12, solve=0.06, render=0.03).items():
         ours = report.function(name)
@@ -36,7 +37,7 @@ def test_gprof_and_pprof_read_the_two_files(box, bits, linking):
         assert by_gprof[name] == approx(ours["self_seconds"], abs=0.0062)  # Rounding and a tick.
         flat, total = re.search(rf"(\d+)ns .* (\d+)ns .* {name}$", top, re.M).groups()
         assert (int(flat) / 1e9, int(total) / 1e9) == approx(
-            (ours["self_seconds"], ours["total_seconds"]))
+            (with_kernel.function(name)["self_seconds"], ours["total_seconds"]))
     # Samples are not calls.
     assert not re.search(r"\d/\d", box.run("gprof", "-b", "-q", "phases").stdout)
 

@@ -35,7 +35,7 @@ def test_hidden_frames_give_their_time_to_callers(box, layered):
         "[truncated];[hidden]": 3}
     report = box.report("made.pb.gz", "--hide", "*@libc*")
     assert report.summary["complete_stacks"] == 97
-    assert "credits 43.0ms to callers" in report.summary["notes"][0]
+    assert "credits 0.043s to callers" in report.summary["notes"][0]
 
 
 def test_inlined_frames_are_hidden_one_by_one(box, layered):
@@ -97,8 +97,8 @@ def test_calls_of_a_hidden_function_go_with_it(box):
 def test_the_inverted_tree_starts_from_the_leaves(box):
     profile = service_profile().sample("run#14;solve#12;memcpy@libc.so.6", 50)
     text = box.sprof("report", profile.save(box.path / "made.pb.gz"), "--tree", "--inverted").stdout
-    rows = re.findall(r"^ *([\d.]+)ms +[\d.]+%  (.*?)(?: +app| +libc.so.6)?$", text, re.M)
-    assert [(round(float(amount)), name) for amount, name in rows] == [
+    rows = re.findall(r"^ *([\d.]+)s +[\d.]+%  (.*?)(?: +app| +libc.so.6)?$", text, re.M)
+    assert [(round(float(amount) * 1000), name) for amount, name in rows] == [
         (350, "solve"), (350, "` run"),
         (300, "peek"), (300, "` lex"), (300, "  ` parse"), (300, "    ` main"),
         (250, "memcpy"), (250, "` solve"), (200, "  + main"), (50, "  ` run"),
@@ -127,7 +127,7 @@ def test_spread_compares_processes_or_the_threads_of_one(box):
     work = spread(box, path, "--process", "a")["work"]
     assert work["across"] == "threads"
     assert work["self"] == {"least": 0.1, "mean": 0.2, "most": 0.3, "most_in": "a 2"}
-    rows = r".*\[all\]\n *100ms +200ms +300ms +1.50 +a 2 +work"
+    rows = r".*\[all\]\n *0.100s +0.200s +0.300s +1.50 +a 2 +work"
     assert re.search(rf"Self across 2 threads:\n.*\n{rows}",
                      box.sprof("report", path, "--spread", "--process", "a").stdout)
     assert "only one thread" in box.sprof("report", path, "--spread", "--process", "b",
@@ -135,7 +135,7 @@ def test_spread_compares_processes_or_the_threads_of_one(box):
 
 
 def test_spread_reads_the_ranks_of_released_files(box):
-    rows = spread(box, *sorted(RELEASED.glob("rank?.out")))
+    rows = spread(box, RELEASED / "sum.pb.gz")
     assert {row["across"] for row in rows.values()} == {"ranks"}
 
 

@@ -45,7 +45,9 @@ def test_the_views_say_that_it_was_starved(box, starved):
     assert ("0.800s of wall time (0.150s running, 0.400s waiting for a CPU, 0.250s waiting) and "
             "0.200s unsampled") in text
     assert "note: threads spent 400ms ready to run but waiting for a CPU" in text
-    assert ["0.100s", "10.0%", "0.500s", "50.0%", "0.400s", "0.000s", "work", "app"] in rows(text)
+    in_kernel, runnable, waiting = "0.000s", "0.400s", "0.000s"
+    assert ["0.100s", "10.0%", "0.500s", "50.0%", in_kernel, runnable, waiting, "work",
+            "app"] in rows(text)
     assert ["0.800s", "80.0%", "0.150s", "0.400s", "0.250s"] in [row[:5] for row in rows(text)]
 
 

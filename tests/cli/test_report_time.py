@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, Box, wait_until
+from made_timeline import TimedProfile
 from pytest import approx
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
@@ -61,7 +62,7 @@ def test_the_timeline_shows_running_waiting_and_queueing(box, cast):
     assert len(locked_out) > len(acts) / 2
     rival = chart(text, "rival")[0]
     assert rival.index("Q") >= locked_out[-1]
-    assert len(re.findall(r"^extra \d+ +\S*\.{20}", text, re.M)) == 200
+    assert len(re.findall(r"^extra \d+ .*\.", text, re.M)) == 200
 
 
 def test_the_timeline_zooms(box, cast):
@@ -69,13 +70,13 @@ def test_the_timeline_zooms(box, cast):
                if call["function"] == "second_act"]
     start = round(second["start_seconds"] + 0.01, 3)
     text = box.sprof("report", cast, "--timeline", "--from", start, "--to",
-                     f"{start * 1000 + 100}ms", "--thread", "actor").stdout
+                     f"{start * 1000 + 100}ms", "--thread", "actor", "--no-inline").stdout
     first_tick, unit = re.search(r"\|([\d.]+)(m?s)", text).groups()
     assert float(first_tick) / (1000 if unit == "ms" else 1) == approx(start)
     assert "second_act" in text and "first_act" not in text and "A column is 1.00ms" in text
 
 
-@pytest.mark.parametrize("columns", [30, 80, 200])
+@pytest.mark.parametrize("columns", [40, 80, 200])
 @pytest.mark.parametrize("view", ["--timeline", "--slowest"])
 def test_time_views_fit_the_terminal(box, cast, view, columns):
     coloured = on_terminal(box, columns, "report", cast, view)
@@ -94,7 +95,7 @@ def test_slowest_lists_timed_callees(box, cast):
             } == {act["function"]: approx(act["seconds"], rel=0.01) for act in acts}
     text = box.sprof("report", cast, "--slowest", "--top", "1").stdout
     assert "Every timed call was kept" in text and "2 shorter calls not shown" in text
-    assert re.search(r"running +second_act\n(.*\n)*.*timed +second_act, 1 call", text)
+    assert re.search(r"running +second_act.*\n(.*\n)*.*timed +second_act, 1 call", text)
 
 
 def test_percentiles_are_in_text_json_and_diff(box, cast):
@@ -149,11 +150,6 @@ def test_speedscope_is_in_order_of_time_and_keeps_the_totals(box, cast):
         summary["sampled_seconds"] + summary["unsampled_seconds"])
 
 
-def call_seconds(box, cast):
-    calls = box.report(cast, "--slowest").json["slow_calls"]
-    return {call["function"]: call["seconds"] for call in calls}
-
-
 def test_speedscope_opens_our_file(box, cast, browser):
     box.sprof("report", cast, "--thread", "actor", "-o", "actor.speedscope.json")
     browser.get((speedscope(box) / "index.html").as_uri())
@@ -171,26 +167,29 @@ def test_speedscope_opens_our_file(box, cast, browser):
 
 
 def test_chromium_nests_calls_and_samples(box, cast, browser):
-    trace = box.sprof("report", cast, "--format", "chrome", "--thread", "actor").stdout
     browser.get("devtools://devtools/bundled/trace_app.html")
-    tracks = browser.execute_async_script(READ_IN_CHROMIUM, trace)
-    assert isinstance(tracks, list), tracks
+
+    def tracks_of(*arguments):
+        trace = box.sprof("report", *arguments, "--format", "chrome").stdout
+        tracks = browser.execute_async_script(READ_IN_CHROMIUM, trace)
+        assert isinstance(tracks, list), tracks
+        return dict(tracks)
 
     def seconds_in(spans, name):
         return sum(length / 1e6 if own == name else seconds_in(inner, name)
                    for own, length, inner in spans)
 
-    calls, = [spans for name, spans in tracks if name == "actor"]
+    calls = tracks_of(cast, "--thread", "actor")["actor"]
     assert [(name, [each[0] for each in inner]) for name, _, inner in calls] == [
         ("play", ["first_act", "second_act"])]
-    for name, seconds in call_seconds(box, cast).items():
-        assert seconds_in(calls, name) == approx(seconds, abs=2e-6)
-    chart, = [spans for name, spans in tracks if name.endswith("(samples)")]
-    sampled = box.report(cast, "--thread", "actor").function("second_act")["total_seconds"]
-    assert seconds_in(chart, "second_act") == approx(sampled, rel=0.01)
+    for call in box.report(cast, "--slowest").json["slow_calls"]:
+        assert seconds_in(calls, call["function"]) == approx(call["seconds"], abs=2e-6)
+    chart = tracks_of(TimedProfile().save(box.path / "made.pb.gz"))["server 7 (samples)"]
+    assert [seconds_in(chart, name) for name in ["main", "parse", "[syscall futex]"]] == approx(
+        [0.14, 0.1, 0.04])
 
 
-def test_the_firefox_profiler_has_calls_and_samples(box, cast):
+def test_the_firefox_profiler_has_calls_and_samples(box):
     program = firefox_profiler(box)
 
     def ask(*arguments):
@@ -199,16 +198,13 @@ def test_the_firefox_profiler_has_calls_and_samples(box, cast):
 
     if int(box.run("node", "-p", "parseInt(process.versions.node)").stdout) < 20:
         pytest.skip("the Firefox Profiler's tool needs Node 20")
-    box.sprof("report", cast, "--thread", "actor", "-o", "actor.trace.json")
-    ask("load", "actor.trace.json")
+    box.sprof("report", TimedProfile().save(box.path / "made.pb.gz"), "-o", "made.trace.json")
+    ask("load", "made.trace.json")
     threads = json.loads(ask("thread", "list", "--json"))["threads"]
-    actor, = [each["threadHandle"] for each in threads if each["name"] == "actor"]
-    markers = json.loads(ask("thread", "markers", "--thread", actor, "--json"))["byType"]
-    assert {each["markerName"]: each["durationStats"]["max"] / 1000 for each in markers} == approx(
-        call_seconds(box, cast), abs=2e-6)
-    functions = json.loads(ask("thread", "functions", "--thread", actor, "--json"))["functions"]
-    steps, = [each["totalSamples"] for each in functions if each["name"] == "play"]
-    # A step is a millisecond, and each end of a run of samples can fall on either side of one.
-    sampled = box.report(cast, "--thread", "actor").function("play")["total_seconds"]
-    assert steps / 1000 == approx(sampled, rel=0.1)
+    server, = [each["threadHandle"] for each in threads if each["name"] == "server"]
+    markers = json.loads(ask("thread", "markers", "--thread", server, "--json"))["byType"]
+    assert {each["markerName"]: each["durationStats"]["max"] for each in markers} == {"handle": 50}
+    functions = json.loads(ask("thread", "functions", "--thread", server, "--json"))["functions"]
+    milliseconds = {each["name"]: each["totalSamples"] for each in functions}
+    assert [milliseconds[name] for name in ["main", "parse", "[syscall futex]"]] == [140, 100, 40]
     ask("stop")

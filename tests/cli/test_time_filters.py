@@ -42,7 +42,9 @@ def test_during_keeps_the_slow_calls_and_says_how_complete_they_are(box, timed):
     f"--format={name}" for name in ["folded", "svg", "callgrind", "dot"])])
 def test_every_view_obeys(box, timed, output):
     assert "sweep" in box.sprof("report", timed, output).stdout
-    assert "sweep" not in box.sprof("report", timed, output, *SLOW).stdout
+    # What a lock's holder was doing is told whatever the filter.
+    text = box.sprof("report", timed, output, *SLOW).stdout
+    assert "sweep" not in text.partition("\nlock waits")[0]
 
 
 def test_diff_and_converted_files_obey(box, timed):

@@ -10,7 +10,8 @@ OPAQUE static void between_loads(void) {
 int main(int argc, char** argv) {
   CHECK(argc == 2);
   double worked = 0;
-  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 0.25) {
+  // Long enough that one tick of the itimer clock is well under 1%.
+  while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 1) {
     void* library = dlopen(argv[1], RTLD_NOW);
     CHECK(library != NULL && dlclose(library) == 0);
     const double start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
