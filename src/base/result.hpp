@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <concepts>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -48,10 +47,10 @@ class Failure {
 template <typename Value = void>
 class [[nodiscard]] Result {
  public:
-  template <typename From = Value>
-  requires std::convertible_to<From, Value> &&
-      (!std::same_as<std::remove_cvref_t<From>, Result>)Result(From&& value)
-      : state_(std::in_place_index<0>, std::forward<From>(value)) {}
+  template <typename From = Value,
+            typename = std::enable_if_t<std::is_convertible_v<From, Value> &&
+                                        !std::is_same_v<std::remove_cvref_t<From>, Result>>>
+  Result(From&& value) : state_(std::in_place_index<0>, std::forward<From>(value)) {}
   Result(Failure failure) : state_(std::in_place_index<1>, std::move(failure)) {}
 
   explicit operator bool() const { return state_.index() == 0; }

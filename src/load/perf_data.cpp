@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -52,9 +53,8 @@ class PerfScript {
     std::array<std::string, 7> words{
         "perf", "script",      "--input=" + path,   "--fields=+pid,+period,+ip,+sym,+dso",
         "--ns", "--no-inline", "--show-lost-events"};
-    std::vector<char*> arguments;
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
+    std::array<char*, words.size() + 1> arguments{};
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
     std::vector<char*> environment;  // sprof asks no server unless it is told to.
     for (char** variable = environ; *variable != nullptr; ++variable) {
       if (std::string_view(*variable).starts_with("DEBUGINFOD_URLS=")) continue;

@@ -87,7 +87,7 @@ class CallGraph {
   double seconds_of_cycles(uint64_t cycles) const;
 
   // The name, and what tells it from any namesake: "parse (json.c:40)". Not yet escaped.
-  std::string display_name(NodeId node) const;
+  std::string display_name(NodeId id) const;
 
   // As much of the end of a source file's path as tells it from the profile's other files.
   std::string_view short_path(std::string_view file) const;

@@ -45,6 +45,9 @@ struct Values {
   nanoseconds wall{};
   std::vector<Value> added;  // From kFirstAddedMeasure on; those beyond its end are zero.
 
+  MeasureId measure_count() const {
+    return static_cast<MeasureId>(kFirstAddedMeasure + added.size());
+  }
   Value operator[](MeasureId measure) const;
   void add(MeasureId measure, const Value& value);
   Values& operator+=(const Values& other);

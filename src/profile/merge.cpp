@@ -116,7 +116,7 @@ void ProfileSum::add_measures(const Recording& recording) {
 }
 
 void ProfileSum::add_values(Values& sum, const Values& values) {
-  for (MeasureId id = 0; id < kFirstAddedMeasure + values.added.size(); ++id) {
+  for (MeasureId id = 0; id < values.measure_count(); ++id) {
     Value value = values[id];
     if (id == kCpuTime) value.samples = 0;  // They come with wall time.
     int64_t& total = measure_totals_[ids_.measures[id]].amount;
@@ -275,7 +275,7 @@ Profile ProfileSum::take() {
     recording.notes.push_back(
         fmt::format("only {} of them have wall time, so CPU time is shown", some));
   }
-  for (MeasureId id = kFirstAddedMeasure; id < measure_totals_.size(); ++id) {
+  for (MeasureId id = kFirstAddedMeasure; id < recording.measure_count(); ++id) {
     if (measure_totals_[id].profiles == count_) continue;
     recording.notes.push_back(fmt::format("only {} of them have {}", measure_totals_[id].profiles,
                                           recording.measures[id].name));

@@ -26,7 +26,7 @@ bool Recording::is_incomplete() const {
 }
 
 std::optional<MeasureId> Recording::find_measure(std::string_view name) const {
-  for (MeasureId id = 0; id < measures.size(); ++id) {
+  for (MeasureId id = 0; id < measure_count(); ++id) {
     if (measures[id].is_recorded && measures[id].name == name) return id;
   }
   return std::nullopt;

@@ -182,6 +182,7 @@ struct Recording {
   MeasureId shown = kCpuTime;  // The one that views add up.
 
   const Measure& measure() const { return measures[shown]; }
+  MeasureId measure_count() const { return static_cast<MeasureId>(measures.size()); }
   std::optional<MeasureId> find_measure(std::string_view name) const;  // Of those recorded.
   MeasureId add_measure(const Measure& measure);                       // Unless it has that one.
   bool measures_time() const { return measure().is_time(); }

@@ -76,9 +76,10 @@ StackId SampleStore::user_part(StackId stack) {
 StackId SampleStore::stack_of(std::span<const Frame> frames, WalkEnd end) {
   if (!user_part(frames).empty()) return builder_.stack(frames, end != WalkEnd::Complete);
   StackId stack = builder_.with_marker(kEmptyStack, Marker::ExecAndExit);
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    stack = builder_.profile().stacks.push(
-        stack, builder_.location(frame->module, frame->lookup_address()));
+  for (size_t depth = frames.size(); depth > 0; --depth) {
+    const Frame& frame = frames[depth - 1];
+    stack = builder_.profile().stacks.push(stack,
+                                           builder_.location(frame.module, frame.lookup_address()));
   }
   return stack;
 }

@@ -45,7 +45,7 @@ def check_seconds(box, output, *arguments, slack=0.02):
     rows = [row for row in generated(report) if row["self_seconds"] > slack]
     assert sorted(row["name"] for row in rows) == sorted(expected)
     for row in rows:
-        assert row["self_seconds"] == box.about(expected[row["name"]], abs=slack), row["name"]
+        assert row["self_seconds"] == box.about(expected[row["name"]], abs=slack), report.summary
     return report
 
 
@@ -138,15 +138,14 @@ def check_split(box, options, command, pattern_of, runs):
             rows = [row for row in generated(report) if re.search(rf"\b{name}\b", row["name"])]
             assert len(rows) == 1 and re.fullmatch(pattern_of(name), rows[0]["name"]), rows
             # The program's figure includes interpreting and compiling the function.
-            assert rows[0]["self_seconds"] == box.about(seconds, abs=0.04 * count)
+            assert rows[0]["self_seconds"] == box.about(seconds, abs=0.04 * count), report.summary
     return report
 
 
 @needs_node
 @pytest.mark.parametrize("flag, options, runs", [
-    # While sprof reads the tables of a program so large, only the itimer clock misses nothing.
     ("--perf-prof", ["--clock", "perf", "--unwind", "none"], 3 if FULL else 2),
-    ("--perf-basic-prof", ["--clock", "itimer"], 1)], ids=["jitdump", "map"])
+    ("--perf-basic-prof", ["--clock", "ptrace"], 1)], ids=["jitdump", "map"])
 def test_node(box, flag, options, runs):
     box.drop_privileges()
     script = box.copy(PROGRAMS / "jit/split.js", "my script.js")

@@ -24,7 +24,7 @@ uint64_t id_of(size_t index) {
 }
 
 int64_t standard_error(const Value& value) {
-  return std::llround(std::min(std::sqrt(value.variance), static_cast<double>(kMaxSum / 2)));
+  return std::llround(std::min(std::sqrt(value.variance), static_cast<double>(kMaxSum) / 2));
 }
 
 class Writer {
@@ -93,7 +93,7 @@ class Writer {
       if (column == kWall) numbering_.sample_types[kWallTime] = written;
       write(kColumns[column]);
     }
-    for (MeasureId id = kFirstAddedMeasure; id < recording.measures.size(); ++id) {
+    for (MeasureId id = kFirstAddedMeasure; id < recording.measure_count(); ++id) {
       const Measure& measure = recording.measures[id];
       if (!measure.is_recorded) continue;
       numbering_.sample_types[id] = written;

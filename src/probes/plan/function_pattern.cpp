@@ -51,7 +51,7 @@ class Selection {
     int rank = -1;  // A better name takes the credit.
   };
 
-  void claim(SelectedFunction function, int rank) {
+  void claim(const SelectedFunction& function, int rank) {
     Claim& claim = claims_[function.entry];
     const bool is_timed = claim.function.is_timed || function.is_timed;
     if (rank > claim.rank) claim = {function, rank};

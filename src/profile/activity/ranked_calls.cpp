@@ -73,7 +73,7 @@ nanoseconds calls_are_complete_from(const Profile& profile) {
 }
 
 void require_kept_calls(const Profile& profile) {
-  if (!profile.slow_calls.empty() || profile.trace.size() > 0) return;
+  if (!profile.slow_calls.empty() || !profile.trace.empty()) return;
   const auto is_timed = [](const ProbedFunction& function) { return function.timing.has_value(); };
   if (std::ranges::none_of(profile.probed_functions, is_timed)) {
     throw Error(

@@ -39,7 +39,7 @@ Number take_fraction(Number& left, double fraction) {
 
 void share_out(Values left, const RowParts& parts, std::vector<Sample>& samples) {
   int64_t cpu = left.cpu.count(), wall = left.wall.count();
-  for (MeasureId measure = 0; measure < kFirstAddedMeasure + left.added.size(); ++measure) {
+  for (MeasureId measure = 0; measure < left.measure_count(); ++measure) {
     if (measure == kWallTime) continue;
     const std::vector<double> shares = shares_of(parts, measure);
     double whole = std::reduce(shares.begin(), shares.end());

@@ -6,8 +6,8 @@
 
 namespace sprof {
 
-// `symbols` is the text of /proc/kallsyms, which lists loaded modules and BPF programs too. Where
+// `text` is that of /proc/kallsyms, which lists loaded modules and BPF programs too. Where
 // the kernel hides its addresses, there are no names.
-Names name_kernel_code(std::string_view symbols, const Addresses& wanted);
+Names name_kernel_code(std::string_view text, const Addresses& wanted);
 
 }  // namespace sprof

@@ -49,7 +49,7 @@ std::vector<CallGraph::NodeId> summary_rows(const CallGraph& graph) {
 // Counts of blocks and the peak repeat what bytes allocated and in use say, so they are left out.
 std::vector<MeasureId> other_measures_to_show(const Recording& recording) {
   std::vector<MeasureId> measures;
-  for (MeasureId id = kFirstAddedMeasure; id < recording.measures.size(); ++id) {
+  for (MeasureId id = kFirstAddedMeasure; id < recording.measure_count(); ++id) {
     const std::string& name = recording.measures[id].name;
     if (id != recording.shown && !name.ends_with("_objects") && name != "peak_space")
       measures.push_back(id);

@@ -32,10 +32,15 @@ static uint64_t slot(int index) {
 
 OPAQUE static void run(int index, const char* name, double seconds) {
   const double start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+  static double quickest_turn = 1;
   double used = 0;
-  for (; used < seconds; used = seconds_on(CLOCK_THREAD_CPUTIME_ID) - start) {
+  while (used < seconds) {
     // Rarely: on a busy machine, reading that clock is where a thread loses its CPU.
     for (int call = 0; call < 32; ++call) ((void (*)(void))(uintptr_t)slot(index))();
+    const double turn = seconds_on(CLOCK_THREAD_CPUTIME_ID) - start - used;
+    used += turn;
+    if (turn < quickest_turn) quickest_turn = turn;
+    if (turn > 2.5 * quickest_turn) log_if_paused(turn - quickest_turn);
   }
   printf("%f %s\n", used, name);
   fflush(stdout);

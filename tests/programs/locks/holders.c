@@ -64,7 +64,7 @@ static void wait_in_handler(int signal) {
     const struct timespec real = in_an_hour(CLOCK_REALTIME);    \
     const struct timespec steady = in_an_hour(CLOCK_MONOTONIC); \
     (void)real, (void)steady;                                   \
-    for (;;) call;                                              \
+    for (;;) (call);                                            \
   }
 
 WAITER(normal, pthread_mutex_lock(&c->mutex))

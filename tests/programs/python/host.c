@@ -8,5 +8,5 @@ __attribute__((noipa)) static int run_in_host(const char* code) {
 }
 
 int main(int count, char** words) {
-  return run_in_host(words[1]) != 0;
+  return count != 2 || run_in_host(words[1]) != 0;
 }

@@ -2,6 +2,12 @@
 #include <stdint.h>
 #include <time.h>
 
+#ifndef VERSION
+#define VERSION 0
+#define FREE_THREADED 0
+#define OFFSET 0
+#endif
+
 struct {
   char cookie[8];
   uint64_t version, free_threaded, offsets[200];

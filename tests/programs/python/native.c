@@ -15,12 +15,12 @@ __attribute__((noipa)) static void burn_in_c(double seconds) {
   }
 }
 
-static PyObject* native_burn(PyObject* module, PyObject* seconds) {
+static PyObject* native_burn(PyObject* Py_UNUSED(module), PyObject* seconds) {
   burn_in_c(PyFloat_AsDouble(seconds));
   Py_RETURN_NONE;
 }
 
-static PyObject* native_call(PyObject* module, PyObject* function) {
+static PyObject* native_call(PyObject* Py_UNUSED(module), PyObject* function) {
   Py_XDECREF(PyObject_CallNoArgs(function));
   Py_RETURN_NONE;
 }
@@ -36,7 +36,7 @@ static void* foreign_thread(void* function) {
   return NULL;
 }
 
-static PyObject* native_call_from_thread(PyObject* module, PyObject* function) {
+static PyObject* native_call_from_thread(PyObject* Py_UNUSED(module), PyObject* function) {
   pthread_t thread;
   PyThreadState* state = PyEval_SaveThread();
   pthread_create(&thread, NULL, foreign_thread, function);
@@ -45,7 +45,7 @@ static PyObject* native_call_from_thread(PyObject* module, PyObject* function) {
   Py_RETURN_NONE;
 }
 
-static PyObject* native_frame(PyObject* module, PyObject* unused) {
+static PyObject* native_frame(PyObject* Py_UNUSED(module), PyObject* Py_UNUSED(arguments)) {
 #if PY_MINOR_VERSION == 10
   return PyLong_FromVoidPtr(PyThreadState_Get()->frame);
 #elif PY_MINOR_VERSION <= 12
@@ -55,12 +55,12 @@ static PyObject* native_frame(PyObject* module, PyObject* unused) {
 #endif
 }
 
-static PyObject* native_peek(PyObject* module, PyObject* address) {
+static PyObject* native_peek(PyObject* Py_UNUSED(module), PyObject* address) {
   return PyLong_FromVoidPtr(*(void**)PyLong_AsVoidPtr(address));
 }
 
 // Burns while one word of memory has another value.
-static PyObject* native_burn_with(PyObject* module, PyObject* arguments) {
+static PyObject* native_burn_with(PyObject* Py_UNUSED(module), PyObject* arguments) {
   unsigned long address, value;
   double seconds;
   if (!PyArg_ParseTuple(arguments, "kkd", &address, &value, &seconds)) return NULL;
