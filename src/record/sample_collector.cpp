@@ -11,6 +11,7 @@ namespace sprof {
 namespace {
 
 constexpr uint64_t kSamplesPerNameCheck = 256;
+constexpr uint64_t kSamplesOfNewThread = 16;  // It may name itself, and then sleep for good.
 
 SampleOutcome outcome_of(const Walk& walk) {
   return {.is_whole = walk.end == WalkEnd::Complete,
@@ -229,10 +230,10 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
   KnownProcess& process = processes_.at(sample.task.pid);
   // Only perf tells of a new name, and nothing tells of a new title.
   ++thread.samples;
-  if (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0) {
-    if (sample.is_live) read_name(sample.task);
-    if (thread.id) describe_process(sample.task, *thread.id);
-  }
+  const bool is_due =
+      std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0;
+  if (sample.is_live && (is_due || thread.samples < kSamplesOfNewThread)) read_name(sample.task);
+  if (is_due && thread.id) describe_process(sample.task, *thread.id);
   if (!sample.is_live && std::exchange(process.has_missed_events, false)) {
     process.code.catch_up(sample.task, modules_);
   }

@@ -18,6 +18,9 @@ constexpr size_t kLargestPrefetch = 16 << 10;
 // A thread that has run this long since its last sample went unwatched, as when sprof was starved.
 constexpr nanoseconds kLongestCarry = 100ms;
 constexpr int kLongestCarryInPeriods = 32;
+// Nor has any thread been watched while one sample took this long, as to read a large file's
+// tables.
+constexpr nanoseconds kLongestUnwinding = 25ms;
 
 // A thread that waits for a CPU in one of these gave it up there, and used its time elsewhere.
 bool gives_up_cpu(const Registers& registers) {
@@ -54,6 +57,10 @@ void StopSampler::start_observing() {
 
 void StopSampler::resume() {
   is_paused_ = false;
+  forget_time_of_all();
+}
+
+void StopSampler::forget_time_of_all() {
   for (const auto& [tid, sampled] : threads_) forget_time_so_far(tid);
 }
 
@@ -215,6 +222,7 @@ void StopSampler::take_sample(Thread& thread, Sampled& sampled, const Registers&
     read_stack_on_demand(sample.snapshot, thread.memory(), stack_);
   }
   const SampleOutcome outcome = context_.sink.on_sample(sample);
+  if (now() - sample.time > std::max(kLongestUnwinding, 2 * context_.period)) forget_time_of_all();
   if (is_copied && outcome.lacked_stack) sampled.leaves_its_stack = true;
   if (!is_copied && outcome.is_whole) sampled.stack_top = outcome.stack_top + kPageSize / 16;
   if (after_sample) after_sample(thread, outcome, sp);

@@ -46,6 +46,7 @@ class StopSampler : public TraceObserver, public Activity::Listener {
     bool leaves_its_stack = false;
   };
 
+  void forget_time_of_all();
   void note_coarse_times(const WatchedThread& seen);
   nanoseconds take_cpu_time(const WatchedThread& seen, Sampled& sampled,
                             const std::optional<SchedulerTimes>& at_interrupt);

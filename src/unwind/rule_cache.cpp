@@ -11,6 +11,8 @@ namespace {
 
 using Recovery = CfiRow::Recovery;
 
+constexpr uint64_t kSlowToName = 16 << 20;  // Bytes of code.
+
 bool fits_rule(int64_t offset) {
   return std::in_range<int32_t>(offset);
 }
@@ -121,6 +123,8 @@ const Rule& RuleCache::compile(Binary& binary, Key key, RuleUse use) {
     }
   }
   binary.preserve_names();
+  // Code without unwind data needs the symbols, and sampling stands still while they are read.
+  if (binary.code_span().size() >= kSlowToName) binary.read_functions_ahead();
   const ElfAddress address(key.address);
   Entry& entry = slot_for(key);
   entry.key = key;

@@ -154,7 +154,8 @@ def test_node(box, flag, options, runs):
                          lambda name: re.escape(f"JS:{name} {script}:") + places[name], runs)
     assert box.report("run0", "--focus", "hot").hottest().startswith("JS:hot ")
     if flag == "--perf-prof":
-        assert "my script.js:4" in box.sprof("report", "run0", "--lines", "--top", 1).stdout
+        lines = box.sprof("report", "run0", "--lines", "--focus", "hot", "--top", 1).stdout
+        assert "my script.js:4" in lines
     else:
         assert report.whole_share() > 0.9
 

@@ -186,7 +186,7 @@ def test_chromium_nests_calls_and_samples(box, cast, browser):
         assert seconds_in(calls, call["function"]) == approx(call["seconds"], abs=2e-6)
     chart = tracks_of(TimedProfile().save(box.path / "made.pb.gz"))["server 7 (samples)"]
     assert [seconds_in(chart, name) for name in ["main", "parse", "[syscall futex]"]] == approx(
-        [0.14, 0.1, 0.04])
+        [0.135, 0.095, 0.04])  # Half of the first sample lies before the start.
 
 
 def test_the_firefox_profiler_has_calls_and_samples(box):
@@ -206,5 +206,6 @@ def test_the_firefox_profiler_has_calls_and_samples(box):
     assert {each["markerName"]: each["durationStats"]["max"] for each in markers} == {"handle": 50}
     functions = json.loads(ask("thread", "functions", "--thread", server, "--json"))["functions"]
     milliseconds = {each["name"]: each["totalSamples"] for each in functions}
-    assert [milliseconds[name] for name in ["main", "parse", "[syscall futex]"]] == [140, 100, 40]
+    assert [milliseconds[name] for name in ["main", "parse", "[syscall futex]"]] == approx(
+        [135, 95, 40], abs=1)  # One step.
     ask("stop")

@@ -35,5 +35,9 @@ function measure(work, seconds) {
   console.log(used, work.name);
 }
 
+// Sampling may stand still while sprof reads the symbols of a program as large as Node.
+for (const start = process.cpuUsage(); process.cpuUsage(start).user < 250000; ) {
+  JSON.stringify(process.versions);
+}
 measure(hot, 0.3);
 measure(warm, 0.1);
