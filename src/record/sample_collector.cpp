@@ -10,7 +10,8 @@
 namespace sprof {
 namespace {
 
-constexpr uint64_t kSamplesPerNameCheck = 256;
+constexpr uint64_t kSamplesPerTitleCheck = 256;
+constexpr std::chrono::milliseconds kNameLifetime(50);
 constexpr uint64_t kSamplesOfNewThread = 16;  // It may name itself, and then sleep for good.
 
 SampleOutcome outcome_of(const Walk& walk) {
@@ -230,10 +231,15 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
   KnownProcess& process = processes_.at(sample.task.pid);
   // Only perf tells of a new name, and nothing tells of a new title.
   ++thread.samples;
-  const bool is_due =
-      std::has_single_bit(thread.samples) || thread.samples % kSamplesPerNameCheck == 0;
-  if (sample.is_live && (is_due || thread.samples < kSamplesOfNewThread)) read_name(sample.task);
-  if (is_due && thread.id) describe_process(sample.task, *thread.id);
+  if (sample.is_live &&
+      (thread.samples < kSamplesOfNewThread || sample.time - thread.name_read > kNameLifetime)) {
+    thread.name_read = sample.time;
+    read_name(sample.task);
+  }
+  if (thread.id &&
+      (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerTitleCheck == 0)) {
+    describe_process(sample.task, *thread.id);
+  }
   if (!sample.is_live && std::exchange(process.has_missed_events, false)) {
     process.code.catch_up(sample.task, modules_);
   }

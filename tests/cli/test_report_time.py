@@ -140,7 +140,9 @@ def test_speedscope_is_in_order_of_time_and_keeps_the_totals(box, cast):
     document = json.loads(box.sprof("report", cast, "--format", "speedscope").stdout)
     names = [frame["name"] for frame in document["shared"]["frames"]]
     actor, = [each for each in document["profiles"] if each["name"].startswith("actor")]
-    acts = [names[frame] for stack in actor["samples"] for frame in stack if "_act" in names[frame]]
+    # When a thread waited for a CPU is known only to within a few samples.
+    ran = [stack for stack in actor["samples"] if not names[stack[-1]].startswith("[")]
+    acts = [names[frame] for stack in ran for frame in stack if "_act" in names[frame]]
     assert acts == sorted(acts) and len(set(acts)) == 2
     # A rival runs and queues by turns, so its few stacks come up again and again.
     rival = next(each for each in document["profiles"] if each["name"].startswith("rival"))
