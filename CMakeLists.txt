@@ -32,7 +32,7 @@ include(cmake/Component.cmake)
 
 foreach(folder src/base src/languages arch/x86 src/os src/symbols src/histogram src/profile
                src/unwind src/tracer src/sampling src/probes src/runtimes src/record src/calls
-               src/coverage src/heap src/formats src/report src/load src/worker cmd)
+               src/coverage src/heap src/formats src/report src/load src/feedback src/worker cmd)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/SyscallNames.cmake)

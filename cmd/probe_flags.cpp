@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "calls/call_instrument.hpp"
+#include "coverage/block_instrument.hpp"
 #include "worker/coverage_output.hpp"
 
 namespace sprof {
@@ -38,6 +39,11 @@ void ProbeFlags::declare(CLI::App& parser) {
       .add_option("--gcov-version", gcov_version_,
                   "Write for this gcov: 12.2, B22*, 408* and so on (default: the installed one)")
       ->type_name("VERSION");
+  parser.add_flag("--blocks", blocks_,
+                  "Count basic blocks and branches exactly, and so the instructions executed");
+  add_repeatable(parser, "--blocks-library", block_libraries_,
+                 "Count the blocks of these system libraries too")
+      ->type_name("GLOB");
   parser.add_flag("--heap", heap_, "Record who allocates memory, and who still holds it");
   add_bytes(parser, "--heap-interval", heap_interval_,
             "Mean bytes between heap samples (512k); 1 records every allocation");
@@ -94,13 +100,16 @@ InstrumentFactory ProbeFlags::factory(const std::optional<HeapSettings>& heap) c
   }
   const std::optional<CoverageRequest> coverage = coverage_request();
   const std::optional<TraceSettings> trace = trace_settings();
-  if (settings.patterns.empty() && !coverage && !heap) return {};
-  return [settings, trace, coverage, heap](const InstrumentContext& context) {
+  if (!blocks_ && !block_libraries_.empty()) throw UsageError("--blocks-library needs --blocks");
+  const auto blocks = blocks_ ? std::optional(block_libraries_) : std::nullopt;
+  if (settings.patterns.empty() && !coverage && !heap && !blocks) return {};
+  return [settings, trace, coverage, heap, blocks](const InstrumentContext& context) {
     std::vector<std::unique_ptr<Instrument>> instruments;
     auto calls = std::make_unique<CallInstrument>(context, settings, trace);
     const std::shared_ptr<ProbeEngine> engine = calls->engine();
     if (heap) instruments.push_back(make_heap_instrument(context, *heap, engine));
     instruments.push_back(std::move(calls));
+    if (blocks) instruments.push_back(make_block_instrument(context, *blocks, engine));
     if (coverage) {
       CoverageRequest request = *coverage;
       request.notes = [&notes = context.notes] { return notes.lines(); };

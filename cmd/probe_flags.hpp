@@ -11,7 +11,7 @@
 
 namespace sprof {
 
-// The recording options that need probes: calls, times, coverage and the heap.
+// The recording options that need probes: calls, times, coverage, blocks and the heap.
 class ProbeFlags {
  public:
   void declare(CLI::App& parser);
@@ -35,6 +35,8 @@ class ProbeFlags {
   std::string coverage_directory_;
   std::string gcov_version_;
   CoverageRequest coverage_;
+  bool blocks_ = false;
+  std::vector<std::string> block_libraries_;
   bool heap_ = false;
   std::optional<uint64_t> heap_interval_;
 };

@@ -4,6 +4,7 @@
 #include "base/tell_user.hpp"
 #include "cmd/command.hpp"
 #include "cmd/view_flags.hpp"
+#include "feedback/feedback.hpp"
 #include "formats/export/chrome_trace.hpp"
 #include "formats/export/exports.hpp"
 #include "formats/folded.hpp"
@@ -141,6 +142,39 @@ std::string export_report(const ReportOptions& options, Profile& profile,
   return write_folded(graph);
 }
 
+using FeedbackWriter = Feedback (*)(const FeedbackInput&);
+
+// Null for the formats that people and viewers read.
+FeedbackWriter feedback_writer(OutputFormat format) {
+  switch (format) {
+    case OutputFormat::LlvmSample: return write_llvm_sample;
+    case OutputFormat::GccAfdo: return write_gcc_afdo;
+    case OutputFormat::SymbolOrder: return write_symbol_order;
+    case OutputFormat::Bolt: return write_bolt;
+    default: return nullptr;
+  }
+}
+
+void report_feedback(ViewFlags& view, Profile& profile, Binaries& binaries) {
+  // An order of symbols uses both the counts and the stacks.
+  const std::optional<MeasureId> blocks = profile.recording.find_blocks();
+  if (blocks && view.read_options().sample_type.empty() &&
+      view.format() != OutputFormat::SymbolOrder) {
+    show_measure(profile, *blocks);
+  }
+  view.show_native_frames();
+  view.choose_frames({&profile});
+  view.prepare({&profile});
+  const Feedback feedback =
+      feedback_writer(view.format())({profile, view.filter().modules, binaries});
+  for (const std::string& note : recorded_notes(profile.recording)) {
+    if (says_incomplete(note) || note.starts_with(kUncountedNotePrefix)) tell_user(note_line(note));
+  }
+  if (profile.recording.is_checkpoint) tell_user("this is a checkpoint of an unfinished recording");
+  for (const std::string& note : feedback.notes) tell_user(note_line(note));
+  view.write(feedback.bytes);
+}
+
 void report_coverage(const ReportOptions& options, const std::vector<std::string>& paths) {
   const ViewFlags& view = options.view;
   if (view.format() != OutputFormat::Text && view.format() != OutputFormat::Json) {
@@ -208,6 +242,10 @@ int run_report(ReportOptions& options) {
     const SavedFiles saved = save_profile(profile, kSumPath, {});
     tell_user(fmt::format("wrote {} and {}", saved.gmon, saved.companion));
   }
+  if (feedback_writer(options.view.format()) != nullptr) {
+    report_feedback(options.view, profile, loader.binaries());
+    return 0;
+  }
   if (options.timeline) require_times(profile, "--timeline");
   if (options.view.format() == OutputFormat::Chrome) require_times(profile, "--format chrome");
   if (options.slowest) require_kept_calls(profile);
@@ -267,8 +305,8 @@ Command report_command() {
       ->type_name("PERCENT");
   parser.add_flag("-s,--sum", options->sum, "Also write the sum of the profiles to gmon.sum");
   using enum OutputFormat;
-  options->view.declare(
-      parser, {Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope, Chrome, Dot});
+  options->view.declare(parser, {Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope,
+                                 Chrome, Dot, LlvmSample, GccAfdo, SymbolOrder, Bolt});
   parser
       .add_option("FILE", options->files,
                   "Profiles and ELF files, in any order (default: gmon.out)")

@@ -112,8 +112,7 @@ void ViewFlags::validate(const std::vector<std::string>& inputs, bool lists_call
       throw UsageError("--label takes KEY=GLOB, such as rank=0, not '{}'", label);
     }
   }
-  if ((format_ == OutputFormat::Pprof || format_ == OutputFormat::Gmon) && output_.empty() &&
-      isatty(STDOUT_FILENO) != 0) {
+  if (is_binary(format_) && output_.empty() && isatty(STDOUT_FILENO) != 0) {
     throw UsageError("--format {} is binary; write it to a file with -o", name_of(format_));
   }
   for (const std::string& input : inputs) {

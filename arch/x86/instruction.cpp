@@ -8,9 +8,8 @@
 namespace sprof {
 namespace {
 
-constexpr ZydisAccessedFlagsMask kStatusFlags = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF |
-                                                ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
-                                                ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+static_assert(kStatusFlags == (ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF |
+                               ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF));
 
 ZydisDecoder make_decoder(ZydisMachineMode mode, ZydisStackWidth width) {
   ZydisDecoder decoder;
@@ -71,9 +70,9 @@ void note_flag_use(const ZydisDecodedInstruction& decoded, Instruction& instruct
   const bool may_skip = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE ||
                         category == ZYDIS_CATEGORY_STRINGOP;
   const auto written = flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
-  instruction.reads_flags = (flags->tested & kStatusFlags) != 0;
-  instruction.sets_all_flags =
-      !may_skip && instruction.flow == Flow::Next && (written & kStatusFlags) == kStatusFlags;
+  instruction.flags_read = flags->tested & kStatusFlags;
+  if (!may_skip && instruction.flow == Flow::Next)
+    instruction.flags_written = written & kStatusFlags;
 }
 
 std::string_view as_text(std::span<const uint8_t> bytes) {

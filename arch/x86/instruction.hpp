@@ -15,6 +15,7 @@ constexpr uint8_t kShortJumpOpcode = 0xeb;
 constexpr uint16_t kRdtsc = 0x310f;  // As it lies in memory.
 constexpr unsigned kJumpSize = 5;
 constexpr unsigned kShortJumpSize = 2;
+constexpr uint16_t kStatusFlags = 0x8d5;  // CF, PF, AF, ZF, SF and OF, at their places in EFLAGS.
 
 // Where control goes after an instruction.
 enum class Flow : uint8_t {
@@ -35,6 +36,8 @@ struct Instruction {
   ElfAddress target;  // Of a direct transfer, or of a RIP-relative operand.
   uint32_t displacement = 0;
   uint32_t immediate = 0;
+  uint16_t flags_read = 0;     // Of kStatusFlags.
+  uint16_t flags_written = 0;  // Whatever its operands are.
   uint8_t length = 0;
   uint8_t opcode = 0;
   uint8_t rip_offset = 0;  // Where a RIP-relative displacement starts; 0 if there is none.
@@ -43,8 +46,6 @@ struct Instruction {
   bool is_filler : 1 = false;  // What assemblers and linkers pad with.
   bool is_lea : 1 = false;
   bool is_add : 1 = false;
-  bool reads_flags : 1 = false;
-  bool sets_all_flags : 1 = false;
 
   ElfAddress end() const { return address + length; }
   bool is_call() const { return flow == Flow::Call || flow == Flow::IndirectCall; }

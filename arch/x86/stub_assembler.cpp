@@ -55,14 +55,26 @@ void StubAssembler::log_exit(ProbeId function) {
   log(EventKind::Exit, function);
 }
 
-void StubAssembler::log_indirect_jump(ProbeId function, const Instruction& jump,
-                                      std::span<const uint8_t> bytes) {
+void StubAssembler::save_and_load_target(const Instruction& transfer,
+                                         std::span<const uint8_t> bytes) {
   const auto load =
       reencode_operand(code_.abi_, bytes, OperandUse::LoadIntoDx, saved_bytes(code_.abi_));
   assert(load);
   piece(Piece::Save);
-  append(load->bytes, load->rip_offset, jump.target);
+  append(load->bytes, load->rip_offset, transfer.target);
   piece(Piece::KeepFlags);
+}
+
+void StubAssembler::count_target(ProbeId site, const Instruction& transfer,
+                                 std::span<const uint8_t> bytes) {
+  save_and_load_target(transfer, bytes);
+  piece(Piece::CountArc, site, StubRequest::CountArc);
+  piece(Piece::Restore);
+}
+
+void StubAssembler::log_indirect_jump(ProbeId function, const Instruction& jump,
+                                      std::span<const uint8_t> bytes) {
+  save_and_load_target(jump, bytes);
   log(EventKind::IndirectJump, function);
 }
 

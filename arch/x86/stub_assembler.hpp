@@ -28,6 +28,8 @@ class StubAssembler {
   void mark(ElfAddress address, Origin::Stage stage);
 
   void count_call(ProbeId function, bool is_timed);
+  // Counts where an indirect call or jump goes, as an arc from `site` to that address.
+  void count_target(ProbeId site, const Instruction& transfer, std::span<const uint8_t> bytes);
   void log_exit(ProbeId function);
   void log_indirect_jump(ProbeId function, const Instruction& jump, std::span<const uint8_t> bytes);
   void log_catch();
@@ -47,13 +49,15 @@ class StubAssembler {
   void bind(Link link, uint32_t offset);
   void bind(Link link, ElfAddress original);
 
-  // Whether log_indirect_jump and jump_as_called can express this instruction's operand.
+  // Whether count_target, log_indirect_jump and jump_as_called can express this instruction's
+  // operand.
   static bool can_reuse_operand(Abi abi, std::span<const uint8_t> bytes);
 
  private:
   using Base = StubCode::Fixup::Base;
 
   void piece(Piece piece, uint32_t tag = 0, StubRequest request = StubRequest::EmptyLog);
+  void save_and_load_target(const Instruction& transfer, std::span<const uint8_t> bytes);
   void log(EventKind kind, ProbeId function);
   void append(std::span<const uint8_t> bytes, uint8_t rip_offset, ElfAddress target);
   void address_field(Base base, uint64_t addend, uint8_t to_end);

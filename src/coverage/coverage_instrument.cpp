@@ -8,32 +8,24 @@
 
 #include "base/error.hpp"
 #include "base/tell_user.hpp"
-#include "base/text.hpp"
 #include "coverage/coverage_module.hpp"
+#include "coverage/module_choice.hpp"
 #include "probes/runtime/probe_engine.hpp"
 #include "profile/coverage/coverage_sources.hpp"
+#include "symbols/libraries.hpp"
 
 namespace sprof {
 namespace {
 
 constexpr std::array<std::string_view, 5> kSystemSourcePlaces = {
     "/usr/include/", "/usr/local/include/", "/usr/lib/", "/usr/src/rustc-", "/rustc/"};
-constexpr std::array<std::string_view, 7> kSystemBinaryPlaces = {
-    "/lib", "/usr/lib", "/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/", "["};
 constexpr std::array kSystemLibraryDirectories = {"/usr/lib/x86_64-linux-gnu/",
                                                   "/usr/lib/i386-linux-gnu/", "/usr/lib32/",
                                                   "/usr/lib64/", "/usr/lib/"};
 
-bool is_below_any(std::string_view path, std::span<const std::string_view> places) {
-  return std::any_of(places.begin(), places.end(),
-                     [&](std::string_view place) { return path.starts_with(place); });
-}
-
-// A glob may also match the end of a path, from any directory on.
-bool path_matches_any(const std::vector<std::string>& globs, const std::string& path) {
-  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
-    return glob_matches(glob, path) || glob_matches("*/" + glob, path);
-  });
+bool is_system_source(std::string_view path) {
+  return std::ranges::any_of(kSystemSourcePlaces,
+                             [&](std::string_view place) { return path.starts_with(place); });
 }
 
 bool needs_own_library(const Binary& program) {
@@ -90,7 +82,7 @@ class CoverageInstrument : public Instrument, PointSource {
         running != nullptr
             ? std::any_of(running->mappings().begin(), running->mappings().end(), covered)
             : needs_own_library(program) || !request_.libraries.empty();
-    if (!has_hope && !is_below_any(program.path(), kSystemBinaryPlaces)) {
+    if (!has_hope && !is_system_binary(program.path())) {
       throw Error("{}", nothing_found_);
     }
   }
@@ -146,11 +138,7 @@ class CoverageInstrument : public Instrument, PointSource {
   };
 
   bool is_covered(Binary& binary) const {
-    const bool is_asked_for = binary.is_program() ||
-                              !is_below_any(binary.path(), kSystemBinaryPlaces) ||
-                              path_matches_any(request_.libraries, binary.path()) ||
-                              path_matches_any(request_.libraries, binary.soname());
-    return is_asked_for && binary.has_line_table();
+    return is_own_or_named(binary, request_.libraries) && binary.has_line_table();
   }
 
   bool is_wanted(const std::string& path) const {
@@ -159,8 +147,7 @@ class CoverageInstrument : public Instrument, PointSource {
              (path_matches_any(globs, path) || path_matches_any(globs, real_source_path(path)));
     };
     if (matches(request_.exclude)) return false;
-    return request_.include.empty() ? !is_below_any(path, kSystemSourcePlaces)
-                                    : matches(request_.include);
+    return request_.include.empty() ? !is_system_source(path) : matches(request_.include);
   }
 
   PointRequest points_in(ModuleId module, Binary& binary) override {

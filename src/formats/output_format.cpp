@@ -35,6 +35,10 @@ const std::vector<OurFormat> kOurFormats = {
     {OutputFormat::Dot, "dot", {".dot", ".gv"}},
     {OutputFormat::Callgrind, "callgrind", {".callgrind"}},
     {OutputFormat::Gmon, "gmon", {".gmon"}},
+    {OutputFormat::LlvmSample, "llvm-sample", {}},
+    {OutputFormat::GccAfdo, "gcc-afdo", {}},
+    {OutputFormat::SymbolOrder, "symbol-order", {}},
+    {OutputFormat::Bolt, "bolt", {".fdata"}},
 };
 
 const std::vector<ForeignFormats> kForeignFormats = {
@@ -48,9 +52,11 @@ const std::vector<ForeignFormats> kForeignFormats = {
      {".md", ".rst", ".tex", ".rtf", ".doc", ".docx", ".odt", ".ppt", ".pptx", ".xhtml"}},
     {"write it uncompressed, and compress that",
      {".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".7z", ".tar"}},
+    {"for a compiler, say which with --format llvm-sample or gcc-afdo",
+     {".prof", ".profdata", ".afdo"}},
     {"for other profilers, write .pb.gz or .folded",
-     {".pb", ".prof", ".perf", ".data", ".jfr", ".cpuprofile", ".speedscope", ".trace", ".pftrace",
-      ".perfetto", ".profdata", ".afdo", ".info", ".lcov", ".gcov", ".gcda"}},
+     {".pb", ".perf", ".data", ".jfr", ".cpuprofile", ".speedscope", ".trace", ".pftrace",
+      ".perfetto", ".info", ".lcov", ".gcov", ".gcda"}},
 };
 
 }  // namespace

@@ -18,8 +18,17 @@ enum class OutputFormat {
   Callgrind,
   Speedscope,
   Chrome,
-  Dot
+  Dot,
+  LlvmSample,
+  GccAfdo,
+  SymbolOrder,
+  Bolt,
 };
+
+inline bool is_binary(OutputFormat format) {
+  return format == OutputFormat::Pprof || format == OutputFormat::Gmon ||
+         format == OutputFormat::GccAfdo;
+}
 
 // As --format spells them.
 const char* name_of(OutputFormat format);

@@ -33,6 +33,7 @@ class Binaries {
   // An Error for a named file that no profile had a use for.
   void check_all_matched() const;
 
+  std::shared_ptr<Binary> find(const Module& module);  // Null unless it is the same build.
   Listing disassemble(const Module& module, const std::vector<ElfAddress>& addresses);
 
  private:
@@ -41,7 +42,6 @@ class Binaries {
     bool is_matched = false;
   };
 
-  std::shared_ptr<Binary> find(const Module& module);
   std::shared_ptr<Binary> find_named(const Module& module) const;
   std::shared_ptr<Binary> fetch(const Module& module, Download what);
   std::shared_ptr<Binary> source_of_names(const Module& module, bool has_bare_addresses);

@@ -27,8 +27,7 @@ std::vector<std::string> ProfileLoader::take_binaries(const std::vector<std::str
   return others;
 }
 
-Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
-  // A shell pattern such as rank* gives every file of each recording, which counts once.
+std::vector<std::string> without_companions(std::vector<std::string> paths) {
   const auto resolved = [](const std::string& path) {
     std::error_code ignored;
     return std::filesystem::canonical(path, ignored);
@@ -39,9 +38,13 @@ Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
     implied.insert({resolved(companion_path(path)), resolved(checkpoint_path(path))});
   }
   implied.erase(std::filesystem::path());  // Files that do not exist.
+  std::erase_if(paths, [&](const std::string& path) { return implied.contains(resolved(path)); });
+  return paths;
+}
+
+Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
   ProfileSum sum;
-  for (const std::string& path : paths) {
-    if (implied.contains(resolved(path))) continue;
+  for (const std::string& path : without_companions(paths)) {
     Profile profile = load(path);
     binaries_.match(profile);
     try {

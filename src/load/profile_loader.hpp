@@ -8,6 +8,9 @@
 
 namespace sprof {
 
+// A shell pattern such as rank* gives every file of each recording, which must count once.
+std::vector<std::string> without_companions(std::vector<std::string> paths);
+
 // Reads profiles of every kind, and finds what belongs with them: a companion, a checkpoint, or
 // the executable of a gmon file.
 class ProfileLoader {

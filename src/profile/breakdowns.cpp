@@ -40,6 +40,11 @@ LineCosts line_costs(const CallGraph& graph, bool inline_frames) {
     std::optional<uint64_t>& calls = result.lines[result.line_of_arc.back()].calls;
     calls = calls.value_or(0) + arc.calls;
   }
+  profile.for_each_executed([&](LocationId location, uint64_t count) {
+    const std::vector<SourceLine>& lines = profile.locations[location].lines;
+    const uint32_t index = index_of(inline_frames ? lines.front() : lines.back());
+    result.lines[index].instructions = result.lines[index].instructions.value_or(0) + count;
+  });
   return result;
 }
 
@@ -59,7 +64,9 @@ std::vector<LineCost> ranked_lines(const CallGraph& graph, const Ranking& rankin
   const auto rank = [&](const LineCost& line) {
     const auto calls = static_cast<int64_t>(line.calls.value_or(0));
     switch (sort) {
-      case SortKey::Self: return std::tuple(line.self.weight, line.total.weight, calls);
+      case SortKey::Self:
+        return std::tuple(line.self.weight, line.total.weight,
+                          line.instructions ? static_cast<int64_t>(*line.instructions) : calls);
       case SortKey::Total: return std::tuple(line.total.weight, line.self.weight, calls);
       case SortKey::Calls: return std::tuple(calls, line.self.weight, line.total.weight);
       case SortKey::Name: break;

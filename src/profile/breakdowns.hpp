@@ -16,6 +16,7 @@ struct LineCost {
   Cost self;
   Cost total;
   std::optional<uint64_t> calls;  // Counted calls that the line made.
+  std::optional<uint64_t> instructions;
 };
 
 // The lines that cost or called anything, and the stacks in terms of them.

@@ -27,6 +27,7 @@ CallGraph::CallGraph(const Profile& profile, GraphOptions options)
   identify_generated_functions();
   add_stacks();
   add_calls();
+  add_instructions();
   for (EdgeId edge = 0; edge < edges_.size(); ++edge) {
     nodes_[edges_[edge].caller].callees.push_back(edge);
     nodes_[edges_[edge].callee].callers.push_back(edge);
@@ -173,6 +174,12 @@ void CallGraph::add_calls() {
     if (!is_probed[edge.callee]) add_to(nodes_[edge.callee].calls, arc.calls);
     if (edge.caller == edge.callee) nodes_[edge.callee].recursive_calls += arc.calls;
   }
+}
+
+void CallGraph::add_instructions() {
+  profile_.for_each_executed([&](LocationId location, uint64_t count) {
+    add_to(nodes_[innermost_at(location)].instructions, count);
+  });
 }
 
 CallGraph::Edge& CallGraph::edge_between(NodeId caller, NodeId callee) {

@@ -46,13 +46,14 @@ class CallGraph {
     Cost self;
     Cost total;
     std::optional<uint64_t> calls;
-    uint64_t recursive_calls = 0;  // The part of `calls` that it made itself.
+    std::optional<uint64_t> instructions;  // Its own, if any ran where blocks were counted.
+    uint64_t recursive_calls = 0;          // The part of `calls` that it made itself.
     std::optional<ProbedFunction::Timing> timing;
     unsigned cycle = 0;           // From 1, shared by functions that call one another in a circle.
     std::vector<EdgeId> callers;  // Heaviest first, as are the callees.
     std::vector<EdgeId> callees;
 
-    bool is_in_use() const { return !total.empty() || calls || !callees.empty(); }
+    bool is_in_use() const { return !total.empty() || calls || instructions || !callees.empty(); }
     bool is_marker() const { return kind == FrameKind::Marker; }
   };
 
@@ -98,6 +99,7 @@ class CallGraph {
   void identify_generated_functions();
   void add_stacks();
   void add_calls();
+  void add_instructions();
   void choose_names(bool full_names);
   void find_namesakes();
   Edge& edge_between(NodeId caller, NodeId callee);

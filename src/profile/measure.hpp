@@ -23,10 +23,16 @@ struct Measure {
   bool is_estimate = false;  // Weighed from samples; Value::variance gives the error.
   bool is_level = false;     // A state at one moment, such as bytes in use, so it has no events.
   bool is_recorded = true;   // CPU and wall time are listed even where they were not measured.
+  bool is_counted = false;   // By probes, so it has no samples, stacks, threads or events.
 
   Unit unit_kind() const;
   bool is_time() const { return unit_kind() == Unit::Nanoseconds; }
 };
+
+// The instructions executed, from the counts of basic blocks.
+inline Measure block_measure() {
+  return {.name = "blocks", .unit = "instructions", .is_counted = true};
+}
 
 // What some samples add up to in one measure.
 struct Value {

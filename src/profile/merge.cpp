@@ -62,6 +62,7 @@ void ProfileSum::absorb(const Profile& profile) {
   ids_.label_sets = add_label_sets(profile);
   add_gaps(profile, ids_.label_sets);
   add_calls(profile, ids_.locations, ids_.label_sets);
+  add_transfers(profile);
   timeline_.add(profile, ids_, sum_);
   sum_.histogram.merge(profile.histogram, modules);
 }
@@ -251,6 +252,16 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
     timing.self_cycles = rescaled(timing.self_cycles);
     if (!sum.timing) sum.timing = ProbedFunction::Timing();
     *sum.timing += timing;
+  }
+}
+
+void ProfileSum::add_transfers(const Profile& profile) {
+  for (const Transfer& transfer : profile.transfers) {
+    const Transfer moved{ids_.locations[transfer.from], ids_.locations[transfer.to], 0,
+                         ids_.label_sets[transfer.labels]};
+    const uint32_t index = transfers_.intern(arc_ends_.intern(moved.from, moved.to), moved.labels);
+    if (index == sum_.transfers.size()) sum_.transfers.push_back(moved);
+    sum_.transfers[index].count += transfer.count;
   }
 }
 

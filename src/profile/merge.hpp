@@ -39,6 +39,7 @@ class ProfileSum {
   void add_gaps(const Profile& profile, const std::vector<LabelSetId>& label_sets);
   void add_calls(const Profile& profile, const std::vector<LocationId>& locations,
                  const std::vector<LabelSetId>& label_sets);
+  void add_transfers(const Profile& profile);
 
   size_t count_ = 0;
   Profile first_;  // Kept as it is unless a second comes.
@@ -60,6 +61,7 @@ class ProfileSum {
   SampleIndex samples_;
   PairTable arc_ends_;
   PairTable arcs_;
+  PairTable transfers_;
   PairTable probed_functions_;
 };
 

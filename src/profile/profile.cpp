@@ -32,6 +32,11 @@ std::optional<MeasureId> Recording::find_measure(std::string_view name) const {
   return std::nullopt;
 }
 
+std::optional<MeasureId> Recording::find_blocks() const {
+  const std::optional<MeasureId> id = find_measure(block_measure().name);
+  return id && measures[*id].unit == block_measure().unit ? id : std::nullopt;
+}
+
 MeasureId Recording::add_measure(const Measure& measure) {
   auto known = std::ranges::find_if(measures, [&](const Measure& each) {
     return each.name == measure.name && each.unit == measure.unit;
@@ -105,6 +110,15 @@ void Profile::keep_only_cpu_time() {
   });
 }
 
+void Profile::for_each_executed(const std::function<void(LocationId, uint64_t)>& visit) const {
+  const std::optional<MeasureId> blocks = recording.find_blocks();
+  if (!blocks) return;
+  for (const Sample& sample : samples) {
+    const auto count = static_cast<uint64_t>(sample.values[*blocks].amount);
+    if (count > 0 && sample.stack != kEmptyStack) visit(stacks.leaf(sample.stack), count);
+  }
+}
+
 std::string Profile::module_name(ModuleId module) const {
   return module == kNoModule ? "" : std::string(file_name(modules[module].path));
 }
@@ -123,7 +137,9 @@ std::optional<ModuleId> Profile::main_executable() const {
   std::vector<std::tuple<uint64_t, uint64_t>> scores(modules.size());
   for (const Sample& sample : samples) {
     if (sample.stack == kEmptyStack || program_of[sample.stack] == kNoModule) continue;
-    std::get<0>(scores[program_of[sample.stack]]) += value_of(sample).samples;
+    const Value value = value_of(sample);
+    std::get<0>(scores[program_of[sample.stack]]) +=
+        recording.measure().is_counted ? static_cast<uint64_t>(value.amount) : value.samples;
   }
   for (const Arc& arc : arcs) {
     const ModuleId module = locations[arc.callee].module;

@@ -66,6 +66,12 @@ struct Location {
 // Starts the note of a recording that an error of ours ended early.
 constexpr const char* kIncompleteNotePrefix = "incomplete: ";
 
+// Starts a note on code whose blocks should have been counted, and could not be.
+constexpr const char* kUncountedNotePrefix = "blocks were not counted in ";
+
+// The name of the thread to which a counted measure is credited.
+constexpr const char* kAllThreads = "[all threads]";
+
 struct ProfiledThread {
   int pid = 0;
   int tid = 0;
@@ -74,6 +80,7 @@ struct ProfiledThread {
   Labels labels;              // Beyond the recording's: what tells it apart in a sum of profiles.
   std::string process_title;  // Only if the process wrote one over its arguments.
 
+  bool stands_for_all() const { return tid == 0 && name == kAllThreads; }
   auto operator<=>(const ProfiledThread&) const = default;
 };
 
@@ -91,6 +98,14 @@ struct Arc {
   LocationId callee = 0;  // The function's entry.
   uint64_t calls = 0;
   std::optional<uint64_t> timed_cycles;
+  LabelSetId labels = 0;
+};
+
+// How often a conditional branch was taken, or an indirect call went to one target.
+struct Transfer {
+  LocationId from = 0;
+  LocationId to = 0;
+  uint64_t count = 0;
   LabelSetId labels = 0;
 };
 
@@ -184,7 +199,8 @@ struct Recording {
   const Measure& measure() const { return measures[shown]; }
   MeasureId measure_count() const { return static_cast<MeasureId>(measures.size()); }
   std::optional<MeasureId> find_measure(std::string_view name) const;  // Of those recorded.
-  MeasureId add_measure(const Measure& measure);                       // Unless it has that one.
+  std::optional<MeasureId> find_blocks() const;
+  MeasureId add_measure(const Measure& measure);  // Unless it has that one.
   bool measures_time() const { return measure().is_time(); }
   bool shows_wall_time() const { return shown == kWallTime; }
   bool has_wall_time() const { return measures[kWallTime].is_recorded; }
@@ -203,6 +219,7 @@ struct Profile {
   std::vector<Gap> gaps;
   std::vector<Arc> arcs;
   std::vector<ProbedFunction> probed_functions;
+  std::vector<Transfer> transfers;
   // Gaps and calls have no thread, so in a sum these say which files they came from.
   std::vector<Labels> label_sets = std::vector<Labels>(1);
   Histogram histogram;
@@ -227,6 +244,9 @@ struct Profile {
     return functions[locations[location].lines.back().function];
   }
 
+  // Calls visit(location, count) for the instructions that ran, if blocks were counted.
+  void for_each_executed(const std::function<void(LocationId, uint64_t)>& visit) const;
+
   // What reports add up, of a Sample or a Gap.
   Value value_of(const auto& row) const { return row.values[recording.shown]; }
   int64_t weight_of(const auto& row) const { return value_of(row).amount; }
@@ -238,7 +258,9 @@ struct Profile {
   static TimeRange extent_of(const Event& event) { return event.extent(); }
 
   // False when only the leaves are known, so that callers' times can at best be estimated.
-  bool has_stacks() const { return recording.unwinder != StackMethod::LeafOnly; }
+  bool has_stacks() const {
+    return recording.unwinder != StackMethod::LeafOnly && !recording.measure().is_counted;
+  }
   bool has_calls() const { return !arcs.empty() || !probed_functions.empty(); }
   std::string module_name(ModuleId module) const;  // The file name; empty for kNoModule.
 

@@ -8,16 +8,17 @@
 namespace sprof {
 namespace {
 
-// What a function is ranked by, most important first. Measured times and calls order the
+// What a function is ranked by, most important first. Measured times and counts order the
 // functions that no sample tells apart.
-std::array<uint64_t, 4> rank_of(const CallGraph::Node& node, SortKey key) {
+std::array<uint64_t, 5> rank_of(const CallGraph::Node& node, SortKey key) {
   const auto self = static_cast<uint64_t>(node.self.weight);
   const auto total = static_cast<uint64_t>(node.total.weight);
   const uint64_t calls = node.calls.value_or(0);
   static const ProbedFunction::Timing kNotTimed;
   const ProbedFunction::Timing& timing = node.timing ? *node.timing : kNotTimed;
   switch (key) {
-    case SortKey::Self: return {self, self > 0 ? 0 : total, timing.self_cycles, calls};
+    case SortKey::Self:
+      return {self, self > 0 ? 0 : total, timing.self_cycles, node.instructions.value_or(0), calls};
     case SortKey::Total: return {total, timing.total_cycles, ~self, calls};
     case SortKey::Calls: return {calls, self, total};
     case SortKey::Name: break;
@@ -42,7 +43,7 @@ RankedFunctions rank_functions(const CallGraph& graph, const Ranking& ranking,
     is_listed.push_back(module_matches(ranking.modules, module));
   }
   RankedFunctions ranked;
-  std::vector<std::array<uint64_t, 4>> ranks;
+  std::vector<std::array<uint64_t, 5>> ranks;
   for (CallGraph::NodeId id = 0; id < nodes.size(); ++id) {
     const CallGraph::Node& node = nodes[id];
     ranks.push_back(rank_of(node, ranking.sort.value_or(default_sort)));

@@ -82,6 +82,7 @@ void check_sums_fit(const Profile& profile) {
   for (const Gap& gap : profile.gaps) add_values(gap.values);
   for (const Arc& arc : profile.arcs) add(counts, arc.calls);
   for (const ProbedFunction& function : profile.probed_functions) add(counts, function.calls);
+  for (const Transfer& transfer : profile.transfers) add(counts, transfer.count);
   add(kernel, profile.recording.kernel_cpu.value_or(nanoseconds()).count());
   add(stopped, profile.recording.stopped.value_or(nanoseconds()).count());
   add(duration, profile.recording.duration.count());

@@ -40,6 +40,8 @@ std::string WeightFormat::error_remark(const Cost& cost) const {
 
 std::string measure_name(const Recording& recording) {
   if (recording.shown == kCpuTime) return "CPU time";
+  if (recording.shown == recording.find_blocks()) return "instructions";
+  if (recording.measure().is_counted && recording.measures_time()) return "time in timed calls";
   return recording.shows_wall_time() ? "wall time" : recording.measure().name;
 }
 
@@ -48,6 +50,7 @@ std::string why_measure_is_missing(const Recording& recording, std::string_view 
   for (const Measure& measure : recording.measures) {
     if (measure.is_recorded && text.size() < 300) text += fmt::format(" {:.40}", measure.name);
   }
+  if (name == block_measure().name) return text + "; record with --blocks";
   if (name == "wall") return text + "; record with --wall";
   if (name.ends_with("_space") || name.ends_with("_objects")) return text + "; record with --heap";
   const bool is_like_event =

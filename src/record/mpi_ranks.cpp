@@ -28,6 +28,7 @@ void settle_rank_labels(Profile& profile) {
   std::optional<std::string> shared;
   bool is_shared = true;
   for (const ProfiledThread& thread : profile.threads) {
+    if (thread.stands_for_all()) continue;
     const auto rank = thread.labels.find(kRankLabel);
     is_shared &= rank != thread.labels.end() && rank->second == shared.value_or(rank->second);
     if (is_shared) shared = rank->second;

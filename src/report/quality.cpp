@@ -72,7 +72,10 @@ void add_gap_notes(const CallGraph& graph, std::vector<std::string>& notes) {
       gaps.try_emplace(gap.name, Gap{gap.name}).first->second.values += gap.values;
     }
   }
-  const uint64_t lost_samples = profile.recording.is_filtered ? 0 : profile.recording.lost_samples;
+  const uint64_t lost_samples =
+      profile.recording.is_filtered || profile.recording.measure().is_counted
+          ? 0
+          : profile.recording.lost_samples;
   if (lost > totals.weight() / 100 || lost_samples > totals.sampled.samples / 100) {
     notes.emplace_back(
         "samples were lost because they came faster than sprof could read them; lower -F, leave "
@@ -91,7 +94,11 @@ void add_sampling_notes(const CallGraph& graph, std::vector<std::string>& notes)
   const Recording& recording = graph.profile().recording;
   const Totals& totals = graph.totals();
   add_gap_notes(graph, notes);
-  if (!recording.was_sampled() || !recording.measures_time()) return;
+  if (!recording.was_sampled() || !recording.measures_time() || recording.measure().is_counted)
+    return;
+  if (recording.find_blocks()) {
+    notes.emplace_back("counting blocks slows the code that is counted, and its times show that");
+  }
   add_off_cpu_notes(graph, notes);
   if (totals.sampled.samples > 0 && totals.sampled.samples < kFewSamples &&
       !recording.is_filtered) {
@@ -112,6 +119,9 @@ std::string amount_figure(const CallGraph& graph) {
   const WeightFormat format(recording, totals.weight());
   Cost seen = totals.sampled;
   seen += {totals.unsampled_waiting, totals.unsampled_waiting};
+  if (recording.shown == recording.find_blocks()) {
+    return format_count(static_cast<uint64_t>(totals.weight()), "instruction") + " executed";
+  }
   std::string text = fmt::format("{} of {}", format.amount(seen.weight), measure_name(recording));
   if (seen.variance > 0) {
     text += format.error_remark(seen);
@@ -155,10 +165,12 @@ std::vector<std::string> quality_figures(const CallGraph& graph) {
   const Recording& recording = profile.recording;
   const Totals& totals = graph.totals();
   std::vector<std::string> figures;
-  if (graph.has_time()) figures.push_back(amount_figure(graph));
-  if (!recording.measures_time() && recording.kernel_cpu) {
+  const bool shows_calls = recording.measure().is_counted && recording.measure().name == "calls";
+  if (graph.has_time() && !shows_calls) figures.push_back(amount_figure(graph));
+  const bool has_samples = !recording.measure().is_counted;
+  if (has_samples && !recording.measures_time() && recording.kernel_cpu) {
     figures.push_back(format_count(totals.sampled.samples, "sample"));
-  } else if (totals.sampled.samples > 0 || recording.was_sampled()) {
+  } else if (has_samples && (totals.sampled.samples > 0 || recording.was_sampled())) {
     std::string text = format_count(totals.sampled.samples, "sample");
     if (recording.frequency != 0) {
       // That timer fires only on the kernel's ticks, whatever was asked for.
@@ -173,7 +185,7 @@ std::vector<std::string> quality_figures(const CallGraph& graph) {
     figures.push_back(format_percent(ratio(totals.whole_stacks, totals.sampled.samples)) +
                       " whole stacks");
   }
-  if (recording.lost_samples > 0) {
+  if (has_samples && recording.lost_samples > 0) {
     figures.push_back(format_count(recording.lost_samples, "sample") + " lost");
   }
   if (profile.has_calls()) figures.push_back(format_count(totals.calls, "call") + " counted");
@@ -188,9 +200,11 @@ std::vector<std::string> quality_notes(const CallGraph& graph) {
     notes.emplace_back("this is a checkpoint of a recording that had not finished");
   }
   if (graph.is_estimate() && graph.has_time()) {
-    notes.emplace_back(
-        "total times are estimates: with no stacks, callers share a function's time by their "
-        "numbers of calls, as in gprof");
+    const bool is_time = profile.recording.measures_time();
+    notes.push_back(fmt::format(
+        "{} are estimates: with no stacks, callers share a function's {} by their numbers of "
+        "calls, as in gprof",
+        is_time ? "total times" : "totals", is_time ? "time" : "figure"));
   }
   if (profile.histogram.saturated() > 0) {
     notes.push_back(fmt::format(

@@ -91,11 +91,13 @@ struct Binary::Parts {
   }
 
   // Innermost first, and never empty. Names are empty where they are unknown.
-  std::vector<SourceFrame> source_frames(ElfAddress address) {
+  DebugUnit* unit_at(ElfAddress address) {
     DebugInfo* info = debug_info();
-    if (DebugUnit* unit = info != nullptr ? info->unit_at(address) : nullptr) {
-      return unit->describe(address);
-    }
+    return info != nullptr ? info->unit_at(address) : nullptr;
+  }
+
+  std::vector<SourceFrame> source_frames(ElfAddress address) {
+    if (DebugUnit* unit = unit_at(address)) return unit->describe(address);
     if (go_table().is_empty() || elf->has_changed()) return std::vector<SourceFrame>(1);
     return go_table().describe(address);
   }
@@ -393,6 +395,16 @@ std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail)
     outer.name = outer.system_name = function->name;
   }
   return frames;
+}
+
+std::vector<CompilerPosition> Binary::compiler_positions_at(ElfAddress address) {
+  DebugUnit* unit = parts_->unit_at(address);
+  return unit != nullptr ? unit->compiler_positions_at(address) : std::vector<CompilerPosition>();
+}
+
+std::string Binary::compiler_at(ElfAddress address) {
+  DebugUnit* unit = parts_->unit_at(address);
+  return unit != nullptr ? unit->compiler() : "";
 }
 
 bool Binary::may_be_fortran_at(ElfAddress address) {

@@ -48,6 +48,14 @@ struct SourceFrame {
   std::string source_name;    // As its programmer wrote it, if it takes debug data to tell.
 };
 
+// One such level as a compiler names it when it reads a profile.
+struct CompilerPosition {
+  std::string function;      // As linked, without the suffix of a clone.
+  uint32_t line_offset = 0;  // From the function's first line, modulo 65,536.
+  uint32_t discriminator = 0;
+  bool has_line = false;
+};
+
 enum class NameDetail { SymbolsOnly, LinesAndInlines };
 
 struct DebugSearch {
@@ -114,6 +122,9 @@ class Binary {
 
   // Innermost first, and never empty.
   std::vector<SourceFrame> describe(ElfAddress address, NameDetail detail);
+  // Outermost first; empty without debug data.
+  std::vector<CompilerPosition> compiler_positions_at(ElfAddress address);
+  std::string compiler_at(ElfAddress address);    // As its unit names it; may be empty.
   bool may_be_fortran_at(ElfAddress address);     // Far cheaper than describing it.
   void prefer_name(const FunctionSymbol& alias);  // One of functions(): describe() then uses it.
   bool has_symbol_table();

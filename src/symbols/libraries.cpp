@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <set>
 #include <sstream>
@@ -43,6 +45,12 @@ std::vector<std::shared_ptr<Binary>> open_needed_libraries(const Binary& program
     }
   }
   return libraries;
+}
+
+bool is_system_binary(std::string_view path) {
+  constexpr std::array kPlaces = {"/lib",   "/usr/lib",   "/bin/", "/usr/bin/",
+                                  "/sbin/", "/usr/sbin/", "["};
+  return std::ranges::any_of(kPlaces, [&](const char* place) { return path.starts_with(place); });
 }
 
 }  // namespace sprof

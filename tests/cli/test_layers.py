@@ -27,6 +27,7 @@ MAY_USE = {
     "src/formats": {"profile", "histogram"},
     "src/report": {"profile", "histogram"},
     "src/load": {"arch", "symbols", "unwind", "profile", "record", "formats", "report"},
+    "src/feedback": {"symbols", "profile", "probes", "load"},
     "src/worker": RECORDING | {"record", "coverage", "formats", "report"},
 }
 

@@ -78,8 +78,9 @@ void ColumnMap::map_own_columns(const std::string& wanted, Recording& recording)
   recording.measures[kWallTime].is_recorded = own_columns_[kWall].has_value();
   map_other_columns(SIZE_MAX, true, recording);
 
-  const auto shown = recording.find_measure(
+  auto shown = recording.find_measure(
       wanted.empty() ? file_.text(file_.numbers[ProfileField::DefaultSampleType]) : wanted);
+  if (!shown && wanted == block_measure().unit) shown = recording.find_blocks();
   if (!shown && !wanted.empty()) throw Error("{}", why_measure_is_missing(recording, wanted));
   const MeasureId time = recording.has_wall_time() ? kWallTime : kCpuTime;
   recording.shown = shown && *shown >= kFirstAddedMeasure ? *shown : time;

@@ -125,6 +125,9 @@ void read_description(std::string_view key, std::string_view value, Recording& r
   if (const auto level = key == "level" ? recording.find_measure(value) : std::nullopt) {
     recording.measures[*level].is_level = true;
   }
+  if (const auto counted = key == "counted" ? recording.find_measure(value) : std::nullopt) {
+    recording.measures[*counted].is_counted = true;
+  }
   if (key == "filtered") recording.is_filtered = true;
   if (key == "frequency") recording.frequency = Numbers(key, value).next<unsigned>();
   if (key == "cycles_per_second") {
@@ -162,8 +165,10 @@ std::vector<std::string> write_comments(const Profile& profile, const std::strin
   add_if(recording.is_checkpoint, "checkpoint", 1);
   add_if(recording.has_runnable_time, "runnable", 1);
   add_if(recording.has_kernel_time, "kernel", 1);
-  for (const Measure& measure : recording.measures)
+  for (const Measure& measure : recording.measures) {
     add_if(measure.is_level && measure.is_recorded, "level", measure.name);
+    add_if(measure.is_counted && measure.is_recorded, "counted", measure.name);
+  }
   add_if(recording.is_filtered, "filtered", 1);
   add_if(recording.kernel_cpu.has_value(), "kernel_cpu",
          recording.kernel_cpu.value_or(nanoseconds()).count());

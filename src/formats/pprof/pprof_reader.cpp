@@ -257,6 +257,10 @@ class Reader {
       if (frames_.size() != 2) throw Error("an arc has {} frames instead of two", frames_.size());
       profile_.arcs.push_back({frames_[1], frames_[0], count(kCalls), {}, context.labels});
       if (kind == kTimedArc) profile_.arcs.back().timed_cycles = count(kArcCycles);
+    } else if (kind == kTransfer) {
+      if (frames_.size() != 2)
+        throw Error("a transfer has {} frames instead of two", frames_.size());
+      profile_.transfers.push_back({frames_[1], frames_[0], count(kTransfers), context.labels});
     } else if (kind == kCounted) {
       profile_.probed_functions.push_back({frames_[0], count(kEntries), {}, context.labels});
     } else if (kind == kTimed || kind == kTimedEstimate) {

@@ -86,6 +86,7 @@ enum Column : uint8_t {
   kReturnsIn,
   kTotalCycles,
   kSelfCycles,
+  kTransfers,
   kColumnCount,
 };
 using ColumnValues = std::array<int64_t, kColumnCount>;
@@ -106,6 +107,7 @@ constexpr std::array<ValueType, kColumnCount> kColumns = {{
     {"returns_in", "count"},
     {"timed_total", "cycles"},
     {"timed_self", "cycles"},
+    {"transfers", "count"},
 }};
 
 // Beside the column of any other measure: its number of samples, and its standard error.
@@ -128,6 +130,7 @@ constexpr std::string_view kKindLabel = "sprof.kind";
 constexpr std::string_view kGap = "gap";
 constexpr std::string_view kArc = "arc";
 constexpr std::string_view kTimedArc = "timed_arc";
+constexpr std::string_view kTransfer = "transfer";
 constexpr std::string_view kCounted = "counted";
 constexpr std::string_view kTimed = "timed";
 constexpr std::string_view kTimedEstimate = "timed_estimate";

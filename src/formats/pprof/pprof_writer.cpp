@@ -36,6 +36,7 @@ class Writer {
     write_stack_samples();
     write_gaps();
     write_calls();
+    write_transfers();
     write_mappings();
     write_locations();
     write_functions();
@@ -87,6 +88,7 @@ class Writer {
       columns_.insert(columns_.end(),
                       {kArcCycles, kExits, kCallsOut, kReturnsIn, kTotalCycles, kSelfCycles});
     }
+    if (!profile_.transfers.empty()) columns_.push_back(kTransfers);
     numbering_.sample_types.resize(recording.measures.size());
     for (const Column column : columns_) {
       if (column == kCpu) numbering_.sample_types[kCpuTime] = written;
@@ -223,6 +225,15 @@ class Writer {
         values[kSelfCycles] = static_cast<int64_t>(timing->self_cycles);
       }
       write_sample({id_of(function.entry)}, values, labels_of_kind(kind, function.labels));
+    }
+  }
+
+  void write_transfers() {
+    for (const Transfer& transfer : profile_.transfers) {
+      ColumnValues values{};
+      values[kTransfers] = static_cast<int64_t>(transfer.count);
+      write_sample({id_of(transfer.to), id_of(transfer.from)}, values,
+                   labels_of_kind(kTransfer, transfer.labels));
     }
   }
 

@@ -35,12 +35,17 @@ struct FunctionProbe {
   bool is_timed = false;
 };
 
+// Ids from here on stand for indirect calls, whose targets share the arc table with calls.
+constexpr ProbeId kFirstCallSiteId = ProbeId{1} << 30;
+
 struct PatchRequest {
   ProbeStyle style = ProbeStyle::Auto;
   std::vector<FunctionProbe> functions;
   std::map<ElfAddress, Hook> hooks;
   PointRequest points;
   std::map<ElfAddress, AllocatorCall> allocator_calls;
+  bool counts_blocks = false;
+  ProbeId first_call_site = kFirstCallSiteId;
 };
 
 struct MovedInstruction {
@@ -78,6 +83,12 @@ struct ModulePatch {
     uint32_t taken_counter;  // The next one counts the other way.
   };
 
+  struct Block {
+    ElfRange range;
+    uint32_t counter = kNone;
+    uint32_t not_taken_counter = kNone;  // If it ends in a conditional branch.
+  };
+
   // Bytes that a patch site's jump has taken, in which nothing can resume.
   struct Overwrite {
     ElfRange range;
@@ -111,6 +122,10 @@ struct ModulePatch {
   std::vector<Point> entry_points;
   std::vector<Branch> branches;
   std::vector<RefusedPoint> refused_points;
+
+  std::vector<Block> blocks;
+  std::vector<ElfAddress> call_sites;  // By id, less the request's first.
+  std::map<std::string, std::vector<ElfAddress>> uncounted_functions;  // By reason.
 };
 
 }  // namespace sprof

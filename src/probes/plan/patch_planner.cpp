@@ -2,6 +2,8 @@
 #include <unordered_set>
 
 #include "arch/x86/stub_assembler.hpp"
+#include "probes/plan/basic_blocks.hpp"
+#include "probes/plan/flag_liveness.hpp"
 #include "probes/plan/probe_sites.hpp"
 
 namespace sprof {
@@ -9,12 +11,14 @@ namespace {
 
 constexpr uint32_t kNoIndex = ModulePatch::kNone;
 
-std::vector<ElfAddress> addresses_in(const PatchRequest& request) {
+std::vector<ElfAddress> addresses_in(Binary& binary, const PatchRequest& request) {
   std::vector<ElfAddress> wanted = request.points.instructions;
   wanted.insert(wanted.end(), request.points.entries.begin(), request.points.entries.end());
   for (const FunctionProbe& function : request.functions) wanted.push_back(function.entry);
   for (const auto& [address, hook] : request.hooks) wanted.push_back(address);
   for (const auto& [address, call] : request.allocator_calls) wanted.push_back(address);
+  if (!request.counts_blocks) return wanted;
+  for (const FunctionSymbol& function : binary.functions()) wanted.push_back(function.range.start);
   return wanted;
 }
 
@@ -30,7 +34,7 @@ bool stays_in_call(const Routine& routine, const Step& step) {
 class PatchPlanner {
  public:
   PatchPlanner(Binary& binary, const PatchRequest& request)
-      : request_(request), analysis_(binary, addresses_in(request)) {
+      : request_(request), analysis_(binary, addresses_in(binary, request)) {
     for (const FunctionProbe& function : request.functions) patch_.functions.push_back({function});
     patch_.has_point_counts = request.points.with_counts;
   }
@@ -42,7 +46,9 @@ class PatchPlanner {
     } while (note_breakpoints());
     list_overwrites();
     list_one_shots();
-    write_stubs(analysis_, sites_, patch_);
+    // Only with blocks has every routine been decoded.
+    const bool obeys_abi = request_.counts_blocks && !passes_flags_through_calls(analysis_);
+    write_stubs(analysis_, sites_, obeys_abi, patch_);
     const auto by_address = [](const auto& a, const auto& b) { return a.address < b.address; };
     std::sort(patch_.branches.begin(), patch_.branches.end(), by_address);
     for (auto& [address, reason] : refused_) patch_.refused_points.push_back({address, reason});
@@ -86,6 +92,7 @@ class PatchPlanner {
       if (function.result) add_function(function);
     }
     if (request_.points.with_counts) add_counters();
+    if (request_.counts_blocks) add_blocks();
     for (Routine& routine : analysis_.routines()) add_loops(routine);
   }
 
@@ -160,10 +167,54 @@ class PatchPlanner {
       if (!counted_.contains(&routine) || routine.is_undecodable) continue;
       for (const Step& step : routine.steps) {
         if (step.flow != Flow::Branch || !step.is_reached || !step.is_movable) continue;
-        site_at(step.address).taken_counter = patch_.counter_count;
-        patch_.branches.push_back({step.address, patch_.counter_count});
-        patch_.counter_count += 2;
+        ProbeSite& site = site_at(step.address);
+        patch_.branches.push_back({step.address, counter_in(site.taken_counter)});
+        counter_in(site.not_taken_counter);
       }
+    }
+  }
+
+  void add_blocks() {
+    patch_.blocks.clear();
+    patch_.call_sites.clear();
+    patch_.uncounted_functions.clear();
+    for (const Routine& routine : analysis_.routines()) {
+      const ElfAddress entry = routine.parts.front().start;
+      if (analysis_.binary().is_in_plt(entry)) continue;
+      const Result<std::vector<BasicBlock>> blocks = basic_blocks_of(routine);
+      Result<> result = blocks ? Result<>() : blocks.failure();
+      for (size_t index = 0; result && index < blocks->size(); ++index) {
+        result = can_probe((*blocks)[index].front().address, true);
+      }
+      if (!result) {
+        patch_.uncounted_functions[result.reason()].push_back(entry);
+        continue;
+      }
+      counted_.insert(&routine);
+      for (const BasicBlock block : *blocks) add_block(routine, block);
+    }
+  }
+
+  void add_block(const Routine& routine, BasicBlock steps) {
+    const Step& last = steps.back();
+    ModulePatch::Block& block = patch_.blocks.emplace_back();
+    block.range = {steps.front().address, last.end()};
+    block.counter = counter_in(site_at(block.range.start).counter);
+    if (last.flow == Flow::Branch && last.is_movable) {
+      // A block that only this branch falls into has counted that already.
+      const Step* next = routine.step_at(last.end());
+      const bool is_only_way = next != nullptr && next->is_reached && !next->is_barrier();
+      block.not_taken_counter = counter_in(is_only_way ? site_at(last.end()).counter
+                                                       : site_at(last.address).not_taken_counter);
+    }
+    const bool is_indirect_call = last.flow == Flow::IndirectCall ||
+                                  (last.flow == Flow::IndirectJump && may_leave(routine, last));
+    if (is_indirect_call && last.is_movable &&
+        StubAssembler::can_reuse_operand(analysis_.abi(),
+                                         analysis_.binary().bytes_at(last.address))) {
+      site_at(last.address).call_site =
+          request_.first_call_site + ProbeId(patch_.call_sites.size());
+      patch_.call_sites.push_back(last.address);
     }
   }
 

@@ -16,7 +16,9 @@ struct ProbeSite {
   uint32_t entry_counter = ModulePatch::kNone;
   uint32_t counter = ModulePatch::kNone;
   ProbeId left = 0;  // For a branch, only when it is taken.
+  ProbeId call_site = 0;
   uint32_t taken_counter = ModulePatch::kNone;
+  uint32_t not_taken_counter = ModulePatch::kNone;
 
   bool stays_in_call = false;  // It leads to an entry, but past the probes that count a call.
 };
@@ -24,6 +26,8 @@ struct ProbeSite {
 using ProbeSites = std::unordered_map<ElfAddress, ProbeSite>;
 
 // Copies the moved steps and their probes into `patch.stubs`, and lists them in `patch.moved`.
-void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch);
+// `obeys_abi` promises that no routine passes a flag through a call.
+void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, bool obeys_abi,
+                 ModulePatch& patch);
 
 }  // namespace sprof

@@ -93,21 +93,4 @@ void find_reachable_steps(Routine& routine, Binary& binary) {
   }
 }
 
-bool flags_are_live_at(const Routine& routine, ElfAddress address, bool obeys_abi) {
-  int budget = 48;
-  std::vector<ElfAddress> pending{address};
-  while (!pending.empty()) {
-    const Step* step = routine.step_at(pending.back());
-    if (step == nullptr || step->address != pending.back() || --budget == 0) return true;
-    pending.pop_back();
-    if (step->reads_flags) return true;
-    if (step->sets_all_flags) continue;
-    if (obeys_abi && (step->is_call() || step->flow == Flow::Return)) continue;
-    if (step->flow != Flow::Next && !step->is_direct_jump()) return true;
-    if (step->is_direct_jump()) pending.push_back(step->target);
-    if (step->continues()) pending.push_back(step->end());
-  }
-  return false;
-}
-
 }  // namespace sprof

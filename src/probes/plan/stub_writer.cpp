@@ -1,6 +1,6 @@
 #include "arch/x86/stub_assembler.hpp"
+#include "probes/plan/flag_liveness.hpp"
 #include "probes/plan/probe_sites.hpp"
-#include "probes/plan/reachability.hpp"
 
 namespace sprof {
 namespace {
@@ -10,10 +10,11 @@ class StubWriter {
   StubWriter(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch)
       : analysis_(analysis), sites_(sites), patch_(patch), out_(analysis.abi()) {}
 
-  void write() {
+  void write(bool all_obey_abi) {
     for (const Routine& routine : analysis_.routines()) {
       routine_ = &routine;
-      obeys_abi_ = starts_with_frame_setup(analysis_.abi(), bytes_at(routine.parts.front().start));
+      obeys_abi_ = all_obey_abi ||
+                   starts_with_frame_setup(analysis_.abi(), bytes_at(routine.parts.front().start));
       for (size_t index = 0; index < routine.steps.size(); ++index) {
         if (routine.steps[index].is_moved) write_step(index);
       }
@@ -78,6 +79,7 @@ class StubWriter {
       past_entry_[step.address] = out_.offset();
     }
     increment(site.counter, step.address);
+    if (site.call_site != 0) out_.count_target(site.call_site, step, bytes_at(step.address));
     if (site.left == 0 || step.flow == Flow::Branch) return;
     if (step.flow == Flow::IndirectJump) {
       out_.log_indirect_jump(site.left, step, bytes_at(step.address));
@@ -122,12 +124,13 @@ class StubWriter {
   void write_branch(const Step& step, const ProbeSite& site) {
     const bool has_probes = site.left != 0 || site.taken_counter != ModulePatch::kNone;
     const auto link = out_.branch(step, bytes_at(step.address), !has_probes);
-    if (!has_probes) return jumps_.push_back({link, step.target, site.stays_in_call});
-    increment(site.taken_counter, step.target);
-    if (site.left != 0) out_.log_exit(site.left);
-    jumps_.push_back({out_.jump(), step.target, site.stays_in_call});
-    out_.bind(link, out_.offset());
-    if (site.taken_counter != ModulePatch::kNone) increment(site.taken_counter + 1, step.end());
+    if (has_probes) {
+      increment(site.taken_counter, step.target);
+      if (site.left != 0) out_.log_exit(site.left);
+    }
+    jumps_.push_back({has_probes ? out_.jump() : link, step.target, site.stays_in_call});
+    if (has_probes) out_.bind(link, out_.offset());
+    increment(site.not_taken_counter, step.end());
   }
 
   void bind(const Pending& jump) {
@@ -153,8 +156,9 @@ class StubWriter {
 
 }  // namespace
 
-void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch) {
-  StubWriter(analysis, sites, patch).write();
+void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, bool obeys_abi,
+                 ModulePatch& patch) {
+  StubWriter(analysis, sites, patch).write(obeys_abi);
 }
 
 }  // namespace sprof

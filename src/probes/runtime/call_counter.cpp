@@ -39,8 +39,13 @@ void CallCounter::collect() {
 }
 
 void CallCounter::add_calls(RuntimeAddress return_address, ProbeId callee, uint64_t calls) {
-  if (!catalog_.is_recording || catalog_.function(callee) == nullptr) return;
-  catalog_.arcs[code_.arc_from(return_address, callee)].calls += calls;
+  if (!catalog_.is_recording) return;
+  if (catalog_.function(callee) != nullptr) {
+    catalog_.arcs[code_.arc_from(return_address, callee)].calls += calls;
+  } else if (const ProbeId site = callee - kFirstCallSiteId; site < catalog_.call_sites.size()) {
+    // The roles are swapped: the id is the caller's, and the address the callee's.
+    catalog_.indirect_calls[{catalog_.call_sites[site], code_.place_of(return_address)}] += calls;
+  }
 }
 
 }  // namespace sprof

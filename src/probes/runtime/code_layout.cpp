@@ -23,21 +23,25 @@ void CodeLayout::overwrite(LoadedCode code) {
   add_if_free(std::move(code));
 }
 
+CodeAddress CodeLayout::place_of(RuntimeAddress address) const {
+  const auto holder = std::partition_point(code_.begin(), code_.end(), [&](const LoadedCode& each) {
+    return each.range.end <= address;
+  });
+  if (holder == code_.end() || !holder->range.contains(address)) return {};
+  return {holder->module, holder->bias.to_elf(address)};
+}
+
 ArcEnds CodeLayout::arc_from(RuntimeAddress return_address, ProbeId callee) const {
-  const RuntimeAddress call = return_address - 1;
-  const auto caller = std::partition_point(
-      code_.begin(), code_.end(), [&](const LoadedCode& each) { return each.range.end <= call; });
-  if (caller == code_.end() || !caller->range.contains(call)) return {kNoModule, {}, callee};
-  return {caller->module, caller->bias.to_elf(return_address), callee};
+  const CodeAddress call = place_of(return_address - 1);
+  return {call.module, call.module != kNoModule ? call.address + 1 : ElfAddress(), callee};
 }
 
 bool CodeLayout::is_inside(const CountedFunction& function, RuntimeAddress address) const {
-  const ArcEnds place = arc_from(address + 1, 0);
-  return place.caller_module == function.module &&
+  const CodeAddress place = place_of(address);
+  return place.module == function.module &&
          std::any_of(function.parts.begin(), function.parts.end(), [&](ElfRange part) {
            // A jump to the very start is counted as a new call, so the old one must end.
-           return part.contains(place.return_address - 1) &&
-                  place.return_address - 1 != function.address;
+           return part.contains(place.address) && place.address != function.address;
          });
 }
 

@@ -18,6 +18,7 @@ class CodeLayout {
   void add_if_free(LoadedCode code);
   void overwrite(LoadedCode code);
 
+  CodeAddress place_of(RuntimeAddress address) const;
   ArcEnds arc_from(RuntimeAddress return_address, ProbeId callee) const;
 
   // Whether a jump to `address` stays in the present call of `function`.

@@ -20,7 +20,8 @@ Result<> HazardMonitor::can_start(const Thread& thread) const {
   const Access access = Access::of(thread);
   const ProbeSettings& settings = context_.catalog.settings;
   // One-shot breakpoints need no system call, so they may do without the rest.
-  const bool needs_stubs = !settings.patterns.empty() || context_.catalog.allocators != nullptr;
+  const bool needs_stubs =
+      context_.catalog.needs_arc_table() || context_.catalog.allocators != nullptr;
   const Result<> allowed = needs_stubs ? access.can_install_probes() : access.can_keep_probes();
   return allowed && settings.has_timing() ? access.can_time_calls() : allowed;
 }

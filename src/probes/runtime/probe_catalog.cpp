@@ -53,6 +53,8 @@ PatchRequest ProbeCatalog::request_for(const LoadedCode& code) {
     request.functions.push_back({function.entry, id->second, function.is_timed});
   }
   if (point_source != nullptr) request.points = point_source->points_in(code.module, binary);
+  request.counts_blocks = wants_blocks_of && wants_blocks_of(binary) && can_move;
+  request.first_call_site = kFirstCallSiteId + ProbeId(call_sites.size());
   if (allocators != nullptr) {
     auto entry_points = allocators->entry_points_in(code.module, binary);
     if (can_move) request.allocator_calls = std::move(entry_points);
@@ -75,7 +77,10 @@ std::shared_ptr<ProbedModule> ProbeCatalog::module_for(const LoadedCode& code) {
     module = std::make_shared<ProbedModule>(
         ProbedModule{code.module, code.binary, ModulePatch::build(*code.binary, request)});
     module->is_wanted = !request.functions.empty() || !request.points.instructions.empty() ||
-                        !request.points.entries.empty() || !request.allocator_calls.empty();
+                        !request.points.entries.empty() || !request.allocator_calls.empty() ||
+                        request.counts_blocks;
+    for (const ElfAddress site : module->patch.call_sites)
+      call_sites.push_back({code.module, site});
     if (allocators != nullptr) allocators->on_planned(code.module, *code.binary, module->patch);
     module->counters.resize(module->patch.counter_count);
     module->one_shots_hit.resize(module->patch.one_shots->size());
@@ -102,7 +107,8 @@ bool ProbeCatalog::concerns(const std::vector<LoadedCode>& code) {
     return std::ranges::any_of(
         code, [&](const LoadedCode& each) { return each.binary && (*each.binary.*is_it)(); });
   };
-  return point_source != nullptr || (allocators != nullptr && !has(&Binary::is_go)) ||
+  return point_source != nullptr ||
+         ((allocators != nullptr || wants_blocks_of) && !has(&Binary::is_go)) ||
          (!has(&Binary::is_program) && has(&Binary::is_loader)) ||
          std::any_of(settings.patterns.begin(), settings.patterns.end(), names_module) ||
          std::any_of(code.begin(), code.end(), is_wanted);
@@ -197,6 +203,7 @@ PointResults ProbeCatalog::point_results(ModuleId id) const {
 
 void ProbeCatalog::clear_totals() {
   arcs.clear();
+  indirect_calls.clear();
   for (CountedFunction& each : functions) each.times = {};
   for (const auto& [id, module] : modules_) {
     module->counters.assign(module->counters.size(), 0);

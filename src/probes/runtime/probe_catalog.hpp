@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -47,6 +48,13 @@ struct ArcEnds {
   auto operator<=>(const ArcEnds&) const = default;
 };
 
+struct CodeAddress {
+  ModuleId module = kNoModule;
+  ElfAddress address;
+
+  auto operator<=>(const CodeAddress&) const = default;
+};
+
 struct ArcTotals {
   uint64_t calls = 0;
   int64_t cycles = 0;
@@ -80,16 +88,21 @@ class ProbeCatalog {
   CountedFunction* function(ProbeId id);  // Null for an id that the target has made up.
   void note_installed(ProbedModule& module);
   PointResults point_results(ModuleId id) const;
+  const std::map<ModuleId, std::shared_ptr<ProbedModule>>& modules() const { return modules_; }
+  bool needs_arc_table() const { return !settings.patterns.empty() || wants_blocks_of; }
   void clear_totals();
 
   const ProbeSettings settings;
   PointSource* point_source = nullptr;
   AllocatorObserver* allocators = nullptr;
+  std::function<bool(Binary&)> wants_blocks_of;  // Asked once for each module. May be empty.
   bool is_recording = false;
 
   std::vector<CountedFunction> functions;  // By id, less one.
   std::map<ArcEnds, ArcTotals> arcs;
-  std::map<std::string, std::set<std::string>> refused_functions;  // By reason.
+  std::vector<CodeAddress> call_sites;  // By id, less kFirstCallSiteId.
+  std::map<std::pair<CodeAddress, CodeAddress>, uint64_t> indirect_calls;  // By site and target.
+  std::map<std::string, std::set<std::string>> refused_functions;          // By reason.
   std::set<std::string> problems;
   uint64_t backward_steps = 0;
   uint64_t lost_events = 0;

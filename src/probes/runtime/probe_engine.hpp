@@ -15,6 +15,9 @@ class ProbeEngine : public TraceObserver {
               ProbeSettings settings);
 
   void set_point_source(PointSource& source) { catalog_.point_source = &source; }
+  void count_blocks_where(std::function<bool(Binary&)> is_wanted) {
+    catalog_.wants_blocks_of = std::move(is_wanted);
+  }
   void set_call_observer(CallObserver& observer) { context_.call_observer = &observer; }
   void set_allocator_observer(AllocatorObserver& observer) { catalog_.allocators = &observer; }
 

@@ -113,7 +113,7 @@ Result<InstalledPatch> ProbedSpace::prepare(TargetMapper& mapper, Thread& caller
 // Maps what the stubs of all modules work on.
 Result<> ProbedSpace::set_up(TargetMapper& mapper, Abi abi) {
   const ProbeSettings& settings = context_.catalog.settings;
-  const bool counts_calls = !settings.patterns.empty();
+  const bool counts_calls = context_.catalog.needs_arc_table();
   const size_t table_bytes = counts_calls ? ArcTable::bytes_for(ArcTable::kFirstSlots) : 0;
   const auto control = mapper.map_read_only(sizeof(StubControl));
   if (!control) return control.failure();

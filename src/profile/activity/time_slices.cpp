@@ -15,6 +15,10 @@ void require_times(const Profile& profile, const char* option) {
         "attach'",
         option);
   }
+  if (measure.is_counted) {
+    throw Error("{} shows what happened when, and the counts of {} have no times", option,
+                measure.name);
+  }
   if (measure.is_level) {
     throw Error(
         "{} shows what happened when, and {} is the state at one moment; choose --sample-type "

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "profile/compare/matching.hpp"
+#include "profile/compare/runs.hpp"
 #include "profile/limits.hpp"
 #include "profile/units.hpp"
 
@@ -16,25 +17,43 @@ namespace {
 bool is_counted_exactly(const CallGraph& graph) {
   const Recording& recording = graph.profile().recording;
   const Cost& all = graph.totals().sampled;
+  if (recording.measure().is_counted) return !recording.measures_time();
   return !recording.measures_time() && recording.has_times &&
          (recording.measure().unit_kind() == Unit::Bytes ||
           all.samples == static_cast<uint64_t>(all.weight));
 }
 
+// It rests on the samples of all the runs.
+Cost mean_of(Cost sum, size_t runs) {
+  const auto count = static_cast<int64_t>(runs);
+  for (int64_t* part : {&sum.weight, &sum.waiting, &sum.runnable, &sum.kernel})
+    *part = (*part + count / 2) / count;
+  sum.variance /= static_cast<double>(runs * runs);
+  return sum;
+}
+
 // An estimate comes with its variance. Otherwise a count of n samples varies by its square root.
 // Time in a gap has no samples of its own, so it is given those of the profile's usual weight.
-double variance_of(const Cost& cost, const CallGraph& graph) {
+double variance_of(const Cost& cost, const CallGraph& graph, size_t runs) {
   if (graph.profile().recording.measure().is_estimate) return cost.variance;
   if (is_counted_exactly(graph)) return 0;
-  const Cost& profile = graph.totals().sampled;
+  const Cost profile = mean_of(graph.totals().sampled, runs);
   const Cost& gauge = cost.samples > 0 ? cost : profile;
   if (gauge.samples == 0) return 0;
   return static_cast<double>(cost.weight) * static_cast<double>(gauge.weight) /
          static_cast<double>(gauge.samples);
 }
 
-bool lacks_sample_counts(const Cost& profile) {
-  return profile.weight > 0 && profile.samples == 0;
+bool lacks_sample_counts(const CallGraph& graph) {
+  const Cost& all = graph.totals().sampled;
+  return all.weight > 0 && all.samples == 0 &&
+         !(graph.profile().recording.measure().is_counted && is_counted_exactly(graph));
+}
+
+// With its gaps, the whole is the kernel's count.
+bool has_measured_total(const CallGraph& graph) {
+  const Recording& recording = graph.profile().recording;
+  return recording.shown == kCpuTime && recording.kernel_cpu && !recording.is_filtered;
 }
 
 bool was_sampled(const CallGraph& graph) {
@@ -74,6 +93,7 @@ ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
       if (node.is_in_use() || function.module.empty()) {
         function.module = graph.profile().module_name(node.module);
       }
+      function.is_gap = node.is_gap;
       if (node.calls) function.*calls = (function.*calls).value_or(0) + *node.calls;
       if (node.timing) function.*durations += node.timing->durations;
     }
@@ -94,6 +114,51 @@ ProfileDiff::ProfileDiff(const CallGraph& before, const CallGraph& after)
   // Wide enough that chance alone flags any one of all the functions in under 1 diff of 50.
   deviations_ = std::sqrt(2 * std::log(20.0 * static_cast<double>(compared)));
   join_trees(tree_before, tree_after);
+  take_means(matching);
+  for (FrameTree::NodeId node = 0; node < tree_.size(); ++node) {
+    tree_.charge(node, {std::max(self_at_[node].before.weight, self_at_[node].after.weight)});
+  }
+  tree_.finish();
+}
+
+void ProfileDiff::take_means(const FunctionMatching& matching) {
+  const RunWeights before(before_, matching.of_before, functions_.size());
+  const RunWeights after(after_, matching.of_after, functions_.size());
+  runs_before_ = before.whole.size();
+  runs_after_ = after.whole.size();
+  if (!has_several_runs()) return;
+  const auto take_mean = [&](Change& change, std::optional<int64_t> noise) {
+    change = {mean_of(change.before, runs_before_), mean_of(change.after, runs_after_), noise};
+  };
+  take_mean(whole_, noise_between_runs(before.whole, after.whole));
+  whole_.is_sampled = !has_measured_total(before_) || !has_measured_total(after_);
+  // Where the runs' own figures are not at hand, a part is taken to vary as the whole does.
+  const double share =
+      static_cast<double>(*whole_.run_noise) /
+      static_cast<double>(std::max<int64_t>({whole_.before.weight, whole_.after.weight, 1}));
+  const auto take_mean_of_part = [&](Change& change, int64_t least_noise) {
+    take_mean(change, {});
+    const double noise =
+        share * static_cast<double>(std::max(change.before.weight, change.after.weight));
+    change.run_noise =
+        std::max<int64_t>(least_noise, std::llround(std::min(noise, static_cast<double>(kMaxSum))));
+  };
+  for (size_t index = 0; index < functions_.size(); ++index) {
+    Function& function = functions_[index];
+    const auto weights = [&](const RunWeights& runs, const Cost& sum) {
+      return runs.self.empty() ? std::vector{sum.weight} : runs.self[index];
+    };
+    take_mean(function.self, noise_between_runs(weights(before, function.self.before),
+                                                weights(after, function.self.after)));
+    take_mean_of_part(function.total, *function.self.run_noise);
+    if (function.calls_before)
+      *function.calls_before = (*function.calls_before + runs_before_ / 2) / runs_before_;
+    if (function.calls_after)
+      *function.calls_after = (*function.calls_after + runs_after_ / 2) / runs_after_;
+  }
+  for (std::vector<Change>* changes : {&self_at_, &total_at_}) {
+    for (Change& change : *changes) take_mean_of_part(change, 0);
+  }
 }
 
 void ProfileDiff::join_trees(const FrameTree& before, const FrameTree& after) {
@@ -111,20 +176,16 @@ void ProfileDiff::join_trees(const FrameTree& before, const FrameTree& after) {
   };
   add(before, &Change::before);
   add(after, &Change::after);
-  for (FrameTree::NodeId node = 0; node < tree_.size(); ++node) {
-    tree_.charge(node, {std::max(self_at_[node].before.weight, self_at_[node].after.weight)});
-  }
-  tree_.finish();
 }
 
 std::optional<int64_t> ProfileDiff::noise(const Change& change) const {
-  const Cost& sampled_before = before_.totals().sampled;
-  const Cost& sampled_after = after_.totals().sampled;
-  if (lacks_sample_counts(sampled_before) || lacks_sample_counts(sampled_after)) {
-    return std::nullopt;
-  }
-  const double variance = variance_of(change.before, before_) + variance_of(change.after, after_);
-  return std::llround(std::min(deviations_ * std::sqrt(variance), static_cast<double>(kMaxSum)));
+  if (!change.is_sampled || lacks_sample_counts(before_) || lacks_sample_counts(after_))
+    return change.run_noise;
+  const double variance = variance_of(change.before, before_, runs_before_) +
+                          variance_of(change.after, after_, runs_after_);
+  return std::max<int64_t>(
+      change.run_noise.value_or(0),
+      std::llround(std::min(deviations_ * std::sqrt(variance), static_cast<double>(kMaxSum))));
 }
 
 bool ProfileDiff::exceeds_noise(const Change& change) const {

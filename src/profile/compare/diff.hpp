@@ -9,15 +9,20 @@
 
 namespace sprof {
 
+struct FunctionMatching;
+
 // One figure in two profiles.
 struct Change {
   Cost before;
   Cost after;
+  std::optional<int64_t> run_noise;  // If either side has several runs.
+  bool is_sampled = true;            // Otherwise, that is all of its noise.
 
   int64_t difference() const { return after.weight - before.weight; }
 };
 
-// Two profiles side by side. Functions are matched by name, so either may be a rebuild.
+// Two profiles side by side. Functions are matched by name, so either may be a rebuild. Of a sum of
+// runs, every figure is the mean.
 class ProfileDiff {
  public:
   struct Function {
@@ -30,6 +35,7 @@ class ProfileDiff {
     std::optional<uint64_t> calls_after;
     Distribution durations_before;  // Of its timed calls.
     Distribution durations_after;
+    bool is_gap = false;
 
     std::optional<int64_t> call_difference() const;
   };
@@ -48,6 +54,9 @@ class ProfileDiff {
     return before_.profile().recording.is_incomplete() ||
            after_.profile().recording.is_incomplete();
   }
+  size_t runs_before() const { return runs_before_; }
+  size_t runs_after() const { return runs_after_; }
+  bool has_several_runs() const { return runs_before_ > 1 || runs_after_ > 1; }
   const Change& whole() const { return whole_; }
   const std::vector<Function>& functions() const { return functions_; }
 
@@ -56,7 +65,8 @@ class ProfileDiff {
   const Change& self_at(FrameTree::NodeId node) const { return self_at_[node]; }
   const Change& total_at(FrameTree::NodeId node) const { return total_at_[node]; }
 
-  // The largest difference that chance would explain. Unknown for files without sample counts.
+  // The largest difference that chance would explain. Unknown for single runs of timed calls, or of
+  // files without sample counts.
   std::optional<int64_t> noise(const Change& change) const;
   bool exceeds_noise(const Change& change) const;
 
@@ -64,10 +74,13 @@ class ProfileDiff {
 
  private:
   void join_trees(const FrameTree& before, const FrameTree& after);
+  void take_means(const FunctionMatching& matching);
 
   const CallGraph& before_;
   const CallGraph& after_;
   bool compares_time_;
+  size_t runs_before_ = 1;
+  size_t runs_after_ = 1;
   Change whole_;
   std::vector<Function> functions_;
   FrameTree tree_;

@@ -1,27 +1,37 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.hpp"
+#include "profile/compare/diff.hpp"
+#include "profile/compare/runs.hpp"
 #include "profile/filter/filter.hpp"
 
+// `diff --fail-above`: whether a change is too large, and whether its absence proves anything.
 namespace sprof {
 
-// A profile, not yet filtered, and what the user calls it.
-struct GateSide {
-  const Profile& profile;
-  const std::string& path;
+struct GateRule {
+  double percent = 0;
+  bool is_for_each = false;
+  bool is_beyond_noise = false;
 };
 
-// Time that is missing looks like time that was saved. This fails if finding no growth from
-// `before` to `after` under the filter would prove nothing.
-Result<> check_gate_can_pass(GateSide before, GateSide after, const Filter& filter);
+// For runs that are not yet filtered. An Error if there is nothing to compare. What is missing
+// looks like what was saved, so it fails if finding no growth under the filter would prove nothing.
+Result<> check_gate_can_pass(const std::vector<Run>& before, const std::vector<Run>& after,
+                             const Filter& filter);
 
-inline std::optional<std::string> why_gate_cannot_pass(GateSide before, GateSide after,
-                                                       const Filter& filter) {
-  const Result<> can_pass = check_gate_can_pass(before, after, filter);
-  return can_pass ? std::nullopt : std::optional(can_pass.reason());
-}
+// If a counted measure is shown, the files in which it has no count.
+std::vector<std::string> uncounted_modules(const Profile& profile);
+
+struct GateVerdict {
+  bool has_failed = false;
+  // Most growth first: those that broke the rule, or else those that made the total do so.
+  std::vector<const ProfileDiff::Function*> functions;
+};
+
+// An Error if the rule needs to know the noise, and nothing tells it.
+GateVerdict judge(const ProfileDiff& diff, const GateRule& rule);
 
 }  // namespace sprof

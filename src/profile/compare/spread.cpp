@@ -30,6 +30,7 @@ Members group_threads(const Profile& profile, const Filter& filter, Spread::Acro
   Members members;
   for (ThreadId id = 0; id < profile.threads.size(); ++id) {
     const ProfiledThread& thread = profile.threads[id];
+    if (thread.stands_for_all() != profile.recording.measure().is_counted) continue;
     if (is_chosen(thread, filter, profile)) members[member_of(thread, across)].push_back(id);
   }
   return members;

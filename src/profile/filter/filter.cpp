@@ -126,6 +126,7 @@ void apply_filter(Profile& profile, const Selection& selection) {
   remove_from(profile.gaps);
   remove_from(profile.arcs);
   remove_from(profile.probed_functions);
+  remove_from(profile.transfers);
   remove_from(profile.gauges);
   remove_unwanted_calls(profile, selection);
   if (filter.wanted_state() == StateFilter::Running) {

@@ -187,6 +187,7 @@ void Selection::select_label_sets(const Profile& profile) {
   // The set without labels may stand for any thread, as in a sum that an older sprof wrote.
   std::map<Labels, Threads> by_labels;
   for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    if (profile.threads[id].stands_for_all()) continue;
     const auto count_under = [&](const Labels& labels) {
       Threads& threads = by_labels[labels];
       ++threads.all;
@@ -199,13 +200,19 @@ void Selection::select_label_sets(const Profile& profile) {
   for (const Arc& arc : profile.arcs) has_calls[arc.labels] = true;
   for (const ProbedFunction& function : profile.probed_functions) has_calls[function.labels] = true;
 
-  for (const Labels& labels : profile.label_sets) {
+  const auto keeps_whole = [&](const Labels& labels, bool holds_calls) {
     const auto [all, kept] = by_labels[labels];
     const bool is_labelled = has_labels(filter_.labels, labels, profile.recording.labels);
     const bool is_whole = (is_labelled && !filter_.chooses_threads()) || (all > 0 && kept == all);
-    const bool is_part = !is_whole && (kept > 0 || (all == 0 && is_labelled));
-    splits_calls_ |= is_part && has_calls[label_sets_.size()];
-    label_sets_.push_back(is_whole);
+    splits_calls_ |= holds_calls && !is_whole && (kept > 0 || (all == 0 && is_labelled));
+    return is_whole;
+  };
+  for (const Labels& labels : profile.label_sets) {
+    label_sets_.push_back(keeps_whole(labels, has_calls[label_sets_.size()]));
+  }
+  for (ThreadId id = 0; id < profile.threads.size(); ++id) {
+    const ProfiledThread& thread = profile.threads[id];
+    if (thread.stands_for_all()) threads_[id] = keeps_whole(thread.labels, false);
   }
 }
 

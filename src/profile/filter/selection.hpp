@@ -21,6 +21,9 @@ class Selection {
   bool keeps(const Gap& gap) const;
   bool keeps(const Arc& arc) const;
   bool keeps(const ProbedFunction& function) const;
+  bool keeps(const Transfer& transfer) const {
+    return label_sets_[transfer.labels] && locations_[transfer.from].passes();
+  }
   bool keeps(const Span& call) const {
     return threads_[call.thread] && keeps_calls_to(call.function);
   }

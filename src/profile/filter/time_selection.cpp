@@ -31,6 +31,12 @@ void check_has_times(const Profile& profile, const Filter& filter) {
                   "tools' profiles, those of sprof 0.1 and any sum with one of these; record "
                   "again, and keep the .pb.gz file");
   }
+  if (measure.is_counted && filter.chooses_times()) {
+    refuse_filter(
+        filter,
+        fmt::format("the counts of {} have no times; record only that part, with 'sprof ctl'",
+                    measure.name));
+  }
   if (measure.is_level && filter.chooses_times()) {
     refuse_filter(filter,
                   fmt::format("{} is the state at one moment; to see how it changed, take "
@@ -205,7 +211,10 @@ void TimeSelection::apply(Profile& profile) const {
   for (SampleId id = 0; id < values_.size(); ++id) profile.samples[id].values = values_[id];
   profile.events = events_;
   profile.overview.reset();
-  for (Measure& measure : profile.recording.measures) measure.is_recorded &= !measure.is_level;
+  for (Measure& measure : profile.recording.measures) {
+    measure.is_recorded &= !measure.is_level && !measure.is_counted;
+  }
+  profile.transfers.clear();
   for (Gauge& gauge : profile.gauges) narrow_gauge(gauge, range_);
 }
 

@@ -39,6 +39,11 @@ std::string diff_json(const ProfileDiff& diff, const Ranking& ranking) {
   keep_top(rows, ranking.top);
   const Measure& measure = diff.after().profile().recording.measure();
   const Json summary = {{"unit", measure.is_time() ? "seconds" : measure.unit},
+                        {"measure", measure.name},
+                        {"before_runs", diff.runs_before()},
+                        {"after_runs", diff.runs_after()},
+                        {"uncounted_modules",
+                         if_known(measure.is_counted, uncounted_modules(diff.after().profile()))},
                         {"total", change_json(diff, diff.whole())},
                         {"incomplete", diff.is_incomplete()},
                         {"before_notes", quality_notes(diff.before())},

@@ -80,6 +80,7 @@ class JsonReport {
         {"kernel_seconds", recording_.has_kernel_time ? seconds(node.total.kernel) : Json()},
         {"self_samples", if_known(graph_.totals().sampled.samples > 0, node.self.samples)},
         {"calls", or_null(node.calls)},
+        {"instructions", or_null(node.instructions)},
         {"recursive_calls", if_known(node.calls.has_value(), node.recursive_calls)},
         {"cycle", if_known(node.cycle != 0, node.cycle)},
         {"exits", timed(timing.exits)},
@@ -137,7 +138,8 @@ class JsonReport {
                 {"line", if_known(line.line != 0, line.line)},
                 {"self_seconds", seconds(line.self.weight)},
                 {"total_seconds", seconds(line.total.weight)},
-                {"calls", or_null(line.calls)}};
+                {"calls", or_null(line.calls)},
+                {"instructions", or_null(line.instructions)}};
     add_value(row, "self_", line.self);
     add_value(row, "total_", line.total);
     return row;

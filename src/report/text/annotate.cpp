@@ -22,9 +22,12 @@ class Annotator {
         lines_(line_costs(view.graph).lines),
         lines_of_(lines_by_function(view.graph, lines_)),
         location_costs_(location_costs(profile_)),
+        runs_(profile_.locations.size()),
         locations_of_(view.graph.nodes().size()) {
+    profile_.for_each_executed(
+        [&](LocationId location, uint64_t count) { runs_[location] += count; });
     for (LocationId location = 0; location < profile_.locations.size(); ++location) {
-      if (location_costs_[location].total.empty()) continue;
+      if (location_costs_[location].total.empty() && runs_[location] == 0) continue;
       for (const SourceLine& line : profile_.locations[location].lines) {
         std::vector<LocationId>& locations = locations_of_[view.graph.node_of(line.function)];
         if (locations.empty() || locations.back() != location) locations.push_back(location);
@@ -77,7 +80,13 @@ class Annotator {
                       view_.format.share(node.self.weight), view_.format.amount(node.total.weight),
                       view_.format.share(node.total.weight));
     }
-    if (node.calls) text += (node.total.empty() ? ": " : ", ") + format_count(*node.calls, "call");
+    if (const std::string executed = view_.instructions(node.instructions).text;
+        !executed.empty()) {
+      text += (node.total.empty() ? ": " : ", ") + format_count(*node.instructions, "instruction");
+    }
+    if (node.calls)
+      text += (node.total.empty() && !node.instructions ? ": " : ", ") +
+              format_count(*node.calls, "call");
     return view_.style.paragraph(text, Tone::Strong, 2);
   }
 
@@ -110,16 +119,18 @@ class Annotator {
     } else if (file.is_newer_than_profile || excerpt.rows.back().line > file.lines.size()) {
       text += warn("this file is newer than the recording; its lines may have moved");
     }
-    TextTable table(columns({{"calls"}, {"line"}, {"source", TextTable::Kind::Code}}));
+    TextTable table(
+        columns({{"instructions"}, {"calls"}, {"line"}, {"source", TextTable::Kind::Code}}));
     uint32_t next_line = excerpt.rows.front().line;
     for (const Excerpt::Row& row : excerpt.rows) {
       if (row.line != next_line && file.problem.empty()) {
-        table.add({{}, {}, {}, {}, {}, {"...", Tone::Faint}});
+        table.add({{}, {}, {}, {}, {}, {}, {"...", Tone::Faint}});
       }
       next_line = row.line + 1;
       const LineCost cost = row.cost != nullptr ? *row.cost : LineCost();
       TextTable::Row cells = cost_cells(cost.self, cost.total);
-      cells.insert(cells.end(), {count_cell(cost.calls),
+      cells.insert(cells.end(), {view_.instructions(cost.instructions),
+                                 count_cell(cost.calls),
                                  {std::to_string(row.line), Tone::Faint},
                                  {std::string(row.text), cells[1].tone}});
       table.add(std::move(cells));
@@ -130,6 +141,7 @@ class Annotator {
   struct Hit {
     Cost self;
     Cost total;
+    std::optional<uint64_t> runs;
     std::string place;
   };
 
@@ -147,6 +159,7 @@ class Annotator {
       Hit& hit = hits[static_cast<size_t>(instruction - listing.instructions.begin())];
       hit.self += location_costs_[location].self;
       hit.total += location_costs_[location].total;
+      if (runs_[location] != 0) hit.runs = hit.runs.value_or(0) + runs_[location];
       const SourceLine& line = at.lines.front();
       if (line.line == 0) continue;
       hit.place = fmt::format(
@@ -166,20 +179,23 @@ class Annotator {
     if (listing.instructions.empty()) return warn("cannot disassemble: " + listing.problem);
 
     const std::map<size_t, Hit> hits = hits_in(listing, id);
-    TextTable table(columns(
-        {{"address"}, {"instruction", TextTable::Kind::Code}, {"line", TextTable::Kind::Text, 3}}));
+    TextTable table(columns({{"runs"},
+                             {"address"},
+                             {"instruction", TextTable::Kind::Code},
+                             {"line", TextTable::Kind::Text, 3}}));
     bool is_skipping = false;
     for (size_t index = 0; index < listing.instructions.size(); ++index) {
       const auto near = hits.lower_bound(index - std::min(index, kContextInstructions));
       const bool is_shown = listing.instructions.size() <= kShortListing ||
                             (near != hits.end() && near->first <= index + kContextInstructions);
-      if (!is_shown && !is_skipping) table.add({{}, {}, {}, {}, {"...", Tone::Faint}});
+      if (!is_shown && !is_skipping) table.add({{}, {}, {}, {}, {}, {"...", Tone::Faint}});
       is_skipping = !is_shown;
       if (is_skipping) continue;
       const Hit hit = hits.contains(index) ? hits.at(index) : Hit();
       const Listing::Instruction& instruction = listing.instructions[index];
       TextTable::Row cells = cost_cells(hit.self, hit.total);
-      cells.insert(cells.end(), {{fmt::format("{:#x}", instruction.range.start.value), Tone::Faint},
+      cells.insert(cells.end(), {view_.instructions(hit.runs),
+                                 {fmt::format("{:#x}", instruction.range.start.value), Tone::Faint},
                                  {instruction.text, cells[1].tone},
                                  {hit.place, Tone::Faint}});
       table.add(std::move(cells));
@@ -193,6 +209,7 @@ class Annotator {
   std::vector<LineCost> lines_;
   std::vector<std::vector<const LineCost*>> lines_of_;
   std::vector<FrameTree::KeyCost> location_costs_;
+  std::vector<uint64_t> runs_;                         // By location, where blocks were counted.
   std::vector<std::vector<LocationId>> locations_of_;  // By function, inlined or not.
 };
 
@@ -214,7 +231,8 @@ std::string annotated_view(const TextView& view, const Annotation& annotation) {
   text += view.omitted(omitted, "function");
   // Allocations are recorded at the very call.
   const Measure& measure = view.profile().recording.measure();
-  if (measure.name.ends_with("_space") || measure.name.ends_with("_objects")) return text;
+  if (measure.is_counted || measure.name.ends_with("_space") || measure.name.ends_with("_objects"))
+    return text;
   return text + view.legend(
                     "A timer fires between instructions, so a slow one's samples often land on "
                     "the next.");

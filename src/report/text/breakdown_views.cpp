@@ -20,6 +20,7 @@ std::string lines_view(const TextView& view) {
                    {"total%", Kind::Number, 3},
                    {"runnable", Kind::Number, 3},
                    {"waiting", Kind::Number, 2},
+                   {"instructions"},
                    {"calls"},
                    {"line", Kind::Text},
                    {"function", Kind::Text},
@@ -34,7 +35,8 @@ std::string lines_view(const TextView& view) {
     table.add({view.amount(line.self.weight), view.error(line.self), view.share(line.self.weight),
                has_totals ? view.amount(line.total.weight) : TextTable::Cell(),
                has_totals ? view.share(line.total.weight, false) : TextTable::Cell(),
-               view.runnable(line.total), view.waiting(line.total), count_cell(line.calls), place,
+               view.runnable(line.total), view.waiting(line.total),
+               view.instructions(line.instructions), count_cell(line.calls), place,
                view.function(line.function), view.module(line.function)});
   }
   const char* legend = has_source ? "self: on the line itself. total: with the calls it makes. "

@@ -120,7 +120,7 @@ std::string ChangeFormat::relative(const Change& change) const {
 
 std::string ChangeFormat::verdict(const Change& change) const {
   if (change.before.empty() && change.after.empty()) return "";
-  if (!diff_.exceeds_noise(change)) return diff_.noise(change) ? "noise" : "";
+  if (!diff_.exceeds_noise(change)) return diff_.noise(change).value_or(0) > 0 ? "noise" : "";
   const bool is_time = diff_.after().profile().recording.measures_time();
   if (change.difference() > 0) return is_time ? "slower" : "more";
   return is_time ? "faster" : "less";
@@ -134,9 +134,14 @@ std::string ChangeFormat::whole() const {
                   amount(change.before.weight), amount(change.after.weight), difference(change));
   if (change.before.weight > 0) text += fmt::format(" ({})", relative(change));
   const std::optional<int64_t> noise = diff_.noise(change);
+  if (diff_.has_several_runs()) {
+    text += fmt::format(" in the means of {} and {} runs", diff_.runs_before(), diff_.runs_after());
+  }
   if (!noise) return text + "; with no sample counts, noise cannot be told from change";
-  return text + fmt::format(", {} the sampling noise of {}",
-                            diff_.exceeds_noise(change) ? "beyond" : "within", amount(*noise));
+  if (*noise == 0 && !diff_.after().profile().recording.measures_time()) return text;
+  return text + fmt::format(", {} the {}noise of {}",
+                            diff_.exceeds_noise(change) ? "beyond" : "within",
+                            diff_.has_several_runs() ? "" : "sampling ", amount(*noise));
 }
 
 std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const TextStyle& style,
@@ -159,14 +164,39 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
                            style.paragraph(ChangeFormat(diff).whole(), Tone::Strong) + '\n';
   const TextView view{.graph = diff.after(), .style = style, .brief = brief};
   const Recording& recording = diff.after().profile().recording;
+  const char* about_noise =
+      diff.has_several_runs() ? "noise: no more than the differences between runs could give. "
+      : recording.measure().is_counted ? ""
+                                       : "noise: no more than sampling alone could give. ";
   const std::string about_time = fmt::format(
-      "Figures are each function's {} {}. noise: no more than sampling alone could give. ",
-      sort == SortKey::Total ? "total" : "self",
-      recording.measures_time() ? "time" : measure_name(recording));
+      "Figures are each function's {} {}{}. {}", sort == SortKey::Total ? "total" : "self",
+      recording.measures_time() ? "time" : measure_name(recording),
+      diff.has_several_runs() ? " in one run, on average" : "", about_noise);
   const std::string durations = durations_diff_table(diff, ranking).render(style);
   return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
          (durations.empty() ? "" : '\n' + durations) +
-         view.legend((diff.compares_time() ? about_time : "") + "Calls are exact.");
+         view.legend((diff.compares_time() ? about_time : "") +
+                     (diff.compares_calls() ? "Calls are exact." : ""));
+}
+
+std::vector<std::string> gate_failure_lines(const ProfileDiff& diff, const GateRule& rule,
+                                            const GateVerdict& verdict) {
+  constexpr size_t kMostBehindTotal = 5;
+  const ChangeFormat format(diff);
+  std::vector<std::string> lines = {
+      rule.is_for_each
+          ? fmt::format("{} grew by more than the {:g}% that --fail-above allows each, in {}:",
+                        format_count(verdict.functions.size(), "function"), rule.percent,
+                        measure_name(diff.after().profile().recording))
+          : fmt::format("{}; --fail-above allows {:g}%", format.whole(), rule.percent)};
+  for (const ProfileDiff::Function* function : verdict.functions) {
+    if (!rule.is_for_each && lines.size() > kMostBehindTotal) break;
+    const Change& change = function->self;
+    lines.push_back(fmt::format(
+        "  {} went from {} to {}: {} ({})", function->name, format.amount(change.before.weight),
+        format.amount(change.after.weight), format.difference(change), format.relative(change)));
+  }
+  return lines;
 }
 
 }  // namespace sprof

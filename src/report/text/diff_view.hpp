@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "profile/compare/diff.hpp"
+#include "profile/compare/gate.hpp"
 #include "profile/units.hpp"
 #include "report/text/text_style.hpp"
 
@@ -29,6 +29,8 @@ class ChangeFormat {
 
 std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const TextStyle& style,
                       bool brief);
+std::vector<std::string> gate_failure_lines(const ProfileDiff& diff, const GateRule& rule,
+                                            const GateVerdict& verdict);
 std::string diff_json(const ProfileDiff& diff, const Ranking& ranking);
 
 }  // namespace sprof

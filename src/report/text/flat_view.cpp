@@ -16,6 +16,7 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
                    {"kernel", Kind::Number, 5},
                    {"runnable", Kind::Number, 4},
                    {"waiting", Kind::Number, 2},
+                   {"instructions"},
                    {"calls"},
                    {"timed self", Kind::Number, 4},
                    {"timed total"},
@@ -44,6 +45,7 @@ TextTable flat_table(const TextView& view, const std::vector<CallGraph::NodeId>&
                view.kernel(node.total),
                view.runnable(node.total),
                view.waiting(node.total),
+               view.instructions(node.instructions),
                count_cell(node.calls),
                {timed_self},
                {timed_total},
@@ -60,7 +62,16 @@ std::string flat_view(const TextView& view) {
 
   const std::vector<CallGraph::Node>& nodes = view.graph.nodes();
   std::string legend;
-  if (view.graph.has_time()) legend = "self: in the function itself. total: with all it calls. ";
+  const Recording& recording = view.profile().recording;
+  if (recording.measure().is_counted && !view.graph.is_estimate()) {
+    legend =
+        "self: in the function itself. total: with what was inlined into it, but not its calls. ";
+  } else if (view.graph.has_time()) {
+    legend = "self: in the function itself. total: with all it calls. ";
+  }
+  if (recording.find_blocks() && !recording.measure().is_counted) {
+    legend += "instructions: executed in the function itself; --sample-type blocks ranks by them. ";
+  }
   const Cost& sampled = view.graph.totals().sampled;
   if (sampled.variance > 0) legend += "error: the standard error of the estimate before it. ";
   if (!view.kernel(sampled).text.empty())
@@ -68,13 +79,13 @@ std::string flat_view(const TextView& view) {
   if (sampled.runnable > 0) {
     legend += "runnable: the part of total spent waiting for a CPU. ";
   }
-  if (view.profile().recording.shows_wall_time()) {
+  if (recording.shows_wall_time()) {
     legend += "waiting: the part of total spent asleep. ";
   }
   if (view.profile().has_calls()) {
     legend += "calls: counted, not sampled. per call: total / calls. ";
   }
-  if (view.profile().recording.cycles_per_second > 0) {
+  if (recording.cycles_per_second > 0) {
     legend += "timed: elapsed between entry and exit, less the probes' own cost. ";
   }
   if (std::any_of(nodes.begin(), nodes.end(),

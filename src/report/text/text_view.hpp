@@ -28,6 +28,10 @@ struct TextView {
   TextTable::Cell kernel(const Cost& cost) const;    // Empty unless the kernel's time was sampled.
   TextTable::Cell error(const Cost& cost) const;     // Empty unless the measure is an estimate.
 
+  TextTable::Cell instructions(std::optional<uint64_t> count) const {
+    const Recording& recording = profile().recording;  // They may be the very measure shown.
+    return count_cell(recording.shown == recording.find_blocks() ? std::nullopt : count);
+  }
   TextTable::Cell function(CallGraph::NodeId id) const;
   TextTable::Cell module(CallGraph::NodeId node) const;
   std::string timed(uint64_t cycles, bool is_estimate, uint64_t calls = 1) const;

@@ -23,6 +23,13 @@ std::vector<std::string> names_under(const std::multimap<Key, std::string>& name
   return found;
 }
 
+size_t row_at(const LineSequence& sequence, ElfAddress address) {
+  const auto after =
+      std::partition_point(sequence.rows.begin() + 1, sequence.rows.end(),
+                           [&](const LineRow& row) { return row.address <= address; });
+  return static_cast<size_t>(after - sequence.rows.begin()) - 1;
+}
+
 bool is_cpp(Dwarf_Die& entry) {
   const int language = language_of(entry);
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
@@ -44,12 +51,12 @@ std::vector<ElfRange> live_ranges(Dwarf_Die& entry, const ElfFile& code) {
 
 DebugUnit::DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile& code,
                      std::unique_ptr<PackagedUnit> packaged)
-    : root_(root), code_(code), packaged_(std::move(packaged)) {
-  if (dwarf_hasattr(&root, DW_AT_stmt_list) != 0) {
-    lines_ = read_line_program(sections, number_of(root, DW_AT_stmt_list).value_or(UINT64_MAX),
-                               text_of(root, DW_AT_comp_dir));
-  }
-  std::erase_if(lines_.sequences, [&](const LineSequence& s) { return !is_live(s.range, code); });
+    : root_(root),
+      skeleton_(root),
+      sections_(sections),
+      code_(code),
+      packaged_(std::move(packaged)),
+      lines_(read_lines(false)) {
   for (const LineSequence& sequence : lines_.sequences) sequences_.add(sequence.range, &sequence);
   sequences_.seal();
 
@@ -63,6 +70,15 @@ DebugUnit::DebugUnit(Dwarf_Die root, const LineSections& sections, const ElfFile
   dwarf_cu_info(root.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
   if (type == DW_UT_skeleton && split.addr != nullptr) root_ = split;
   lacks_entries_ = type == DW_UT_skeleton && split.addr == nullptr;
+}
+
+LineProgram DebugUnit::read_lines(bool with_discriminators) {
+  if (dwarf_hasattr(&skeleton_, DW_AT_stmt_list) == 0) return {};
+  LineProgram lines =
+      read_line_program(sections_, number_of(skeleton_, DW_AT_stmt_list).value_or(UINT64_MAX),
+                        text_of(skeleton_, DW_AT_comp_dir), with_discriminators);
+  std::erase_if(lines.sequences, [&](const LineSequence& s) { return !is_live(s.range, code_); });
+  return lines;
 }
 
 std::vector<ElfRange> DebugUnit::ranges_of(Dwarf_Die& entry) const {
@@ -246,11 +262,9 @@ std::vector<SourceFrame> DebugUnit::describe(ElfAddress address) {
   std::string file;
   uint32_t line = 0;
   if (const LineSequence* const* sequence = sequences_.find(address)) {
-    const std::vector<LineRow>& rows = (*sequence)->rows;
-    const auto after = std::partition_point(rows.begin() + 1, rows.end(),
-                                            [&](const LineRow& r) { return r.address <= address; });
-    file = file_numbered(std::prev(after)->file);
-    line = std::prev(after)->line;
+    const LineRow& row = (*sequence)->rows[row_at(**sequence, address)];
+    file = file_numbered(row.file);
+    line = row.line;
   }
   std::vector<SourceFrame> frames;
   const std::vector<Scope*> scopes = scopes_at(address);
@@ -264,6 +278,35 @@ std::vector<SourceFrame> DebugUnit::describe(ElfAddress address) {
   }
   if (frames.empty()) frames.push_back({"", "", file, line});
   return frames;
+}
+
+std::vector<CompilerPosition> DebugUnit::compiler_positions_at(ElfAddress address) {
+  const LineSequence* const* sequence = sequences_.find(address);
+  if (sequence == nullptr) return {};
+  // Nothing else needs discriminators, and they would add a quarter to the table's memory.
+  if ((*sequence)->discriminators.empty()) {
+    LineProgram again = read_lines(true);
+    for (size_t index = 0; index < lines_.sequences.size(); ++index) {
+      lines_.sequences[index].discriminators = std::move(again.sequences.at(index).discriminators);
+    }
+  }
+  const size_t row = row_at(**sequence, address);
+  uint64_t line = (*sequence)->rows[row].line;
+  uint64_t discriminator = (*sequence)->discriminators.at(row);
+  const std::vector<Scope*> scopes = scopes_at(address);
+  std::vector<CompilerPosition> positions(scopes.size());
+  for (size_t depth = scopes.size(); depth-- > 0;) {
+    Dwarf_Die& entry = scopes[depth]->entry;
+    std::string name = text_of(entry, DW_AT_linkage_name);
+    if (name.empty()) name = text_of(entry, DW_AT_MIPS_linkage_name);
+    if (name.empty()) name = text_of(entry, DW_AT_name);
+    positions[depth] = {std::move(name),
+                        static_cast<uint16_t>(line - number_of(entry, DW_AT_decl_line).value_or(0)),
+                        static_cast<uint32_t>(discriminator), line != 0};
+    line = number_of(entry, DW_AT_call_line).value_or(0);
+    discriminator = number_of(entry, DW_AT_GNU_discriminator).value_or(0);
+  }
+  return positions;
 }
 
 }  // namespace sprof

@@ -50,6 +50,8 @@ class DebugUnit {
   // Innermost first, and never empty. Names are empty where the unit has none.
   std::vector<SourceFrame> describe(ElfAddress address);
 
+  std::vector<CompilerPosition> compiler_positions_at(ElfAddress address);
+
   // The function at `address`, then each call inlined there, outermost first.
   std::vector<Scope*> scopes_at(ElfAddress address);
 
@@ -63,6 +65,7 @@ class DebugUnit {
  private:
   enum class Search { Namespaces, Everywhere };
 
+  LineProgram read_lines(bool with_discriminators);
   void index_functions(Dwarf_Die& parent, Search search, unsigned depth);
   void index_inlined_calls(Dwarf_Die& parent, RangeIndex<Scope*>& index, unsigned depth);
   void add_scope(Dwarf_Die& entry, RangeIndex<Scope*>& index);
@@ -74,6 +77,8 @@ class DebugUnit {
   std::string declaring_file(Dwarf_Die& entry) const;
 
   Dwarf_Die root_;
+  Dwarf_Die skeleton_;  // The same, unless the unit is split.
+  const LineSections& sections_;
   const ElfFile& code_;
   std::unique_ptr<PackagedUnit> packaged_;
   bool lacks_entries_ = false;

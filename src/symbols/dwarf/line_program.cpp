@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <filesystem>
+#include <utility>
 
 #include "symbols/dwarf/leb128.hpp"
 #include "symbols/elf_file.hpp"
@@ -30,8 +31,12 @@ std::string join_paths(std::string_view directory, std::string_view name) {
 
 class LineProgramReader {
  public:
-  LineProgramReader(const LineSections& sections, uint64_t offset, LineProgram& program)
-      : sections_(sections), reader_(sections.lines), program_(program) {
+  LineProgramReader(const LineSections& sections, uint64_t offset, LineProgram& program,
+                    bool keeps_discriminators)
+      : sections_(sections),
+        reader_(sections.lines),
+        program_(program),
+        keeps_discriminators_(keeps_discriminators) {
     reader_.take(offset);
   }
 
@@ -152,6 +157,12 @@ class LineProgramReader {
   void start_sequence() {
     row_ = {ElfAddress(), 1, 1, starts_as_statement_};
     rows_.clear();
+    discriminators_.clear();
+  }
+
+  void add_row() {
+    rows_.push_back(row_);
+    if (keeps_discriminators_) discriminators_.push_back(std::exchange(discriminator_, 0));
   }
 
   void advance(uint64_t instructions) {
@@ -163,11 +174,11 @@ class LineProgramReader {
     if (opcode >= first_special) {
       advance((opcode - first_special) / line_range_);
       row_.line += static_cast<uint32_t>(line_base_) + (opcode - first_special) % line_range_;
-      return rows_.push_back(row_);
+      return add_row();
     }
     switch (opcode) {
       case 0: return execute_extended(ByteReader(reader_.take(read_uleb(reader_))));
-      case DW_LNS_copy: return rows_.push_back(row_);
+      case DW_LNS_copy: return add_row();
       case DW_LNS_advance_pc: return advance(read_uleb(reader_));
       case DW_LNS_const_add_pc: return advance((255 - first_special) / line_range_);
       case DW_LNS_fixed_advance_pc: row_.address = row_.address + reader_.read<uint16_t>(); return;
@@ -183,8 +194,12 @@ class LineProgramReader {
     const auto opcode = operation.read<uint8_t>();
     if (opcode == DW_LNE_set_address) {
       row_.address = ElfAddress(operation.read_word(operation.remaining() == 4 ? 4 : 8));
+    } else if (opcode == DW_LNE_set_discriminator) {
+      discriminator_ = static_cast<uint32_t>(read_uleb(operation));
     } else if (opcode == DW_LNE_end_sequence) {
-      if (!rows_.empty()) program_.sequences.push_back({{rows_[0].address, row_.address}, rows_});
+      if (!rows_.empty()) {
+        program_.sequences.push_back({{rows_[0].address, row_.address}, rows_, discriminators_});
+      }
       start_sequence();
     }
   }
@@ -192,6 +207,7 @@ class LineProgramReader {
   const LineSections& sections_;
   ByteReader reader_;
   LineProgram& program_;
+  bool keeps_discriminators_;
   unsigned offset_size_ = 4;
   unsigned instruction_size_ = 1;
   unsigned line_range_ = 0;
@@ -199,16 +215,18 @@ class LineProgramReader {
   bool starts_as_statement_ = true;
   std::string_view operand_counts_;
   LineRow row_;
+  uint32_t discriminator_ = 0;
   std::vector<LineRow> rows_;
+  std::vector<uint32_t> discriminators_;
 };
 
 }  // namespace
 
 LineProgram read_line_program(const LineSections& sections, uint64_t offset,
-                              std::string_view compilation_directory) {
+                              std::string_view compilation_directory, bool with_discriminators) {
   LineProgram program;
   try {
-    LineProgramReader(sections, offset, program).read(compilation_directory);
+    LineProgramReader(sections, offset, program, with_discriminators).read(compilation_directory);
   } catch (const Error&) {
     // Whole sequences before the damage are still right.
   }

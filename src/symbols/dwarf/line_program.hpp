@@ -20,6 +20,7 @@ struct LineRow {
 struct LineSequence {
   ElfRange range;
   std::vector<LineRow> rows;
+  std::vector<uint32_t> discriminators;  // Of each row, if they were asked for.
 };
 
 // The line table of one compilation unit.
@@ -39,6 +40,7 @@ struct LineSections {
 // discarded, now at address zero, run over live code. This keeps sequences apart. A damaged
 // program yields what came before the damage.
 LineProgram read_line_program(const LineSections& sections, uint64_t offset,
-                              std::string_view compilation_directory);
+                              std::string_view compilation_directory,
+                              bool with_discriminators = false);
 
 }  // namespace sprof

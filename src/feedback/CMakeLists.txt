@@ -1,0 +1,1 @@
+sprof_component(feedback USES load probes)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "feedback/feedback.hpp"
+#include "probes/plan/routine.hpp"
+
+namespace sprof {
+
+// How often each instruction of one module ran: exactly if the profile shows blocks, and otherwise
+// as estimated from its samples.
+class ExecutedCode {
+ public:
+  struct Body {
+    const FunctionSymbol* symbol;
+    std::vector<Step> steps;
+  };
+  struct Target {
+    LocationId location;
+    std::optional<ElfAddress> address;  // If it is in this module.
+    uint64_t count;
+  };
+
+  ExecutedCode(const Profile& profile, ModuleId module, std::shared_ptr<Binary> binary);
+
+  Binary& binary() const { return *binary_; }
+  bool is_exact() const { return is_exact_; }
+  const std::vector<Body>& bodies() const { return bodies_; }  // Those that ran, in order.
+  uint64_t runs_of(ElfAddress instruction) const;
+
+  // Where a conditional branch or an indirect call went. Empty unless it is exact.
+  std::span<const Target> targets_of(ElfAddress instruction) const;
+  uint64_t times_taken(const Step& jump) const;  // Of a direct jump or call.
+
+ private:
+  void estimate_runs(const Body& body, const std::map<ElfAddress, uint64_t>& weights);
+
+  std::shared_ptr<Binary> binary_;
+  bool is_exact_;
+  std::vector<Body> bodies_;
+  std::unordered_map<ElfAddress, uint64_t> runs_;
+  std::unordered_map<ElfAddress, std::vector<Target>> targets_;
+};
+
+// Not a made-up name such as "app+0x1200", nor a demangled one, which would break a line's format.
+inline bool is_plain_symbol(const std::string& name) {
+  return !name.empty() && name.find_first_of(" \t\r\n+[(<:/\\") == std::string::npos;
+}
+
+ModuleId module_for_feedback(const FeedbackInput& input);
+
+// The very build that was recorded.
+Result<std::shared_ptr<Binary>> recorded_binary(const FeedbackInput& input, ModuleId module);
+
+}  // namespace sprof
