@@ -150,7 +150,7 @@ Command diff_command() {
       .add_option("--measure", options->measure,
                   "What to compare: time (default), calls, timed, blocks, or a sample type")
       ->type_name("MEASURE");
-  parser.add_flag("--vs", "Between several runs before and several after");
+  parser.add_flag("--vs")->description("Between several runs before and several after");
   add_number(parser, "--fail-above", options->fail_above,
              "Exit with 1 if the total grew by more than this")
       ->type_name("PERCENT");

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/result.hpp"
 #include "feedback/feedback.hpp"
 #include "probes/plan/routine.hpp"
 

@@ -9,6 +9,8 @@
 namespace sprof {
 namespace {
 
+constexpr unsigned kCallDiscriminator = 0x2136;  // DW_AT_GNU_discriminator, which dwarf.h lacks.
+
 // Linkers move discarded code to address 0, 1 or -1, or just above 0.
 bool is_live(ElfRange range, const ElfFile& code) {
   const ElfSection* section = code.code_section_at(range.start);
@@ -304,7 +306,7 @@ std::vector<CompilerPosition> DebugUnit::compiler_positions_at(ElfAddress addres
                         static_cast<uint16_t>(line - number_of(entry, DW_AT_decl_line).value_or(0)),
                         static_cast<uint32_t>(discriminator), line != 0};
     line = number_of(entry, DW_AT_call_line).value_or(0);
-    discriminator = number_of(entry, DW_AT_GNU_discriminator).value_or(0);
+    discriminator = number_of(entry, kCallDiscriminator).value_or(0);
   }
   return positions;
 }
