@@ -35,7 +35,7 @@ class Figure:
 
 @dataclass
 class Row:
-    """One line of the table. `goal` is the highest ratio of sprof to the peer that passes."""
+    """One line of the table. `goal` is the worst ratio of sprof to the peer that passes."""
 
     measure: str
     unit: str
@@ -43,6 +43,7 @@ class Row:
     peer_name: str
     peer: Figure
     goal: float | None = None
+    more_is_better: bool = False
 
 
 def run(*command: Word, cwd: Path, input: str = "") -> str:

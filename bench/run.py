@@ -23,7 +23,9 @@ def line(row: Row) -> str:
     ratio = row.sprof.median / row.peer.median if row.peer.median else math.nan
     verdict = ""
     if row.goal is not None:
-        verdict = f"{row.goal:.3g}, {'met' if ratio <= row.goal else '**missed**'}"
+        is_met = ratio >= row.goal if row.more_is_better else ratio <= row.goal
+        bound = "at least " if row.more_is_better else ""
+        verdict = f"{bound}{row.goal:.3g}, {'met' if is_met else '**missed**'}"
     cells = [row.measure, cell(row.sprof, row.unit), row.peer_name, cell(row.peer, row.unit)]
     shown = "" if math.isnan(ratio) else f"{ratio:.3g}"
     return f"| {' | '.join(cells)} | {shown} | {verdict} |"

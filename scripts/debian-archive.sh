@@ -21,12 +21,10 @@ debian_archive() {
   echo "$archive"
 }
 
-# fetch_kernel VERSION RELEASE unpacks that release's kernel as $cache/vmlinuz-VERSION. It keeps
-# apt's lists in a directory of its own, and installs nothing.
-fetch_kernel() (
-  local image=$cache/vmlinuz-$1 scratch archive package
-  [[ -f $image ]] && return
-  echo "Fetching Linux $1 from Debian $2" >&2
+# use_own_apt_lists deb|deb-src RELEASE moves a subshell to a scratch directory, and sets `options`,
+# with which apt knows only that part of the archive and keeps its lists there.
+use_own_apt_lists() {
+  local archive
   archive=$(debian_archive)
   mkdir -p "$cache"
   scratch=$(mktemp -d "$cache/apt.XXXXXX")
@@ -34,14 +32,35 @@ fetch_kernel() (
   cd "$scratch" || exit
   mkdir -p lists/partial empty
   touch status
-  echo "deb [arch=amd64 signed-by=$keyring] $archive $2 main" >sources.list
-  local options=(-qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::Etc::SourceParts=$scratch/empty"
+  echo "$1 [arch=amd64 signed-by=$keyring] $archive $2 main" >sources.list
+  options=(-qq -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::Etc::SourceParts=$scratch/empty"
     -o "Dir::State::Lists=$scratch/lists" -o "Dir::State::Status=$scratch/status" -o "Dir::Cache=$scratch"
     -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
   apt-get "${options[@]}" --error-on=any update
+}
+
+# fetch_kernel VERSION RELEASE unpacks that release's kernel as $cache/vmlinuz-VERSION.
+fetch_kernel() (
+  local image=$cache/vmlinuz-$1 package
+  [[ -f $image ]] && return
+  echo "Fetching Linux $1 from Debian $2" >&2
+  use_own_apt_lists deb "$2"
   package=$(apt-cache "${options[@]}" depends linux-image-amd64 | awk '$1 == "Depends:" { print $2 }')
   [[ $package == "linux-image-$1."* ]] || fail "Debian $2 has '$package', not Linux $1"
   apt-get "${options[@]}" download "$package"
   dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards './boot/vmlinuz-*'
   mv boot/vmlinuz-* "$image"
+)
+
+# fetch_sources DIRECTORY RELEASE PACKAGE... unpacks those source packages in a new directory.
+fetch_sources() (
+  local directory
+  directory=$(realpath -m "$1")
+  [[ -d $directory ]] && return
+  echo "Fetching the sources of ${*:3} from Debian $2" >&2
+  use_own_apt_lists deb-src "$2"
+  mkdir sources
+  cd sources || exit
+  apt-get "${options[@]}" source "${@:3}" >&2
+  mv "$PWD" "$directory"
 )

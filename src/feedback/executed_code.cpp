@@ -83,18 +83,20 @@ uint64_t ExecutedCode::times_taken(const Step& jump) const {
 
 ModuleId module_for_feedback(const FeedbackInput& input) {
   const std::vector<Module>& modules = input.profile.modules;
-  std::optional<ModuleId> chosen =
-      input.modules.empty() ? input.profile.main_executable() : std::nullopt;
+  std::vector<ModuleId> chosen;
   for (ModuleId id = 0; id < modules.size(); ++id) {
-    if (!module_matches(input.modules, modules[id])) continue;
-    if (chosen) {
-      throw Error("this format is about one module, but both {} and {} match; narrow --module",
-                  modules[*chosen].path, modules[id].path);
-    }
-    chosen = id;
+    if (module_matches(input.modules, modules[id])) chosen.push_back(id);
   }
-  if (!chosen) throw Error("the profile does not say which program it is of; choose with --module");
-  return *chosen;
+  if (const auto program = input.profile.main_executable(); program && input.modules.empty()) {
+    return *program;
+  }
+  if (chosen.empty())
+    throw Error("the profile does not say which program it is of; choose with --module");
+  if (chosen.size() > 1) {
+    throw Error("this format is about one module, but both {} and {} match; narrow --module",
+                modules[chosen[0]].path, modules[chosen[1]].path);
+  }
+  return chosen[0];
 }
 
 Result<std::shared_ptr<Binary>> recorded_binary(const FeedbackInput& input, ModuleId module) {

@@ -1,0 +1,149 @@
+"""--blocks: the instructions of each function and line, against callgrind and the program's own."""
+
+import re
+from collections import Counter
+
+import pytest
+from harness import PROGRAMS, is_left_alone, wait_until
+
+WORKERS = ["step", "twice", "halve", "apply", "depth_of", "compare", "run"]
+
+
+def instructions(box, *arguments):
+    rows = box.report("--no-inline", *arguments).json["functions"]
+    return {row["name"]: row["instructions"] for row in rows if row["instructions"]}
+
+
+def by_callgrind(box, program, *arguments):
+    """The program's own instructions, by function and by line."""
+    box.run("valgrind", "--tool=callgrind", "--callgrind-out-file=counts", "--skip-plt=no",
+            "--separate-recs=1", "--compress-strings=no", "--compress-pos=no", program, *arguments)
+    functions, lines, context = Counter(), Counter(), {}
+    rows = iter((box.path / "counts").read_text().splitlines())
+    for row in rows:
+        key, _, value = row.partition("=")
+        if key == "calls":
+            next(rows)  # The cost of the callee.
+        elif key in ("ob", "fn", "fl", "fi", "fe"):
+            context["fl" if key in ("fi", "fe") else key] = value
+        elif row[:1].isdigit() and context["ob"] == str(program):
+            line, count = map(int, row.split())
+            functions[context["fn"].split(".")[0]] += count
+            lines[line] += count * context["fl"].endswith(f"/{program.name}.c")
+    return functions, +lines
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ["-O2"]), ("gcc", ["-O0", "-no-pie"]),
+                                             ("clang", ["-O2", "-gdwarf-4"])])
+def test_instructions_equal_those_of_callgrind(box, bits, compiler, flags):
+    box.drop_privileges()
+    program = box.build("blocks/machine.c", bits, *flags, compiler=compiler)
+    result = box.sprof("run", "--blocks", program, 20000)
+    assert result.stdout == box.run(program, 20000).stdout
+    functions, lines = by_callgrind(box, program, 20000)
+    ours = instructions(box)
+    assert {name: ours[name] for name in [*WORKERS, "main"]} == {
+        name: functions[name] for name in [*WORKERS, "main"]}
+    our_lines = Counter()
+    for row in box.report("--lines").json["lines"]:
+        if (row["file"] or "").endswith("machine.c") and row["line"] and row["instructions"]:
+            our_lines[row["line"]] += row["instructions"]
+    if compiler == "gcc":  # Code without a line is callgrind's line before.
+        assert our_lines == lines
+
+
+@pytest.mark.parametrize("how", ["threads", "forks"])
+def test_threads_and_children_add_up_exactly(box, bits, how):
+    program = box.build("blocks/machine.c", bits)
+    box.sprof("run", "-F0", "--blocks", "-o", "one", program, 300000)
+    box.sprof("run", "--blocks", "-o", "two", program, 300000, how)
+    one, two = instructions(box, "one"), instructions(box, "two")
+    assert [two[name] for name in WORKERS] == [2 * one[name] for name in WORKERS]
+
+
+def test_beside_calls_and_coverage(box, bits):
+    program = box.build("blocks/machine.c", bits)
+    box.sprof("run", "-F0", "--blocks", "-o", "alone", program, 8000)
+    for options in (["--coverage", "hits"], ["--coverage", "counts", "--coverage-counts"]):
+        box.sprof("run", "--blocks", "--calls", "twice", "--time", "apply", *options, program, 8000)
+        assert instructions(box) == instructions(box, "alone")
+        assert box.report().function("twice")["calls"] == 1500
+        assert re.search(r"^FNDA:(1|500),halve$", (box.path / options[1] / "lcov.info").read_text(),
+                         re.M)
+
+
+def test_views_sums_and_other_readers(box):
+    program = box.build("blocks/machine.c")
+    summary = box.sprof("run", "--blocks", "--label", "host=a", "-o", "a", program, 3000000).stderr
+    box.sprof("run", "-F0", "--blocks", "--label", "host=b", "-o", "b", program, 3000000)
+    counts = instructions(box, "b")
+    assert f"{sum(counts.values()):,} instructions executed" in summary
+    assert box.report("a").summary["measure"] == "cpu"
+    assert re.search(rf"instructions +function.*\n(.*\n)*.* {counts['twice']} +twice",
+                     box.sprof("report", "a").stdout)
+    assert re.search(rf" {counts['twice'] // 2} +\d+ +return 2 \* x|{counts['twice']} ",
+                     box.sprof("report", "a", "--annotate", "twice").stdout)
+    assert re.search(r" 562500 +0x[\da-f]+ +ret",
+                     box.sprof("report", "a", "--annotate", "twice", "--disassemble").stdout)
+    blocks = ["--sample-type", "blocks"]
+    assert box.report("a", "b", *blocks).function("twice")["self_value"] == 2 * counts["twice"]
+    assert instructions(box, "a", "b", *blocks, "--label", "host=b") == counts
+    assert instructions(box, "a", "--process", "machine") == counts
+    top = box.run("go", "tool", "pprof", "-top", "-sample_index=blocks", "-noinlines", "b.pb.gz")
+    assert re.search(rf"^ *{counts['twice']}\D.* twice$", top.stdout, re.M)
+    for option in (["--to", "1ms"], ["--timeline"]):
+        assert "no times" in box.sprof("report", "b", *option, status=1).stderr
+
+
+def test_libraries_are_chosen_as_for_coverage(box, bits):
+    box.build("reports/library.c", bits, "-shared", "-fPIC", name="libwork.so")
+    box.run("gcc", bits, "-DCALLER", f"-I{PROGRAMS}", PROGRAMS / "reports/library.c",
+            "./libwork.so", "-o", "caller")
+    assert "counted in caller, libwork.so\n" in box.sprof("run", "--blocks", "./caller").stderr
+    program = box.build("blocks/machine.c", bits)
+    result = box.sprof("run", "-F0", "--blocks", "--blocks-library", "libc.so*", "--blocks-library",
+                       "libnone*", program, 20000, "threads")
+    assert result.stdout == box.run(program, 20000).stdout
+    assert "counted in libc.so.6, machine\n" in result.stderr
+    assert "'libnone*' matched no library" in result.stderr
+    assert any("qsort" in name for name in instructions(box, "--module", "libc*"))
+
+
+def test_attach_counts_and_leaves_the_target_whole(box, bits):
+    box.drop_privileges()
+    program = box.build("blocks/machine.c", bits)
+    target = box.start(program, 4_000_000_000, "threads")
+    sprof = box.attach(target, "--blocks")
+
+    def has_counted():
+        box.sprof("ctl", sprof.pid, "dump")
+        return instructions(box).get("halve", 0) > 100000
+
+    wait_until(has_counted, "blocks have been counted")
+    box.sprof("ctl", sprof.pid, "stop")
+    assert sprof.wait() == 0 and is_left_alone(target.pid) and target.poll() is None
+    runs = {name: int(re.search(r"(\d+) +0x[\da-f]+ +ret", box.sprof(
+        "report", "--annotate", name, "--disassemble", "--sample-type", "cpu").stdout)[1])
+        for name in ("twice", "halve")}
+    assert abs(runs["twice"] - 3 * runs["halve"]) <= 24  # Each thread's first and last rounds.
+
+
+def test_flags_survive_and_what_cannot_be_counted_is_named(box, bits):
+    result = box.sprof("run", "-F0", "--blocks", box.build("blocks/assembly.c", bits))
+    counts = instructions(box)
+    assert (counts["is_zero"], counts["flag_of_zero"]) == (500, 400)
+    assert "computed" not in counts and "not counted in computed of assembly" in result.stderr
+
+
+def test_a_stripped_system_program(box):
+    query = "WITH RECURSIVE n(x) AS (SELECT 1 UNION SELECT x + 1 FROM n LIMIT 9999) SELECT sum(x) FROM n"
+    result = box.sprof("run", "--blocks", "--blocks-library", "libsqlite3*", "sqlite3", ":memory:",
+                       query)
+    assert result.stdout == "49995000\n"
+    assert instructions(box)["sqlite3VdbeExec"] > 1_000_000
+
+
+def test_refusals(box):
+    assert "needs --blocks" in box.sprof("run", "--blocks-library", "x", "true", status=125).stderr
+    box.sprof("run", "true")
+    assert "record with --blocks" in box.sprof("report", "--sample-type", "blocks", status=1).stderr
