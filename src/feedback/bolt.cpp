@@ -85,8 +85,10 @@ class BoltWriter {
       }
       const bool falls_through = before->continues() && before->flow != Flow::Branch;
       const uint64_t fallen = falls_through ? std::min(rest, code_.runs_of(before->address)) : 0;
-      if (fallen < runs) add(before->address, step.address, fallen);
       rest -= fallen;
+      // BOLT rejects an edge into what it takes for the middle of a block, as after setjmp.
+      const bool starts_block = arrived != arrivals_.end() || (rest > 0 && !tables.empty());
+      if (starts_block) add(before->address, step.address, fallen);
       for (size_t index = 0; rest > 0 && index < tables.size(); ++index) {
         const ElfAddress jump = tables[index]->address;
         add(jump, step.address, static_cast<uint64_t>(code_.runs_of(jump) / table_runs * rest));

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "feedback/executed_code.hpp"
+#include "load/renaming.hpp"
 #include "profile/call_graph.hpp"
 
 namespace sprof {
@@ -23,9 +24,10 @@ struct Cluster {
   }
 };
 
-// A function's clones and parts have symbols of their own.
+// A function's clones and parts have symbols of their own, which only the binary tells. It may be
+// null.
 std::map<CallGraph::NodeId, std::set<std::string>> symbols_that_ran(const CallGraph& graph,
-                                                                    ModuleId module,
+                                                                    ModuleId module, Binary* binary,
                                                                     size_t& unnamed) {
   const Profile& profile = graph.profile();
   std::map<CallGraph::NodeId, std::set<std::string>> symbols;
@@ -35,10 +37,17 @@ std::map<CallGraph::NodeId, std::set<std::string>> symbols_that_ran(const CallGr
     const CallGraph::Node& node = graph.nodes()[graph.node_at(location)];
     const bool has_run = !node.total.empty() || node.instructions || node.calls.value_or(0) > 0;
     if (function.module != module || function.kind != FrameKind::Native || !has_run) continue;
-    const std::string& symbol = function.system_name.empty() ? function.name : function.system_name;
+    std::string symbol = function.system_name.empty() ? function.name : function.system_name;
+    if (binary != nullptr) {
+      const ElfAddress address =
+          link_time_address(*binary, profile.modules[module], profile.locations[location].address);
+      const FunctionSymbol* linked = binary->function_at(address);
+      if (linked != nullptr && !linked->is_unnamed) symbol = linked->name;
+    }
     if (symbol.ends_with("@plt")) continue;
     if (is_plain_symbol(symbol)) {
-      symbols[graph.node_at(location)].insert(symbol);
+      // A cold part stays where the linker puts it, but its function has run.
+      symbols[graph.node_at(location)].insert(symbol.substr(0, symbol.find(".cold")));
     } else {
       without_symbol.insert(graph.node_at(location));
     }
@@ -59,8 +68,9 @@ double heat_of(const CallGraph& graph, CallGraph::NodeId id) {
 std::vector<Cluster> cluster_by_calls(const CallGraph& graph,
                                       std::vector<CallGraph::NodeId> functions) {
   constexpr size_t kNoCluster = SIZE_MAX;
-  std::ranges::stable_sort(functions, std::greater(),
-                           [&](CallGraph::NodeId id) { return heat_of(graph, id); });
+  std::ranges::stable_sort(functions, std::greater(), [&](CallGraph::NodeId id) {
+    return std::pair(graph.nodes()[id].total.on_cpu(), heat_of(graph, id));
+  });
   std::vector<Cluster> clusters;
   std::vector<size_t> cluster_of(graph.nodes().size(), kNoCluster);
   for (const CallGraph::NodeId id : functions) {
@@ -94,7 +104,9 @@ Feedback write_symbol_order(const FeedbackInput& input) {
   // Folded text names no modules.
   const ModuleId module = input.profile.modules.empty() ? kNoModule : module_for_feedback(input);
   size_t unnamed = 0;
-  const auto symbols = symbols_that_ran(graph, module, unnamed);
+  const std::shared_ptr<Binary> binary =
+      module != kNoModule ? input.binaries.find(input.profile.modules[module]) : nullptr;
+  const auto symbols = symbols_that_ran(graph, module, binary.get(), unnamed);
   if (symbols.empty()) {
     throw Error("no function that ran is known by its symbol; record a build that is not stripped");
   }
@@ -103,18 +115,14 @@ Feedback write_symbol_order(const FeedbackInput& input) {
   for (const auto& function : symbols) functions.push_back(function.first);
 
   Feedback feedback;
-  std::string cold_parts;
   std::set<std::string_view> listed;  // Static functions may share a name.
   for (const Cluster& cluster : cluster_by_calls(graph, std::move(functions))) {
     for (const CallGraph::NodeId id : cluster.functions) {
       for (const std::string& symbol : symbols.at(id)) {
-        if (!listed.insert(symbol).second) continue;
-        (FunctionSymbol{.name = symbol}.is_cold_part() ? cold_parts : feedback.bytes) +=
-            symbol + '\n';
+        if (listed.insert(symbol).second) feedback.bytes += symbol + '\n';
       }
     }
   }
-  feedback.bytes += cold_parts;
   if (unnamed > 0) {
     feedback.notes.push_back(fmt::format(
         "{} of the functions that ran have no symbol in the profile, and are left out", unnamed));

@@ -114,7 +114,11 @@ std::vector<SourceLine> FunctionIndex::lines_of(std::vector<SourceFrame> frames)
     const auto [entry, is_new] =
         ids_.try_emplace({frame.function_start, frame.name, frame.source_name, frame.file},
                          static_cast<FunctionId>(profile_.functions.size()));
-    if (is_new) {
+    if (!is_new) {
+      // A cold part comes first in the file, but its symbol is not the function's.
+      std::string& symbol = profile_.functions[entry->second].system_name;
+      if (symbol.starts_with(frame.system_name + '.')) symbol = std::move(frame.system_name);
+    } else {
       profile_.functions.push_back({std::move(frame.name), std::move(frame.system_name),
                                     std::move(frame.file), frame.start_line, module_,
                                     frame.function_start, profile_.modules[module_].kind,

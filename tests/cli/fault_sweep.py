@@ -25,6 +25,7 @@ MODES = {
     "breakpoints": ["-F", 0, "--time", "leaf", "--probe", "breakpoint"],
     "coverage": ["-F", 0, "--coverage", "out/lines"],
     "counts": ["--coverage", "out/lines", "--coverage-counts"],
+    "blocks": ["-F", 0, "--blocks"],
     "heap": ["-F", 0, "--heap", "--heap-interval", 20],
 }
 LEAF_CALLS = 5000

@@ -1,6 +1,7 @@
 """--blocks: the instructions of each function and line, against callgrind and the program's own."""
 
 import re
+import signal
 from collections import Counter
 
 import pytest
@@ -33,8 +34,9 @@ def by_callgrind(box, program, *arguments):
     return functions, +lines
 
 
+# callgrind takes the call and pop by which clang's i386 code finds itself for one instruction.
 @pytest.mark.parametrize("compiler, flags", [("gcc", ["-O2"]), ("gcc", ["-O0", "-no-pie"]),
-                                             ("clang", ["-O2", "-gdwarf-4"])])
+                                             ("clang", ["-gdwarf-4", "-fno-pie", "-no-pie"])])
 def test_instructions_equal_those_of_callgrind(box, bits, compiler, flags):
     box.drop_privileges()
     program = box.build("blocks/machine.c", bits, *flags, compiler=compiler)
@@ -81,9 +83,9 @@ def test_views_sums_and_other_readers(box):
     assert box.report("a").summary["measure"] == "cpu"
     assert re.search(rf"instructions +function.*\n(.*\n)*.* {counts['twice']} +twice",
                      box.sprof("report", "a").stdout)
-    assert re.search(rf" {counts['twice'] // 2} +\d+ +return 2 \* x|{counts['twice']} ",
+    assert re.search(r"\b562500 +\d+ +return 2 \* x",
                      box.sprof("report", "a", "--annotate", "twice").stdout)
-    assert re.search(r" 562500 +0x[\da-f]+ +ret",
+    assert re.search(r"\b562500 +0x[\da-f]+ +ret",
                      box.sprof("report", "a", "--annotate", "twice", "--disassemble").stdout)
     blocks = ["--sample-type", "blocks"]
     assert box.report("a", "b", *blocks).function("twice")["self_value"] == 2 * counts["twice"]
@@ -116,11 +118,11 @@ def test_attach_counts_and_leaves_the_target_whole(box, bits):
     sprof = box.attach(target, "--blocks")
 
     def has_counted():
-        box.sprof("ctl", sprof.pid, "dump")
-        return instructions(box).get("halve", 0) > 100000
+        dump = box.sprof("ctl", sprof.pid, "dump").stdout.strip()
+        return instructions(box, dump).get("halve", 0) > 100000
 
     wait_until(has_counted, "blocks have been counted")
-    box.sprof("ctl", sprof.pid, "stop")
+    sprof.send_signal(signal.SIGINT)
     assert sprof.wait() == 0 and is_left_alone(target.pid) and target.poll() is None
     runs = {name: int(re.search(r"(\d+) +0x[\da-f]+ +ret", box.sprof(
         "report", "--annotate", name, "--disassemble", "--sample-type", "cpu").stdout)[1])
@@ -136,7 +138,8 @@ def test_flags_survive_and_what_cannot_be_counted_is_named(box, bits):
 
 
 def test_a_stripped_system_program(box):
-    query = "WITH RECURSIVE n(x) AS (SELECT 1 UNION SELECT x + 1 FROM n LIMIT 9999) SELECT sum(x) FROM n"
+    query = """WITH RECURSIVE n(x) AS (SELECT 1 UNION SELECT x + 1 FROM n LIMIT 9999)
+               SELECT sum(x) FROM n"""
     result = box.sprof("run", "--blocks", "--blocks-library", "libsqlite3*", "sqlite3", ":memory:",
                        query)
     assert result.stdout == "49995000\n"

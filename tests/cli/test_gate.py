@@ -136,7 +136,7 @@ def test_allocated_bytes(box):
     ("a b --each", "add --fail-above"), ("a b --beyond-noise", "add --fail-above"),
     ("a b --vs", "none after"), ("--vs a b", "none before"), ("a --vs b --vs a", "once"),
     ("a b a", "--vs"), ("a b --measure cpu --sample-type wall", "give one"),
-    ("a --vs b empty --fail-above 5", "empty has no samples")])
+    ("a --vs b empty --fail-above 5", "empty has no time")])
 def test_nothing_to_compare_is_an_error(box, arguments, message):
     save(box, "a", parse=100)
     save(box, "b", parse=100)

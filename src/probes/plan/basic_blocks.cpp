@@ -9,9 +9,14 @@ Result<std::vector<BasicBlock>> basic_blocks_of(const Routine& routine) {
   const std::vector<Step>& steps = routine.steps;
   for (size_t index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
-    if (!step.is_reached) continue;
+    if (!routine.contains(step.address)) continue;
+    if (!step.is_reached) {
+      if (step.is_filler || !routine.has_indirect_jump) continue;
+      return Failure("a computed jump may lead to code that no table lists");
+    }
     const bool continues_block = !step.is_barrier() && routine.adjoins_previous(index) &&
-                                 steps[index - 1].is_reached && steps[index - 1].flow == Flow::Next;
+                                 !blocks.empty() && &blocks.back().back() == &steps[index - 1] &&
+                                 steps[index - 1].flow == Flow::Next;
     if (continues_block) {
       blocks.back() = {blocks.back().data(), blocks.back().size() + 1};
     } else {

@@ -24,6 +24,15 @@ std::span<const uint8_t> bytes_in(const Binary& binary, ElfRange range) {
   return bytes.first(std::min<size_t>(bytes.size(), range.size()));
 }
 
+// Such a call returns a result, not its own address: what does that never begins with a push.
+bool follows_ordinary_call(const Binary& binary, std::span<const Step> steps, size_t index) {
+  constexpr uint8_t kPushRegister = 0x50;
+  const Step& call = steps[index - (steps[index - 1].flow == Flow::Call ? 1 : 2)];
+  const auto callee = binary.bytes_at(call.target);
+  return binary.is_in_plt(call.target) ||
+         (call.target != call.end() && !callee.empty() && (callee[0] & 0xf8) == kPushRegister);
+}
+
 }  // namespace
 
 std::optional<ElfAddress> computed_base(std::span<const Step> steps, size_t index) {
@@ -182,7 +191,7 @@ void CodeAnalysis::follow_tables(Routine& routine) {
     const Step& step = routine.steps[index];
     if (step.is_lea && step.rip_offset != 0) bases.insert(step.target);
     const auto base = abi_ == Abi::I386 ? computed_base(routine.steps, index) : std::nullopt;
-    if (base) bases.insert(*base);
+    if (base && !follows_ordinary_call(binary_, routine.steps, index)) bases.insert(*base);
   }
   for (const ElfAddress base : bases) {
     follow_relative_table(routine, base, base);

@@ -203,7 +203,8 @@ class PatchPlanner {
     if (last.flow == Flow::Branch && last.is_movable) {
       // A block that only this branch falls into has counted that already.
       const Step* next = routine.step_at(last.end());
-      const bool is_only_way = next != nullptr && next->is_reached && !next->is_barrier();
+      const bool is_only_way = next != nullptr && routine.contains(next->address) &&
+                               next->is_reached && !next->is_barrier();
       block.not_taken_counter = counter_in(is_only_way ? site_at(last.end()).counter
                                                        : site_at(last.address).not_taken_counter);
     }

@@ -110,8 +110,9 @@ Result<> check_pair(const Run& before, const Run& after, const Filter& filter) {
   for (const Run* side : {&before, &after}) {
     const Profile& profile = side->profile;
     const auto has_time = [&](const Sample& sample) { return !profile.value_of(sample).empty(); };
-    if (profile.recording.shown < kFirstAddedMeasure &&
-        std::ranges::none_of(profile.samples, has_time)) {
+    const bool lacks_samples =
+        side == &after ? profile.samples.empty() : std::ranges::none_of(profile.samples, has_time);
+    if (profile.recording.shown < kFirstAddedMeasure && lacks_samples) {
       throw Error("--fail-above compares time, and {} has no samples{}", side->path,
                   profile.has_calls() ? "; --measure calls compares calls" : "");
     }
