@@ -13,7 +13,7 @@ _sprof_options() {
 _sprof_value() {
   case $1:$2 in
     diff:--format) _sprof_offer -W 'text json folded html svg' ;;
-    *:--format) _sprof_offer -W 'text json folded html svg pprof gmon callgrind speedscope chrome dot' ;;
+    *:--format) _sprof_offer -W 'text json folded html svg pprof gmon callgrind speedscope chrome dot llvm-sample gcc-afdo symbol-order bolt' ;;
     *) _sprof_offer -W "$(sed -nE "s/.*$2 ([a-z0-9|]+)$/\1/p" <<<"$options" | tr '|' ' ')" ;;
   esac
 }

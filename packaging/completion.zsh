@@ -4,7 +4,7 @@
 local program=$words[1] line name value action
 local -a specs match mbegin mend
 local -A actions=(
-  --format '(text json folded html svg pprof gmon callgrind speedscope chrome dot)'
+  --format '(text json folded html svg pprof gmon callgrind speedscope chrome dot llvm-sample gcc-afdo symbol-order bolt)'
   FILE _files
   DIR _directories
 )

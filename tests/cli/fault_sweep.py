@@ -100,6 +100,9 @@ class Sweep:
         if "leaf" in MODES[self.mode] and status == 0:
             calls = [f["calls"] for f in report["functions"] if f["name"] == "leaf"]
             assert calls == [LEAF_CALLS], (calls, report["summary"])
+        if "--blocks" in MODES[self.mode] and status == 0:
+            counts = [f["instructions"] for f in report["functions"] if f["name"] == "leaf"]
+            assert counts and counts[0] % LEAF_CALLS == 0, (counts, report["summary"])
         if "--heap" in MODES[self.mode] and status == 0:
             allocated = by_caller(self.box, "alloc_space", *self.profiles())["keep_block"]
             assert allocated == ALLOCATED_BYTES, (allocated, report["summary"])

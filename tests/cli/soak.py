@@ -23,7 +23,7 @@ from harness import CLOCKS, WORD_SIZES, Box, children_of, has_ended, is_left_alo
 REFUSALS = {"plain": [], "sandboxed": ["seccomp"], "closing": ["sprof: cannot"], "forking": []}
 ENDINGS = ["duration", signal.SIGINT, signal.SIGTERM, signal.SIGKILL, "worker"]
 EXTRAS = [[], [], ["--wall"], ["--calls", "*"], ["--time", "digest", "--probe", "breakpoint"],
-          ["--heap"], ["--heap", "--heap-interval", 1]]
+          ["--blocks"], ["--heap"], ["--heap", "--heap-interval", 1]]
 
 
 class Storm(threading.Thread):

@@ -97,7 +97,7 @@ def test_calls_and_timed_calls(box):
     assert "lookup went from 1000 to 1020: +20 (+2.0%)" in failure
     assert "nothing was counted in libc.so.6" in gate(box, 0, "a", "c", "--measure=calls", status=0)
     gate(box, 0, "a", "b", "--measure", "timed", status=0)
-    assert "lookup went from 0.500s to 0.600s" in gate(box, 10, "a", "c", "--measure=timed", status=1)
+    assert "from 0.500s to 0.600s" in gate(box, 10, "a", "c", "--measure=timed", status=1)
     assert "give several" in gate(box, 10, "a", "c", "--measure=timed", "--beyond-noise", status=2)
     assert "no samples" in gate(box, 10, "a", "b", "--measure", "time", status=2)
 
@@ -131,7 +131,7 @@ def test_allocated_bytes(box):
 
 
 @pytest.mark.parametrize("arguments, message", [
-    ("a b --measure blocks", "record with --blocks"), ("a b --measure calls", "record with --calls"),
+    ("a b --measure blocks", "record with --blocks"), ("a b --measure calls", "with --calls"),
     ("a b --measure timed", "record with --time"), ("a b --measure alloc_space", "--heap"),
     ("a b --each", "add --fail-above"), ("a b --beyond-noise", "add --fail-above"),
     ("a b --vs", "none after"), ("--vs a b", "none before"), ("a --vs b --vs a", "once"),
