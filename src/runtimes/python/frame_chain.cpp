@@ -102,6 +102,9 @@ class FrameChain {
     for (; frame != end; frame = heap_.get(*frame + layout_.frame_previous), ++links_) {
       if (!frame || *frame % alignof(uint64_t) != 0 || is_full()) return false;
       if (is_entry_frame(*frame)) {
+        // Most junk passes for one, and would anchor the frames before it outside the stack.
+        const std::optional<uint64_t> next = heap_.get(*frame + layout_.frame_previous);
+        if (!next || (next != end && !heap_.get(*next))) return false;
         for (; layout_.thread_cframe == 0 && anchored_ < frames_.size(); ++anchored_) {
           frames_[anchored_].anchor = RuntimeAddress(*frame);
         }
