@@ -42,6 +42,17 @@ def test_program_is_unharmed_and_counted_exactly(box, bits, source, compiler, le
             assert function["exits"] == (calls if option == "--time" else None), (name, probe)
 
 
+@pytest.mark.parametrize("source", PROGRAMS)
+def test_program_is_unharmed_by_counting_its_blocks_and_libc(box, bits, source):
+    program = box.build(f"probes/{source}", bits, "-O2", "-fomit-frame-pointer",
+                        compiler=COMPILERS["gcc"][source.endswith(".cpp")])
+    result = box.sprof("run", "--blocks", "--blocks-library", "*", "--calls", "*", program)
+    report = box.report()
+    expected = expected_calls(result.stdout)
+    assert {name: report.function(name)["calls"] for name in expected} == expected
+    assert report.function("main")["instructions"] > 0 and not report.summary["incomplete"]
+
+
 @pytest.mark.parametrize("flags", [["-static"], ["-no-pie", "-fno-pie"], ["-fuse-ld=lld"],
                                    ["-O1", "-fcf-protection"], ["-O0"]], ids=" ".join)
 def test_other_ways_to_build(box, bits, flags):
