@@ -58,7 +58,7 @@ def added_costs(scratch: Path, plain: Path) -> list[Row]:
 
 def trace_size(scratch: Path, plain: Path) -> Row:
     sizes = Figure([])
-    for _ in range(3):
+    for _ in range(5):
         run(*sprof("-o", "traced", "--time", "trivial", "--trace"), plain, str(TRACED_CALLS), "1",
             cwd=scratch)
         sizes.values.append((scratch / "traced.pb.gz").stat().st_size / TRACED_CALLS)

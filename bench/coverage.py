@@ -23,7 +23,6 @@ def overhead(scratch: Path) -> list[Row]:
                 *COVER, "counts", "--coverage-counts", *library, *work, cwd=scratch
             ),
         },
-        rounds=3,
     )
     # The whole workload would take minutes, so a tenth is scaled up, without its start-up.
     start_up, part = (
@@ -51,7 +50,6 @@ def setup_time(scratch: Path) -> list[Row]:
                 *COVER, "large-counts", "--coverage-counts", "./large", cwd=scratch
             ),
         },
-        rounds=3,
     )
     return [
         Row(f"{LINES:,} lines instrumented, {mode}", "s", figure, "the limit", Figure([2]), 1)

@@ -53,7 +53,7 @@ def measure(scratch: Path) -> list[Row]:
     command: list[Word] = ["/usr/bin/time", "-f", "%M", "-o", "peak", SPROF, "run"]
     large = build_large(scratch)
     delay, memory = Figure([]), Figure([])
-    for _ in range(3):
+    for _ in range(5):
         exit_time = float(run(*command, large, cwd=scratch))
         delay.values.append(time.monotonic() - exit_time)
         memory.values.append(int((scratch / "peak").read_text()) * 1024 / 1e6)

@@ -42,7 +42,7 @@ def beside_perf(scratch: Path) -> Iterator[Row]:
             "sprof": partial(seconds, SPROF, "report", view, cwd=scratch),
             "perf": partial(seconds, "perf", "report", "--stdio", "-i", "perf.data", *options,
                             cwd=scratch),
-        }, rounds=3)
+        })
         yield Row(f"`report {view}` on that", "ms", times["sprof"].times(1000),
                   f"`{' '.join(['perf report', *options[:2]])}`", times["perf"].times(1000), goal)
 
@@ -54,7 +54,7 @@ def adding_up(scratch: Path) -> Iterator[Row]:
         run(SPROF, "run", "-q", "-o", f"rank{rank}", "--label", f"rank={rank}", "sqlite3",
             cwd=scratch, input=script)
     files = [f"rank{number % 10}" for number in range(1000)]
-    times = interleave({"sprof": partial(seconds, SPROF, "report", *files, cwd=scratch)}, rounds=3)
+    times = interleave({"sprof": partial(seconds, SPROF, "report", *files, cwd=scratch)})
     yield Row("Adding up 1,000 sqlite3 profiles", "s", times["sprof"], "the limit", Figure([5]), 1)
 
 

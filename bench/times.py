@@ -24,7 +24,7 @@ def cpu_row(scratch: Path) -> Row:
         return spent / RECORDED_SECONDS * 100
 
     cpu = interleave({"times": percent_for_times,
-                      "all": partial(own_cpu_percent, scratch, "perf", gaps, "4.6", "0")}, rounds=3)
+                      "all": partial(own_cpu_percent, scratch, "perf", gaps, "4.6", "0")})
     return Row("Keeping times for ten minutes, of one core", "%", cpu["times"],
                "all of sprof's CPU", cpu["all"], 0.05)
 
@@ -44,7 +44,7 @@ def size_row(scratch: Path, clock: str) -> Row:
         return sum((scratch / name).stat().st_size for name in ["gmon.out", "gmon.out.pb.gz"]) / 1e3
 
     return Row(f"The files for 2 s of sqlite3, {clock} clock", "kB",
-               interleave({"size": kilobytes}, rounds=3)["size"], "the limit", Figure([40]), 1)
+               interleave({"size": kilobytes})["size"], "the limit", Figure([40]), 1)
 
 
 def measure(scratch: Path) -> list[Row]:
