@@ -15,6 +15,7 @@ SOURCES = BUILD / "bench-sources"  # scripts/bench unpacks them.
 # This valgrind cannot read clang's DWARF 5.
 CLANG = ["-O2", "-gdwarf-4", "-fdebug-info-for-profiling"]
 GCC = ["-O2", "-g"]
+SPARE_GCC = ["-fno-tree-loop-vectorize"]  # Or gcc 12 divides by zero on SQLite.
 INFER = ["-mllvm", "-sample-profile-use-profi"]
 TRUST = ["-fprofile-sample-accurate", *INFER]
 
@@ -70,7 +71,7 @@ def make_builds(program: Program, scratch: Path) -> None:
         "clang-own": [*clang, "-fprofile-use=own.profdata"],
         "clang-blocks": [*clang, "-fprofile-sample-use=blocks.prof", *TRUST],
         "clang-samples": [*clang, "-fprofile-sample-use=samples.prof", *INFER],
-        "gcc-blocks": [*gcc, "-fauto-profile=blocks.afdo"]})
+        "gcc-blocks": [*gcc, "-fauto-profile=blocks.afdo", *SPARE_GCC]})
 
 
 def instructions(program: Program, scratch: Path, build: str) -> float:

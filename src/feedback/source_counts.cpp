@@ -1,16 +1,18 @@
 #include "feedback/source_counts.hpp"
 
+#include <cmath>
 #include <cstdlib>
 #include <set>
 
 #include "base/error.hpp"
-#include "feedback/executed_code.hpp"
+#include "feedback/block_flow.hpp"
 #include "symbols/libraries.hpp"
 
 namespace sprof {
 namespace {
 
 constexpr int kFirstGccToReadDiscriminators = 13;
+constexpr int kMostMergesUndone = 2;
 
 // LLVM packs three numbers into a discriminator, each in 1, 7 or 14 bits. This takes off the next.
 uint32_t take_packed_number(uint32_t& bits) {
@@ -34,6 +36,17 @@ int gcc_version_of(const std::string& producer) {
 
 std::string without_suffix(const std::string& symbol) {
   return symbol.substr(0, symbol.find_first_of(".@"));
+}
+
+bool is_usable(const std::vector<CompilerPosition>& stack) {
+  const auto is_nameless = [](const CompilerPosition& each) {
+    return each.function.empty() || each.function.find('\n') != std::string::npos;
+  };
+  return !stack.empty() && stack.back().has_line && std::ranges::none_of(stack, is_nameless);
+}
+
+void add_callee(SourceCounts::Line& line, const std::string& name, uint64_t calls) {
+  if (calls > 0 && is_plain_symbol(name)) line.callees[name] += calls;
 }
 
 class ModuleCounts {
@@ -63,27 +76,33 @@ class ModuleCounts {
     const bool is_ours = is_from_gcc(producer) == (compiler_ == Compiler::Gcc);
     keeps_discriminators_ = is_ours && (compiler_ == Compiler::Clang ||
                                         gcc_version_of(producer) >= kFirstGccToReadDiscriminators);
+    lines_.assign(body.steps.size(), nullptr);
+    const BlockFlow flow(code_, body);
+    std::map<SourceCounts::Line*, std::map<BlockFlow::BlockId, uint64_t>> counts_by_block;
     SourceCounts* function = nullptr;
-    for (const Step& step : body.steps) {
+    for (size_t index = 0; index < body.steps.size(); ++index) {
+      const Step& step = body.steps[index];
       const uint64_t runs = code_.runs_of(step.address);
       // Without a sample, a line may still have run.
       if (runs == 0 && (step.is_filler || !code_.is_exact())) continue;
       const std::vector<CompilerPosition> stack = binary_.compiler_positions_at(step.address);
-      const auto is_nameless = [](const CompilerPosition& each) {
-        return each.function.empty() || each.function.find('\n') != std::string::npos;
-      };
-      if (stack.empty() || !stack.back().has_line || std::ranges::any_of(stack, is_nameless))
-        continue;
+      if (!is_usable(stack)) continue;
       function = &functions[stack.front().function];
       SourceCounts* scope = function;
       for (size_t depth = 1; depth < stack.size(); ++depth) {
         scope = &scope->inlined[{position_of(stack[depth - 1]), stack[depth].function}];
       }
-      SourceCounts::Line& line = scope->lines[position_of(stack.back())];
-      line.count = std::max(line.count, runs * copies_made(stack.back()));
-      add_callees(body, step, line);
+      lines_[index] = &scope->lines[position_of(stack.back())];
+      if (runs == 0) continue;
+      // Samples say nothing of the ways between blocks.
+      uint64_t& count = counts_by_block[lines_[index]][code_.is_exact() ? flow.block_of(index) : 0];
+      count = std::max(count, runs * copies_made(stack.back()));
+    }
+    for (const auto& [line, counts] : counts_by_block) {
+      line->count = std::max(line->count, flow.passes_through(counts));
     }
     if (function == nullptr) return;
+    for (size_t index = 0; index < body.steps.size(); ++index) add_callees(body, index);
     ++with_lines_;
     of_other_compiler_ += is_ours ? 0 : 1;
     if (!body.symbol->is_cold_part()) function->entries += entries_into(body);
@@ -124,29 +143,50 @@ class ModuleCounts {
   }
 
   // gcc takes every callee that is listed for the target of an indirect call.
-  void add_callees(const ExecutedCode::Body& body, const Step& step,
-                   SourceCounts::Line& line) const {
-    const auto add = [&](const std::string& name, uint64_t calls) {
-      if (calls > 0 && is_plain_symbol(name)) line.callees[name] += calls;
-    };
+  void add_callees(const ExecutedCode::Body& body, size_t index) const {
+    const Step& step = body.steps[index];
     if (step.has_direct_target()) {
       const bool is_call = step.is_call() || !body.symbol->range.contains(step.target);
-      if (is_call && compiler_ == Compiler::Clang)
-        add(callee_at(step.target), code_.times_taken(step));
+      if (is_call && compiler_ == Compiler::Clang && lines_[index] != nullptr) {
+        add_callee(*lines_[index], callee_at(step.target), code_.times_taken(step));
+      }
       return;
     }
     for (const ExecutedCode::Target& target : code_.targets_of(step.address)) {
-      add(target.address ? callee_at(*target.address)
-                         : without_suffix(profile_.function_at(target.location).system_name),
-          target.count);
+      const std::string name =
+          target.address ? callee_at(*target.address)
+                         : without_suffix(profile_.function_at(target.location).system_name);
+      share_among_origins(body, index, name, static_cast<double>(target.count), kMostMergesUndone);
     }
+  }
+
+  // Calls that the compiler has merged into one have no line. The code that leads to it still has,
+  // and sets up the arguments of each.
+  void share_among_origins(const ExecutedCode::Body& body, size_t index, const std::string& callee,
+                           double calls, int merges_left) const {
+    for (; lines_[index] == nullptr; --index) {
+      const ElfAddress address = body.steps[index].address;
+      const double calls_per_run =
+          calls / static_cast<double>(std::max<uint64_t>(code_.runs_of(address), 1));
+      for (size_t from = 0; from < body.steps.size(); ++from) {
+        const Step& jump = body.steps[from];
+        if (!jump.is_direct_jump() || jump.target != address) continue;
+        const double part = calls_per_run * static_cast<double>(code_.times_taken(jump));
+        calls -= part;
+        if (merges_left > 0 && part >= 1)
+          share_among_origins(body, from, callee, part, merges_left - 1);
+      }
+      if (calls < 1 || index == 0 || !body.steps[index - 1].continues()) return;
+    }
+    add_callee(*lines_[index], callee, static_cast<uint64_t>(std::llround(calls)));
   }
 
   const Profile& profile_;
   const ExecutedCode& code_;
   Binary& binary_;
   Compiler compiler_;
-  bool keeps_discriminators_ = false;  // In the body at hand.
+  bool keeps_discriminators_ = false;       // In the body at hand.
+  std::vector<SourceCounts::Line*> lines_;  // Of its instructions; null where one has none.
   bool has_discriminators_ = false;
   size_t with_lines_ = 0;
   size_t of_other_compiler_ = 0;

@@ -74,6 +74,35 @@ def test_an_unrolled_loop_counts_the_turns_of_its_source(box):
     assert " 3: 4096\n" in profile_of(box, "sum")[1]
 
 
+def test_merged_calls_and_copied_code_are_given_back_to_their_lines(box):
+    (box.path / "pick.c").write_text("""volatile int left, right, both;
+        static int one(int x) { return x + 1; }
+        int (*volatile chosen)(int) = one;
+        __attribute__((noinline)) int merged(int x, int (*call)(int)) {
+          if (x % 4 == 0)
+            x = call(left * 3);
+          else
+            x = call(right + both);
+          return x * 7;
+        }
+        __attribute__((noinline)) void copied(int x) {
+          if (x % 4 == 0) left = 1;
+          else right = left + both;
+          both = 2;
+        }
+        int main(void) {
+          for (int x = 0; x < 400; ++x) merged(x, chosen), copied(x);
+        }""")
+    box.run("clang", "-O2", "-g", FOR_PROFILING, "pick.c", "-o", "pick")
+    code = box.run("objdump", "-d", "--disassemble=merged", "pick").stdout
+    assert code.count("call ") == 1
+    assert box.run("objdump", "-d", "--disassemble=copied", "pick").stdout.count("$0x2,") == 2
+    box.sprof("run", "-F0", "--blocks", "./pick")
+    export(box, "llvm-sample")
+    assert " 2: 100 one:100\n 4: 300 one:300\n" in profile_of(box, "merged")[1]
+    assert " 3: 400\n" in profile_of(box, "copied")[1]
+
+
 def test_samples_alone_give_a_rough_profile(box):
     program = record(box, FOR_PROFILING, options=["--wall"], rounds=20_000_000)
     assert "rough estimates from samples" in export(box, "llvm-sample")

@@ -37,7 +37,8 @@ std::string plain_name(std::string_view event) {
 bool is_reserved(std::string_view name) {
   return std::ranges::find(pprof::kColumns, name, &pprof::ValueType::type) !=
              pprof::kColumns.end() ||
-         name.ends_with(pprof::kSamplesSuffix) || name.ends_with(pprof::kErrorSuffix);
+         name == "sample" || name.ends_with(pprof::kSamplesSuffix) ||
+         name.ends_with(pprof::kErrorSuffix);
 }
 
 }  // namespace
