@@ -8,6 +8,14 @@
 #include "tracer/seizer.hpp"
 
 namespace sprof {
+namespace {
+
+bool only_stops(const Thread& thread, int signal) {
+  if (signal != SIGTSTP && signal != SIGTTIN && signal != SIGTTOU) return signal == SIGSTOP;
+  return (status_of(thread.tid).caught_signals & signal_bit(signal)) == 0;
+}
+
+}  // namespace
 
 void StopHandler::handle_exit(const ChildEvent& event) {
   Thread* thread = parts_.tracees.find_thread(event.tid());
@@ -74,7 +82,12 @@ void StopHandler::handle_signal(Thread& thread) {
   info = parts_.signals.original_of(thread, *info);
   // Withheld while observers decide, so that a remote call of theirs does not deliver it.
   const int signal = std::exchange(thread.signal_to_deliver, 0);
+  // No code of the target's runs for a stop signal. And the kernel remembers that a SIGCONT has
+  // cancelled it only for as long as the thread stays in this very stop, so no observer may step
+  // it.
+  const bool is_for_observers = !only_stops(thread, signal);
   for (TraceObserver* observer : parts_.observers) {
+    if (!is_for_observers) break;
     SignalFate fate = SignalFate::Deliver;
     contain_failure([&] { fate = observer->on_signal(thread, *info); });
     if (fate == SignalFate::Suppress) return;

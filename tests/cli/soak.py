@@ -57,11 +57,19 @@ def last_words(server):
     return f"{server.args} died with {server.wait()}: {server.stderr.read()}"
 
 
+def describe_hang(server):
+    tasks = [task for pid in [server.pid, *children_of(server.pid)]
+             for task in Path(f"/proc/{pid}/task").iterdir()]
+    return f"the server hangs after {server.last_recording}:\n" + "".join(
+        f"{task} {(task / 'stat').read_text().split()[2]} {(task / 'syscall').read_text()}"
+        for task in tasks)
+
+
 def heartbeat(server):
     assert server.poll() is None, last_words(server)
     server.stdin.write("?")
     server.stdin.flush()
-    assert select.select([server.stdout], [], [], 20)[0], "the server hangs"
+    assert select.select([server.stdout], [], [], 20)[0], describe_hang(server)
     answer = server.stdout.readline()
     assert answer, last_words(server)
     return int(answer)
@@ -84,6 +92,7 @@ def record_once(box, server, chance, refusals):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(worker, signal.SIGTERM)
     errors = sprof.communicate(timeout=30)[1]
+    server.last_recording = (options, ending, seconds)
     is_refused = any(cause in errors for cause in refusals)
     has_recorded = not errors and sprof.returncode in (0, -signal.SIGKILL)
     assert is_refused or has_recorded, (options, ending, sprof.returncode, errors)

@@ -1,11 +1,13 @@
 """--blocks: the instructions of each function and line, against callgrind and the program's own."""
 
+import os
 import re
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, is_left_alone, wait_until
+from harness import PROGRAMS, is_left_alone, thread_states, wait_until, worker_of
 
 WORKERS = ["step", "twice", "halve", "apply", "depth_of", "compare", "run"]
 
@@ -128,6 +130,28 @@ def test_attach_counts_and_leaves_the_target_whole(box, bits):
         "report", "--annotate", name, "--disassemble", "--sample-type", "cpu").stdout)[1])
         for name in ("twice", "halve")}
     assert abs(runs["twice"] - 3 * runs["halve"]) <= 24  # Each thread's first and last rounds.
+
+
+def test_a_stop_that_was_cancelled_stays_cancelled(box):
+    """Here a thread is nearly always in a stub when the signal comes, and sprof is late."""
+    target = box.start(box.build("blocks/machine.c"), 4_000_000_000)
+    worker = worker_of(box.attach(target, "-F0", "--blocks"))
+
+    def states(pid):
+        return {each["State"][0] for each in thread_states(pid)}
+
+    def cpu_seconds():
+        return int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    for _ in range(10):
+        os.kill(worker, signal.SIGSTOP)
+        wait_until(lambda: states(worker) == {"T"}, "sprof has stopped")
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: states(target.pid) == {"t"}, "the signal waits for sprof")
+        target.send_signal(signal.SIGCONT)
+        ran = cpu_seconds()
+        os.kill(worker, signal.SIGCONT)
+        wait_until(lambda: cpu_seconds() > ran + 0.02, "the target runs again", timeout=5)
 
 
 def test_flags_survive_and_what_cannot_be_counted_is_named(box, bits):

@@ -16,7 +16,8 @@ bool was_sent_to_process(const siginfo_t& info) {
   const int signal = info.si_signo;
   if (signal >= kFirstQueuedSignal || signal == SIGPIPE || signal == SIGXFSZ) return false;
   // Sending these has effects of its own.
-  if (signal == SIGCONT || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
+  if (signal == SIGCONT || signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN ||
+      signal == SIGTTOU) {
     return false;
   }
   if (info.si_code == SI_USER || (signal == SIGCHLD && info.si_code > 0)) return true;
