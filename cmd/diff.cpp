@@ -33,7 +33,7 @@ std::string render_diff(const ViewFlags& view, const ProfileDiff& diff) {
     return write_folded(diff);
   }
   if (view.format() == OutputFormat::Svg) return differential_flame_graph_svg(diff);
-  if (view.format() == OutputFormat::Html) return html_diff(diff, view.ranking());
+  if (view.format() == OutputFormat::Html) return html_diff(diff, view.page_options());
   return diff_text(diff, view.ranking(kDiffRowsOnTerminal), view.style(), view.is_brief());
 }
 

@@ -128,7 +128,7 @@ std::string export_report(const ReportOptions& options, Profile& profile,
     if (options.spread) extras.spread = spread_of(graph, options.view.filter(), ranking);
     return json_report(graph, ranking, extras);
   }
-  if (format == OutputFormat::Html) return html_report(graph, ranking, sources);
+  if (format == OutputFormat::Html) return html_report(graph, options.view.page_options(), sources);
   if (format == OutputFormat::Svg) return flame_graph_svg(graph);
 
   // These have no place for what the reader must know.
@@ -145,7 +145,8 @@ void report_coverage(const ReportOptions& options, const std::vector<std::string
   const ViewFlags& view = options.view;
   if (view.format() != OutputFormat::Text && view.format() != OutputFormat::Json) {
     throw UsageError(
-        "coverage is reported as text or json; for a web page, run genhtml on lcov.info");
+        "coverage is reported as text or json; for a web page, run lcov's genhtml on the "
+        "directory's lcov.info: genhtml -o html DIRECTORY/lcov.info");
   }
   for (const std::string& filter : {view.filter().description(), view.frames().description()}) {
     if (filter.empty()) continue;
@@ -215,6 +216,7 @@ int run_report(ReportOptions& options) {
       selects_interpreter_function(profile, options.annotate)) {
     options.view.show_native_frames();
   }
+  options.view.keep_kernel_frames_for_page();
   options.view.choose_frames({&profile});
   const std::optional<Profile> whole = options.view.copy_for_lock_holders(profile);
   std::optional<CallGraph> unfiltered;

@@ -29,6 +29,7 @@ bool is_same_file(const std::string& first, const std::string& second) {
 }  // namespace
 
 void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
+  parser_ = &parser;
   formats_ = std::move(formats);
   const std::vector<std::string> names = names_of(formats_);
   add_choice(parser, "--format", format_name_, names,
@@ -144,7 +145,9 @@ Ranking ViewFlags::ranking(size_t terminal_rows) const {
 
 void ViewFlags::choose_frames(const std::vector<Profile*>& profiles) const {
   if (!with_kernel_frames_) {
-    for (Profile* profile : profiles) fold_kernel_frames(*profile);
+    for (Profile* profile : profiles) {
+      if (!keeps_kernel_frames_) fold_kernel_frames(*profile);
+    }
   } else if (std::ranges::none_of(profiles,
                                   [](const Profile* each) { return has_kernel_frames(*each); })) {
     tell_user(
@@ -162,7 +165,7 @@ std::optional<Profile> ViewFlags::copy_for_lock_holders(const Profile& profile) 
   return copy;
 }
 
-void ViewFlags::prepare(const std::vector<Profile*>& profiles) const {
+void ViewFlags::prepare(const std::vector<Profile*>& profiles) {
   std::vector<Selection> selections;
   if (const std::string description = filter_.description(); !description.empty()) {
     for (const Profile* profile : profiles) {
@@ -176,10 +179,13 @@ void ViewFlags::prepare(const std::vector<Profile*>& profiles) const {
                   description, why_nothing_matches(*profiles.back(), filter_));
     }
   }
-  for (size_t index = 0; index < profiles.size(); ++index) {
-    if (!selections.empty()) apply_filter(*profiles[index], selections[index]);
-    fold_interpreter_frames(*profiles[index]);
-    if (without_inlines_) drop_inline_frames(*profiles[index]);
+  for (size_t index = 0; index < selections.size(); ++index) {
+    apply_filter(*profiles[index], selections[index]);
+  }
+  keep_unfolded_for_page(profiles);
+  for (Profile* profile : profiles) {
+    fold_interpreter_frames(*profile);
+    if (without_inlines_) drop_inline_frames(*profile);
   }
   hide_frames(profiles, frames_,
               with_inlines_ || std::ranges::none_of(profiles, &Profile::has_calls));

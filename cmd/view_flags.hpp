@@ -9,6 +9,7 @@
 #include "formats/output_format.hpp"
 #include "profile/filter/filter.hpp"
 #include "profile/filter/hidden_frames.hpp"
+#include "report/html/html.hpp"
 #include "report/text/text_style.hpp"
 
 namespace sprof {
@@ -40,11 +41,20 @@ class ViewFlags {
   std::optional<Profile> copy_for_lock_holders(const Profile& profile) const;
 
   // Applies the filters. An Error if they leave nothing of any of the profiles.
-  void prepare(const std::vector<Profile*>& profiles) const;
+  void prepare(const std::vector<Profile*>& profiles);
   void show_native_frames() { no_python_ = true; }
   void write(std::string_view bytes) const;
 
+  // The page has a switch for the kernel's frames. Comes before choose_frames().
+  void keep_kernel_frames_for_page();
+  PageOptions page_options() const;  // After prepare().
+
  private:
+  void keep_unfolded_for_page(const std::vector<Profile*>& profiles);
+
+  const CLI::App* parser_ = nullptr;
+  bool keeps_kernel_frames_ = false;
+  std::vector<Profile> unfolded_;
   std::vector<OutputFormat> formats_;
   std::string format_name_;
   OutputFormat format_ = OutputFormat::Text;

@@ -10,15 +10,6 @@
 namespace sprof {
 namespace {
 
-bool is_locking_code(const CallGraph& graph, const CallGraph::Node& function) {
-  constexpr std::array kNames = {
-      "*futex*", "*lll_*", "*pthread_*lock*", "__gthread_*", "__kernel_vsyscall", "std::*lock*"};
-  return function.is_marker() ||
-         graph.profile().module_name(function.module).starts_with("libc.so") ||
-         std::ranges::any_of(kNames,
-                             [&](const char* name) { return glob_matches(name, function.name); });
-}
-
 CallGraph::NodeId caller_of_locking_code(const CallGraph& graph, StackId stack) {
   const std::vector<CallGraph::NodeId> path = path_of(graph, stack);
   const auto caller = std::find_if(path.rbegin(), path.rend(), [&](CallGraph::NodeId node) {
@@ -28,6 +19,15 @@ CallGraph::NodeId caller_of_locking_code(const CallGraph& graph, StackId stack) 
 }
 
 }  // namespace
+
+bool is_locking_code(const CallGraph& graph, const CallGraph::Node& function) {
+  constexpr std::array kNames = {
+      "*futex*", "*lll_*", "*pthread_*lock*", "__gthread_*", "__kernel_vsyscall", "std::*lock*"};
+  return function.is_marker() ||
+         graph.profile().module_name(function.module).starts_with("libc.so") ||
+         std::ranges::any_of(kNames,
+                             [&](const char* name) { return glob_matches(name, function.name); });
+}
 
 std::vector<LockWaits> lock_waits(const CallGraph& graph) {
   const Profile& profile = graph.profile();

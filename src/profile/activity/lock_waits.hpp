@@ -22,4 +22,7 @@ std::vector<LockWaits> lock_waits(const CallGraph& graph);
 
 bool has_lock_holders(const Profile& profile);
 
+// Whether it is part of how a lock is taken, and so says nothing of which lock.
+bool is_locking_code(const CallGraph& graph, const CallGraph::Node& function);
+
 }  // namespace sprof

@@ -2,210 +2,183 @@
 
 #include <fmt/core.h>
 
-#include "generated/page_files.hpp"
+#include <algorithm>
+#include <numeric>
+
+#include "profile/compare/matching.hpp"
 #include "report/html/markup.hpp"
-#include "report/html/svg.hpp"
-#include "report/json/json_values.hpp"
+#include "report/html/page_calls.hpp"
+#include "report/html/page_files.hpp"
+#include "report/html/page_samples.hpp"
+#include "report/html/page_source.hpp"
 #include "report/quality.hpp"
 #include "report/text/diff_view.hpp"
 
+// page/types.d.ts describes the data that is written here.
 namespace sprof {
 namespace {
 
-constexpr size_t kFunctionsWithSource = 100;  // By self time, and as many by total time.
-constexpr size_t kHotLines = 100;
+std::vector<std::string> displayable_texts(std::vector<std::string> texts) {
+  for (std::string& text : texts) text = displayable(text);
+  return texts;
+}
 
-// The shapes are described in page/data.js.
-class PageData {
- public:
-  PageData(const CallGraph& graph, const Ranking& ranking, SourceFiles& sources)
-      : graph_(graph), ranking_(ranking), sources_(sources) {}
-
-  std::string text() {
-    const Recording& recording = graph_.profile().recording;
-    const WeightFormat format(recording, graph_.totals().weight());
-    const Json about = {{"title", displayable(profile_title(recording))},
-                        {"figures", shown(quality_figures(graph_))},
-                        {"notes", shown(quality_notes(graph_))},
-                        {"total", graph_.totals().weight()},
-                        {"divisor", format.divisor()},
-                        {"decimals", format.decimals()},
-                        {"suffix", format.suffix()},
-                        {"hasTime", graph_.has_time()},
-                        {"hasWaiting", recording.shows_wall_time()},
-                        {"hasRunnable", graph_.totals().sampled.runnable > 0},
-                        {"sort", sort_name()}};
-    std::string text = json_opening(about);
-    const auto as_it_is = [](const auto& row) { return Json(row); };
-    append_json_rows(text, "functions", graph_.nodes(), [&](auto& node) { return function(node); });
-    append_json_rows(text, "listed", rank_functions(graph_, ranking_).nodes, as_it_is);
-    append_json_rows(text, "edges", graph_.edges(), [](const CallGraph::Edge& edge) {
-      return Json{edge.caller, edge.callee, edge.cost.weight, or_null(edge.calls)};
-    });
-    append_json_rows(text, "threads", stacks_by_thread(graph_), [](const StackSet& set) {
-      return Json{{"title", displayable(set.title)}, {"stacks", set.stacks}};
-    });
-    append_tree(text);
-    append_source(text);
-    return text + "}";
-  }
-
- private:
-  static std::vector<std::string> shown(std::vector<std::string> texts) {
-    for (std::string& text : texts) text = displayable(text);
-    return texts;
-  }
-
-  const char* sort_name() const {
-    switch (ranking_.sort.value_or(graph_.has_time() ? SortKey::Self : SortKey::Calls)) {
-      case SortKey::Self: break;
-      case SortKey::Total: return "total";
-      case SortKey::Calls: return "calls";
-      case SortKey::Name: return "name";
+// Those that every run has, and that one of them has any of.
+std::vector<Measure> measures_for_page(const std::vector<PageRun>& runs) {
+  const Recording& last = runs.back().graph.profile().recording;
+  std::vector<Measure> offered;
+  for (const Measure& measure : last.measures) {
+    bool is_in_all = true;
+    bool has_any = false;
+    for (const PageRun& run : runs) {
+      const Profile& profile = run.graph.profile();
+      const std::optional<MeasureId> id = profile.recording.find_measure(measure.name);
+      is_in_all &= id && !run.graph.is_estimate();
+      has_any |= id && std::ranges::any_of(profile.samples, [&](const Sample& sample) {
+                   return sample.values[*id].amount != 0;
+                 });
     }
-    return "self";
-  }
-
-  Json function(const CallGraph::Node& node) const {
-    const auto id = static_cast<CallGraph::NodeId>(&node - graph_.nodes().data());
-    Json row = {{"name", displayable(node.name)},
-                {"module", displayable(graph_.profile().module_name(node.module))},
-                {"hue", hue_of(graph_, id)},
-                {"self", node.self.weight},
-                {"total", node.total.weight},
-                {"waiting", node.total.waiting}};
-    if (node.total.runnable > 0) row["runnable"] = node.total.runnable;
-    if (node.source.text != node.name) row["fullName"] = displayable(node.source.text);
-    if (!node.file.empty()) {
-      row["place"] = displayable(node.file) + (node.line != 0 ? fmt::format(":{}", node.line) : "");
+    if (&measure == &last.measure() || (measure.is_recorded && is_in_all && has_any)) {
+      offered.push_back(measure);
     }
-    if (node.calls) row["calls"] = *node.calls;
-    if (node.timing) {
-      row["timed"] = graph_.seconds_of_cycles(node.timing->total_cycles);
-      row["timedText"] = (node.timing->is_estimate ? "~" : "") +
-                         format_duration(graph_.seconds_of_cycles(node.timing->total_cycles));
-    }
-    return row;
   }
+  return offered;
+}
 
-  // By far the largest part, so it is written directly.
-  void append_tree(std::string& text) const {
-    const FrameTree& tree = graph_.tree();
-    text += ",\n\"tree\": [";
-    for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
-      const uint32_t back = tree.parent(node) == FrameTree::kTop ? 0 : node - tree.parent(node);
-      if (node != 0) text += ',';
-      text.append(std::to_string(back)).append(",").append(std::to_string(tree.key(node)));
-    }
-    text += ']';
+std::vector<MeasureId> measure_ids(const Recording& recording,
+                                   const std::vector<Measure>& measures) {
+  std::vector<MeasureId> ids;
+  ids.reserve(measures.size());
+  for (const Measure& measure : measures) {
+    ids.push_back(recording.find_measure(measure.name).value_or(recording.shown));
   }
+  return ids;
+}
 
-  static Json source_row(uint32_t line, std::string_view text, const LineCost* cost) {
-    const LineCost none;
-    const LineCost& known = cost != nullptr ? *cost : none;
-    return {{"line", line},
-            {"text", displayable(text)},
-            {"self", known.self.weight},
-            {"total", known.total.weight},
-            {"calls", or_null(known.calls)}};
+Json measure_json(const Measure& measure) {
+  return {{"name", displayable(measure.name)},
+          {"unit", displayable(measure.unit)},
+          {"isEstimate", measure.is_estimate},
+          {"isLevel", measure.is_level}};
+}
+
+Json run_json(const CallGraph& graph) {
+  const Recording& recording = graph.profile().recording;
+  return {{"title", displayable(profile_title(recording))},
+          {"figures", displayable_texts(quality_figures(graph))},
+          {"notes", displayable_texts(quality_notes(graph))},
+          {"elapsed", recording.elapsed.count()},
+          {"frequency", recording.frequency},
+          {"hasTimes", recording.has_times},
+          {"hasStacks", graph.profile().has_stacks()},
+          {"isFiltered", recording.is_filtered}};
+}
+
+const char* sort_name(SortKey key) {
+  switch (key) {
+    case SortKey::Self: break;
+    case SortKey::Total: return "total";
+    case SortKey::Calls: return "calls";
+    case SortKey::Name: return "name";
   }
+  return "self";
+}
 
-  Json excerpt_json(CallGraph::NodeId function, const Excerpt& excerpt) const {
-    Json rows = Json::array();
-    for (const Excerpt::Row& row : excerpt.rows) {
-      rows.push_back(source_row(row.line, row.text, row.cost));
-    }
-    const SourceFiles::File& file = *excerpt.file;
-    const std::string warning = !file.problem.empty() ? "Source not included: " + file.problem
-                                : file.is_newer_than_profile
-                                    ? "This file is newer than the recording; lines may have moved."
-                                    : "";
-    return {{"id", function},
-            {"path", displayable(file.path)},
-            {"warning", warning},
-            {"rows", std::move(rows)}};
+Json request_json(const PageOptions& options) {
+  Json flags = Json::array();
+  for (const std::vector<std::string>& flag : options.flags) {
+    flags.push_back(displayable_texts(flag));
   }
+  const auto time = [](const auto& moment) { return moment ? Json(moment->count()) : Json(); };
+  return {{"files", displayable_texts(options.files)},
+          {"flags", std::move(flags)},
+          {"from", time(options.from)},
+          {"to", time(options.to)},
+          {"sort", options.ranking.sort ? Json(sort_name(*options.ranking.sort)) : Json()}};
+}
 
-  void append_source(std::string& text) {
-    const std::vector<LineCost> lines = ranked_lines(graph_, {.modules = ranking_.modules});
-    const auto lines_of = lines_by_function(graph_, lines);
-    std::vector<Json> excerpts;
-    std::vector<bool> is_included(graph_.nodes().size());
-    const auto include = [&](CallGraph::NodeId node) {
-      if (is_included[node]) return;
-      is_included[node] = true;
-      for (const Excerpt& excerpt : excerpts_of(graph_.nodes()[node], lines_of[node], sources_)) {
-        excerpts.push_back(excerpt_json(node, excerpt));
-      }
-    };
-    for (const SortKey key : {SortKey::Self, SortKey::Total}) {
-      for (const auto node : rank_functions(graph_, {key, kFunctionsWithSource}).nodes) {
-        include(node);
-      }
+// `names` are those of the runs' keys. Source is that of the last run.
+Json page_data(std::vector<PageRun> runs, std::vector<std::string> names,
+               const PageOptions& options, SourceFiles& sources) {
+  for (size_t index = 0; index < runs.size() && options.unfolded.size() == runs.size(); ++index) {
+    const Profile& unfolded = options.unfolded[index];
+    // --top takes samples out afterwards.
+    if (unfolded.samples.size() == runs[index].graph.profile().samples.size()) {
+      runs[index].unfolded = &unfolded;
     }
-
-    std::vector<Json> hot;
-    for (const LineCost& line : lines) {
-      if (hot.size() == kHotLines || line.self.weight == 0) break;
-      if (line.file.empty() || line.line == 0) continue;
-      const std::vector<std::string>& source = sources_.find(line.file).lines;
-      hot.push_back(
-          source_row(line.line, line.line <= source.size() ? source[line.line - 1] : "", &line));
-      hot.back()["id"] = line.function;
-      hot.back()["path"] = displayable(line.file);
-      hot.back()["shortPath"] = displayable(graph_.short_path(line.file));
-      include(line.function);
-    }
-    append_json_rows(text, "excerpts", excerpts, std::identity());
-    append_json_rows(text, "hotLines", hot, std::identity());
   }
+  const CallGraph& last = runs.back().graph;
+  const std::vector<Measure> measures = measures_for_page(runs);
+  Json page = {{"request", request_json(options)},
+               {"measure", displayable(last.profile().recording.measure().name)},
+               {"showsInlined", last.shows_inline_frames()},
+               {"hasAmounts", last.has_time()},
+               {"notes", Json::array()}};
+  for (const Measure& measure : measures) page["measures"].push_back(measure_json(measure));
 
-  const CallGraph& graph_;
-  const Ranking& ranking_;
-  SourceFiles& sources_;
-};
+  PageFrames frames(std::move(names));
+  page["hiddenId"] = frames.marker_function("[hidden]");
+  std::vector<PageSamples> samples;
+  samples.reserve(runs.size());
+  for (const PageRun& run : runs) samples.emplace_back(run, frames);
+  frames.order_nodes();
+  for (size_t index = 0; index < runs.size(); ++index) {
+    Json run = run_json(runs[index].graph);
+    samples[index].write(run, measure_ids(runs[index].graph.profile().recording, measures));
+    write_page_calls(run, runs[index], frames);
+    page["runs"].push_back(std::move(run));
+  }
+  frames.write(page, options.ranking);
+  page["excerpts"] = source_json(last, frames, samples.back(),
+                                 measure_ids(last.profile().recording, measures), sources);
+  return page;
+}
 
-std::string page_head(const std::string& title) {
-  return fmt::format(
+std::string page_text(const std::string& title, const Json& data) {
+  std::string page = fmt::format(
       "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
       "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-      "<title>{}</title>\n<style>\n{}</style>\n",
-      markup_text(title), kPageStyle);
-}
-
-}  // namespace
-
-std::string html_report(const CallGraph& graph, Ranking ranking, SourceFiles& sources) {
-  ranking.top = 0;  // Callers of the top functions are in the flame graph, so list them too.
-  const std::string title = profile_title(graph.profile().recording);
-  std::string page = page_head(title.empty() ? "sprof" : title + " - sprof") + kPageBody +
-                     "<script type=\"application/json\" id=\"data\">";
+      "<title>{}</title>\n<style>\n{}</style>\n{}<script type=\"application/json\" id=\"data\">",
+      markup_text(title), kPageStyle, kPageBody);
   // Nothing in the data may look like the end of its element.
-  for (const char character : PageData(graph, ranking, sources).text()) {
+  for (const char character : json_text(data)) {
     if (character == '<') {
       page += "\\u003c";
     } else {
       page += character;
     }
   }
-  page.append("</script>\n<script>\n").append(kPageScript).append("</script>\n</html>\n");
-  return page;
+  page.append("</script>\n<script type=\"module\">\n").append(kPageScript);
+  return page.append("</script>\n</html>\n");
 }
 
-std::string html_diff(const ProfileDiff& diff, const Ranking& ranking) {
-  std::string table;
-  const std::string text = diff_text(diff, ranking, {}, false);
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = text.find('\n', start);
-    table += markup_text(std::string_view(text).substr(start, end - start)) + '\n';
-    start = end + 1;
-  }
-  return fmt::format(
-      "{}<header><h1>What changed</h1></header>\n<main>\n<section class=\"picture\">{}</section>\n"
-      "<section><pre>{}</pre></section>\n</main>\n</html>\n",
-      page_head("sprof diff"), differential_flame_graph_svg(diff), table);
+}  // namespace
+
+std::string html_report(const CallGraph& graph, const PageOptions& options, SourceFiles& sources) {
+  std::vector<uint32_t> keys(graph.nodes().size());
+  std::iota(keys.begin(), keys.end(), 0);
+  std::vector<std::string> names;
+  names.reserve(keys.size());
+  for (const CallGraph::NodeId node : keys) names.push_back(graph.display_name(node));
+  const std::string title = profile_title(graph.profile().recording);
+  return page_text(title.empty() ? "sprof" : title + " - sprof",
+                   page_data({{graph, nullptr, keys}}, std::move(names), options, sources));
+}
+
+std::string html_diff(const ProfileDiff& diff, const PageOptions& options) {
+  const FunctionMatching matching(diff.before(), diff.after());
+  std::vector<std::string> names;
+  names.reserve(matching.functions.size());
+  for (const auto& function : matching.functions) names.push_back(function.name);
+  SourceFiles sources({}, diff.after().profile().recording);
+  Json data = page_data(
+      {{diff.before(), nullptr, matching.of_before}, {diff.after(), nullptr, matching.of_after}},
+      std::move(names), options, sources);
+  data["hasAmounts"] = diff.compares_time();
+  if (diff.is_incomplete()) data["notes"].push_back(kIncompleteDiff);
+  return page_text("sprof diff", data);
 }
 
 }  // namespace sprof

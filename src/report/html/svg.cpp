@@ -19,6 +19,7 @@ constexpr double kNarrowestFrame = 0.25;
 constexpr double kLetterWidth = 7.3;
 constexpr size_t kRowHeight = 18;
 constexpr size_t kCaptionColumns = 160;
+constexpr size_t kRowsOnScreen = 32;
 constexpr size_t kMostRows = 1500;  // Viewers refuse pictures over 32,767 pixels high.
 
 struct FramePaint {
@@ -86,6 +87,9 @@ std::string picture(const std::vector<FrameBox>& boxes, std::vector<std::string>
                     auto paint_of) {
   const size_t rows = boxes.empty() ? 0 : boxes.back().depth + 1;
   if (rows == kMostRows) captions.push_back(fmt::format("Only {} levels are drawn.", kMostRows));
+  // A viewer opens at the top, where a deep graph that stands on its root has next to nothing.
+  const bool hangs = rows > kRowsOnScreen;
+  if (hangs) captions.emplace_back("Callers are above their callees.");
   const size_t floor = (captions.size() + rows + 1) * kRowHeight;
   std::string text = fmt::format(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
@@ -101,7 +105,8 @@ std::string picture(const std::vector<FrameBox>& boxes, std::vector<std::string>
                         markup_text(style.elide(displayable(captions[index]), kCaptionColumns)));
   }
   for (const FrameBox& box : boxes) {
-    text += frame_svg(box, floor - (box.depth + 1) * kRowHeight, paint_of(box.node));
+    const size_t rows_to_floor = hangs ? rows - box.depth : box.depth + 1;
+    text += frame_svg(box, floor - rows_to_floor * kRowHeight, paint_of(box.node));
   }
   return text + "</svg>\n";
 }
@@ -123,8 +128,7 @@ uint32_t name_hash(std::string_view name) {
   return hash >> 8;
 }
 
-}  // namespace
-
+// Programs are orange, and each library has a hue of its own. Negative for grey.
 int hue_of(const CallGraph& graph, CallGraph::NodeId id) {
   constexpr std::array<int, 5> kLibraryHues = {52, 95, 150, 178, 350};
   constexpr int kProgramHue = 26;
@@ -140,6 +144,8 @@ int hue_of(const CallGraph& graph, CallGraph::NodeId id) {
   const uint32_t library = name_hash(graph.profile().module_name(node.module));
   return kLibraryHues[library % kLibraryHues.size()] + shade;
 }
+
+}  // namespace
 
 std::string flame_graph_svg(const CallGraph& graph) {
   const WeightFormat format(graph.profile().recording, graph.totals().weight());

@@ -11,7 +11,4 @@ namespace sprof {
 std::string flame_graph_svg(const CallGraph& graph);
 std::string differential_flame_graph_svg(const ProfileDiff& diff);
 
-// Programs are orange, and each library has a hue of its own. Negative for grey.
-int hue_of(const CallGraph& graph, CallGraph::NodeId id);
-
 }  // namespace sprof

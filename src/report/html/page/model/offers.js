@@ -1,0 +1,49 @@
+// What this profile lets a reader choose. Only what the command line can repeat is offered.
+import {KERNEL, RUNNABLE, WAITING, WALL_TIME, isEstimate, lastRun, page, runs, tree, userPartOf,
+        wasWrittenWith} from './data.js';
+
+const framesWereChosen = wasWrittenWith('--hide', '--show', '--top');
+
+export const offers = {
+  // Without stacks, totals are worked out from the calls of the whole run.
+  filters: !isEstimate,
+  hiding: runs.every((run) => run.about.hasStacks),
+  inlined: tree.hasInlined && !isEstimate && !framesWereChosen && !wasWrittenWith('--no-inline'),
+  kernel: !framesWereChosen && !wasWrittenWith('--focus', '--ignore', '--module') &&
+      tree.leaves.some((leaf) => userPartOf(leaf) !== leaf),
+};
+
+/** @type {TimeRange} */
+export const wholeRange = [
+  page.request.from || 0,
+  Math.min(page.request.to || Infinity, Math.max(...runs.map((run) => run.about.elapsed))),
+];
+
+export const hasTimeline = wholeRange[1] > wholeRange[0] && runs.every((run) => run.about.hasTimes);
+
+/** @param {number} measure */
+export function offersRange(measure) {
+  return hasTimeline && offers.filters && !page.measures[measure].isLevel &&
+      runs.every((run) => run.hasEventsOf[run.about.values[measure].id] ||
+                     (!page.hasAmounts && run.spans.count > 0));
+}
+
+/** @param {number} measure */
+export function isWallTime(measure) {
+  return lastRun.about.values[measure].id === WALL_TIME;
+}
+
+/**
+ * The values of --state that would narrow it.
+ * @param {number} measure
+ */
+export function statesOffered(measure) {
+  const allHave = (/** @type {number} */ state) => runs.every((run) => run.hasState[state]);
+  const hasWaits = isWallTime(measure) && runs.some((run) => run.hasState[WAITING]);
+  return !offers.filters ? [] : [
+    ...(hasWaits ? ['running'] : []),
+    ...(allHave(KERNEL) ? ['user', 'kernel'] : []),
+    ...(isWallTime(measure) && allHave(RUNNABLE) ? ['runnable'] : []),
+    ...(hasWaits ? ['waiting'] : []),
+  ];
+}

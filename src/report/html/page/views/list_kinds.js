@@ -1,0 +1,222 @@
+// The tables below the graph: what each lists, and what choosing a row does.
+import {NONE, functions, isDiff, lastRun, lines, page, runs} from '../model/data.js';
+import {countOf, duration, moment} from '../model/format.js';
+import {holderActivity, lockWaits} from '../model/locks.js';
+import {isWallTime} from '../model/offers.js';
+import {threadKey, threadTitle} from '../model/threads.js';
+import {adjust, change} from '../state.js';
+import {amountColumn, nameCell, numberColumn, placeCell} from './cells.js';
+import {byId} from './dom.js';
+import {MODULE_COLUMN, NAME_COLUMN, amountColumns, countColumns,
+        timingColumns} from './function_columns.js';
+import {windowAround} from './range.js';
+import {hasPlace, textOfLine} from './source.js';
+
+/**
+ * @template Row
+ * @typedef {import('./table.js').TableSpec<Row> & {
+ *     sortKeys: string[], legend?: string,
+ *     isCurrent: (row: Row, selected: Selected) => boolean}} List
+ * `sortKeys` are the columns to sort by unless told: the first that there is, then for ties.
+ */
+
+const OF_THE_LATER_RUN = isDiff ? 'Of the run after. ' : '';
+
+/**
+ * @param {Selected} selected
+ * @param {number[]} ids
+ * @param {Column<number>[]} columns
+ * @param {string[]} sortKeys
+ * @returns {List<number>}
+ */
+function functionList({matches}, ids, columns, sortKeys) {
+  const choose = (/** @type {number} */ id) => adjust({chosen: id, line: NONE});
+  return {
+    rows: ids.filter((id) => !matches || matches[id]),
+    columns: [NAME_COLUMN, ...columns],
+    sortKeys,
+    keyOf: (id) => id,
+    functionOf: (id) => id,
+    choose,
+    visit: choose,
+    isCurrent: (id, {chosen}) => id === chosen,
+  };
+}
+
+/** @param {Selected} selected @param {boolean} isNarrow */
+function allFunctions(selected, isNarrow) {
+  const counts = countColumns(selected).filter(({key}) => key !== 'callsBefore');
+  return functionList(selected, selected.figures.listed,
+                      [...amountColumns(selected, isNarrow), ...counts, MODULE_COLUMN],
+                      ['self', 'total', 'callChange', 'calls', 'name']);
+}
+
+/** @param {Selected} selected */
+function countedFunctions(selected) {
+  const {listed, parts, last} = selected.figures;
+  const list = functionList(
+      selected, listed.filter((id) => parts.some(({calls}) => calls.ofFunction.has(id))),
+      [
+        ...countColumns(selected), ...(isDiff ? [] : timingColumns(last)),
+        {...MODULE_COLUMN, giveWay: 20}
+      ],
+      ['timedTotal', 'callChange', 'calls', 'name']);
+  return {
+    ...list,
+    empty: last.calls.caveat() && 'This selection has no call counts; the note above says why.'
+  };
+}
+
+/** @param {Selected} selected @param {boolean} isNarrow @returns {List<number>} */
+function hotLines({figures, matches, chosen}, isNarrow) {
+  const {self, total} = figures.last.lineCosts();
+  const visit = (/** @type {number} */ line) => adjust({chosen: lines.id[line], line});
+  return {
+    rows: [...self.keys()].filter(
+        (line) => self[line] > 0 && hasPlace(line) && chosen !== NONE &&
+            (!matches || matches[lines.id[line]])),
+    columns: [
+      {key: 'place', title: 'Line', cell: placeCell},
+      {
+        key: 'name',
+        title: 'Function',
+        cell: (line) => nameCell(lines.id[line]),
+        rank: (line) => functions[lines.id[line]].name
+      },
+      {key: 'text', title: 'Source', className: 'faint', giveWay: 3, cell: textOfLine},
+      amountColumn(
+          figures, {key: 'self', title: 'Self', giveWay: 1}, (line) => self[line], !isNarrow),
+      amountColumn(figures, {key: 'total', title: 'Total', giveWay: 4}, (line) => total[line]),
+    ],
+    textWidth: 160,
+    sortKeys: ['self', 'total'],
+    legend: `${OF_THE_LATER_RUN}Code without line numbers is not listed.`,
+    keyOf: (line) => line,
+    functionOf: (line) => lines.id[line],
+    visit,
+    choose: (line) => {
+      visit(line);
+      const row = byId('details').querySelector('[aria-current]');
+      if (row) row.scrollIntoView({block: 'nearest'});
+    },
+    isCurrent: (line, {state}) => line === state.line,
+  };
+}
+
+/** @param {Selected} selected @returns {List<number>} */
+function slowestCalls({figures: {last: {run, calls}}, matches}) {
+  const {start, length, thread, place, isOpen} = run.spans;
+  const idOf = (/** @type {number} */ span) => calls.idAt[place[span]];
+  /** @type {(span: number) => TimeRange} */
+  const rangeOf = (span) => [Math.max(start[span], 0), start[span] + Math.max(length[span], 1)];
+  const {completeFrom} = run.about.calls;
+  return {
+    rows: calls.singleCalls().filter((span) => !matches || matches[idOf(span)]),
+    columns: [
+      {
+        key: 'name',
+        title: 'Function',
+        cell: (span) => nameCell(idOf(span)),
+        rank: (span) => functions[idOf(span)].name
+      },
+      numberColumn(
+          {key: 'length', title: 'Took'}, (span) => length[span],
+          (time, span) => (isOpen[span] ? '>' : '') + duration(time), 7),
+      numberColumn(
+          {key: 'start', title: 'At', giveWay: 1}, (span) => start[span],
+          (time) => `${(time / 1e9).toFixed(4)}s`, moment(run.about.elapsed).indexOf('.') + 7),
+      {
+        key: 'thread',
+        title: 'Thread',
+        width: 170,
+        className: 'faint',
+        giveWay: 2,
+        cell: (span) => threadTitle(run.threads[thread[span]])
+      },
+    ],
+    sortKeys: ['length'],
+    legend: 'Choose a call to select its thread and its range. ' +
+        (isOpen.includes(1) ? '> marks a call that had not returned. ' : '') +
+        (completeFrom > 0 ? `Every call of ${duration(completeFrom)} or more was kept.` : ''),
+    keyOf: (span) => span,
+    functionOf: idOf,
+    choose: (span) => change({
+      threads: [threadKey(run.threads[thread[span]])],
+      range: rangeOf(span),
+      window: windowAround(rangeOf(span)),
+      chosen: idOf(span),
+      line: NONE
+    }),
+    isCurrent: (span, {state}) => String(state.range) === String(rangeOf(span)),
+  };
+}
+
+/** @param {Selected} selected @returns {List<import('../model/locks.js').LockWaits>} */
+function lockHolders({figures, matches, state}) {
+  const {last} = figures;
+  const titleOf = (/** @type {number} */ thread) => threadTitle(last.run.threads[thread]);
+  return {
+    rows: lockWaits(last, state.range).filter(({id}) => !matches || matches[id]),
+    columns: [
+      {key: 'name', title: 'Waiting in', cell: ({id}) => nameCell(id)},
+      {
+        key: 'waiter',
+        title: 'Waiter',
+        className: 'faint',
+        giveWay: 3,
+        cell: ({waiters}) =>
+            waiters.size > 1 ? countOf(waiters.size, 'thread') : titleOf([...waiters][0])
+      },
+      {key: 'holder', title: 'Lock holder', cell: ({holder}) => titleOf(holder)},
+      {
+        key: 'activity',
+        title: 'Holder was mostly in',
+        giveWay: 2,
+        cell: (waits) => {
+          const id = holderActivity(last, waits);
+          return id === NONE ? '' : nameCell(id);
+        }
+      },
+      amountColumn(figures, {key: 'time', title: 'Waited'}, ({time}) => time),
+    ],
+    textWidth: 135,
+    limit: 30,
+    sortKeys: ['time'],
+    legend: 'Time asleep on a mutex or rwlock whose holder could be read. ' +
+        'Choose a row to see the holder during the longest of its waits.',
+    keyOf: ({id, holder}) => `${id} ${holder}`,
+    functionOf: ({id}) => id,
+    choose: ({holder, when}) => {
+      const [range] = [...when].sort((a, b) => (b[1] - b[0]) - (a[1] - a[0]));
+      change({
+        threads: [threadKey(last.run.threads[holder])],
+        list: 'functions',
+        chosen: NONE,
+        state: '',
+        focus: [],
+        search: '',
+        ...(range && {range, window: windowAround(range)})
+      });
+    },
+    isCurrent: () => false,
+  };
+}
+
+const hasLines = lines.id.some((_, line) => hasPlace(line));
+
+/**
+ * @param {State} state
+ * @returns {{key: string, title: string,
+ *            make: (selected: Selected, isNarrow: boolean) => List<any>}[]}
+ */
+export function listsOffered({measure}) {
+  return [
+    {key: 'functions', title: 'Functions', make: allFunctions},
+    runs.some((run) => run.hasCalls) && {key: 'calls', title: 'Calls', make: countedFunctions},
+    page.hasAmounts && hasLines && {key: 'lines', title: 'Hot lines', make: hotLines},
+    !isDiff && lastRun.spans.count > 0 &&
+        {key: 'slowest', title: 'Slowest calls', make: slowestCalls},
+    !isDiff && lastRun.hasHolders && isWallTime(measure) &&
+        {key: 'locks', title: 'Lock holders', make: lockHolders},
+  ].flatMap((list) => list || []);
+}

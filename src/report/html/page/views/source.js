@@ -1,0 +1,118 @@
+// The source of a function, with the amount of each line.
+import {NONE, functions, isDiff, lines, page} from '../model/data.js';
+import {count} from '../model/format.js';
+import {amountColumn, numberColumn} from './cells.js';
+import {element} from './dom.js';
+import {Table} from './table.js';
+
+/** @typedef {{number: number, text: string, line: number, followsGap: boolean}} SourceRow */
+
+const excerptsByPlace = new Map(page.excerpts.map((each) => [`${each.id} ${each.path}`, each]));
+
+/** @param {number} line */
+function excerptWith(line) {
+  return excerptsByPlace.get(`${lines.id[line]} ${page.files[lines.file[line]].path}`);
+}
+
+/** @param {number} line */
+export function hasPlace(line) {
+  return lines.file[line] !== NONE && lines.number[line] > 0;
+}
+
+/**
+ * Empty unless the page has it.
+ * @param {number} line
+ */
+export function textOfLine(line) {
+  const excerpt = excerptWith(line);
+  const row = excerpt && excerpt.rows.find(([number]) => number === lines.number[line]);
+  return row ? row[1].trim() : '';
+}
+
+/**
+ * @param {number[]} own The function's lines in one file.
+ * @param {(line: number) => boolean} isUsed
+ */
+function sourceRows(own, isUsed) {
+  const excerpt = excerptWith(own[0]);
+  const hasText = excerpt && excerpt.rows.some(([, text]) => text);
+  const lineAt = new Map(own.map((line) => [lines.number[line], line]));
+  const texts = new Map(hasText ? excerpt.rows : []);
+  for (const line of own.filter(isUsed))
+    texts.set(lines.number[line], texts.get(lines.number[line]) || '');
+  return [...texts].sort((a, b) => a[0] - b[0]).map(([number, text], at, all) => ({
+    number,
+    text,
+    line: lineAt.has(number) ? Number(lineAt.get(number)) : NONE,
+    followsGap: Boolean(hasText) && at > 0 && all[at - 1][0] + 1 < number,
+  }));
+}
+
+/**
+ * A heading and a table for each of its files.
+ * @param {Selected['figures']} figures
+ * @param {number} id
+ * @param {number} width
+ */
+export function sourceOf(figures, id, width) {
+  const {self, total} = figures.last.lineCosts();
+  /** @type {Map<number, number>} */
+  const calls = new Map();
+  for (const arc of figures.last.calls.arcs) {
+    if (arc.caller === id) calls.set(arc.line, (calls.get(arc.line) || 0) + arc.calls);
+  }
+  const isUsed = (/** @type {number} */ line) => total[line] > 0 || calls.has(line);
+  const own = [...lines.id.keys()].filter((line) => lines.id[line] === id && hasPlace(line));
+  const isHome = (/** @type {number} */ file) =>
+      Number((functions[id].place || '').startsWith(page.files[file].path));
+  const files = new Set(own.filter((line) => isUsed(line) || isHome(lines.file[line]))
+                            .map((line) => lines.file[line]));
+  /** @type {Column<SourceRow>[]} */
+  const columns = [
+    {
+      key: 'line',
+      title: 'Line',
+      width: 50,
+      className: 'number faint',
+      cell: (row) => String(row.number)
+    },
+    {key: 'text', title: '', className: 'code', cell: (row) => row.text},
+    ...(!page.hasAmounts ?
+            [] :
+            [
+              amountColumn(
+                  figures, {key: 'self', title: 'Self', giveWay: 3},
+                  (/** @type {SourceRow} */ row) => self[row.line] || 0),
+              amountColumn(
+                  figures, {key: 'total', title: isDiff ? 'After' : 'Total'},
+                  (/** @type {SourceRow} */ row) => total[row.line] || 0, width > 450),
+            ]),
+    ...(calls.size === 0 ? [] :
+                           [numberColumn(
+                               {key: 'calls', title: 'Calls', giveWay: page.hasAmounts ? 2 : 0},
+                               (/** @type {SourceRow} */ row) => calls.get(row.line), count,
+                               count(Math.max(...calls.values())).length)]),
+  ];
+  return [...files].sort((a, b) => isHome(b) - isHome(a)).flatMap((file) => {
+    const inFile = own.filter((line) => lines.file[line] === file);
+    const rows = sourceRows(inFile, isUsed);
+    if (rows.length === 0) return [];
+    const excerpt = excerptWith(inFile[0]);
+    const warning =
+        excerpt ? excerpt.warning : 'The page has the source of the heaviest functions only.';
+    const box = element('div', {class: 'source'});
+    new Table(
+        box, {
+          columns,
+          rows,
+          limit: rows.length,
+          textWidth: 330,
+          keyOf: ({number}) => number,
+          attributesOf: ({followsGap, line}) =>
+              ({'class': followsGap ? 'after-gap' : undefined, 'data-line': line}),
+        },
+        width);
+    return [element('h3', {}, page.files[file].path),
+            ...(warning ? [element('p', {class: 'warning'}, warning)] : []), box];
+  });
+}

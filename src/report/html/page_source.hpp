@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "report/html/page_samples.hpp"
+#include "report/source.hpp"
+
+namespace sprof {
+
+// Excerpts of the source of the functions that weigh most, in any of the measures or in calls.
+Json source_json(const CallGraph& graph, const PageFrames& frames, const PageSamples& samples,
+                 const std::vector<MeasureId>& measures, SourceFiles& sources);
+
+}  // namespace sprof

@@ -1,0 +1,85 @@
+#include "report/html/patterns.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "base/unicode.hpp"
+#include "languages/openmp.hpp"
+#include "profile/jit/jit_names.hpp"
+#include "profile/names.hpp"
+
+namespace sprof {
+namespace {
+
+// The names that name_matches() takes for this function. Asking it about every pair of functions
+// would take minutes.
+std::set<std::string> spellings_of(const CallGraph::Node& node) {
+  std::set<std::string> names = {node.name, node.plain_name, node.full_name, node.system_name,
+                                 node.inlined_name};
+  for (const std::string_view part : merged_names(node.full_name)) {
+    names.insert({std::string(part), short_name(part)});
+  }
+  for (const std::string_view part : merged_names(node.source.text)) {
+    names.emplace(part);
+    if (node.source.language == Language::Rust) names.insert(short_name(part));
+    if (node.source.language == Language::Fortran) names.emplace(part.substr(part.rfind(':') + 1));
+    if (const auto region = openmp::region_named(part)) {
+      names.insert({std::string(region->function), short_name(region->function)});
+    }
+  }
+  if (node.kind == FrameKind::Jit) {
+    if (const auto script = script_function_named(node.full_name)) names.emplace(script->name);
+  }
+  names.erase("");
+  return names;
+}
+
+}  // namespace
+
+std::string literal_pattern(std::string_view name) {
+  const bool is_displayable = displayable(name) == name;
+  std::string pattern;
+  for (const char character : name) {
+    if (!is_displayable && (character < ' ' || character > '~')) {
+      if (!pattern.ends_with('*')) pattern += '*';
+      continue;
+    }
+    if (std::string_view("*?[\\").find(character) != std::string_view::npos) pattern += '\\';
+    pattern += character;
+  }
+  return pattern;
+}
+
+std::vector<FunctionPattern> function_patterns(
+    const std::vector<std::vector<const CallGraph::Node*>>& functions) {
+  std::unordered_map<std::string, std::vector<uint32_t>> by_spelling;
+  for (uint32_t id = 0; id < functions.size(); ++id) {
+    for (const CallGraph::Node* node : functions[id]) {
+      for (const std::string& spelling : spellings_of(*node)) {
+        std::vector<uint32_t>& ids = by_spelling[spelling];
+        if (ids.empty() || ids.back() != id) ids.push_back(id);
+      }
+    }
+  }
+  std::vector<FunctionPattern> patterns(functions.size());
+  for (uint32_t id = 0; id < functions.size(); ++id) {
+    if (functions[id].empty()) continue;
+    const auto fits_all_nodes = [&](const std::string& name) {
+      return std::ranges::all_of(functions[id], [&](const CallGraph::Node* each) {
+        return each->name == name || name_matches(literal_pattern(name), *each);
+      });
+    };
+    const CallGraph::Node& node = *functions[id].front();
+    std::string best = node.name;
+    for (const std::string& name : {stable_name(node.name), node.full_name, node.system_name}) {
+      const size_t matches = by_spelling[name].size();
+      if (matches == 0 || name == best || !fits_all_nodes(name)) continue;
+      if (matches < by_spelling[best].size() || !fits_all_nodes(best)) best = name;
+    }
+    patterns[id] = {literal_pattern(best), by_spelling[best]};
+  }
+  return patterns;
+}
+
+}  // namespace sprof
