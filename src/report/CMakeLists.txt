@@ -14,10 +14,10 @@ read_page_files(page_body body.html)
 read_page_files(page_style style.css)
 # A page can load no other file, so its modules are joined into one, each after those it imports.
 read_page_files(page_script
-  model/packing.js model/memo.js model/data.js model/format.js model/offers.js model/threads.js
-  model/shape.js model/rows.js model/costs.js model/durations.js model/recount.js model/calls.js
+  model/packing.js model/memo.js model/data.js model/format.js model/rows.js model/offers.js
+  model/threads.js model/shape.js model/costs.js model/durations.js model/recount.js model/calls.js
   model/run_part.js model/stacks.js model/change.js model/search.js model/locks.js model/command.js
-  model/selected.js address.js state.js
+  model/selected.js model/track_list.js address.js state.js
   views/dom.js views/palette.js views/table.js views/cells.js views/function_columns.js
   views/actions.js views/header.js views/controls.js views/tracks.js views/range.js
   views/timeline.js views/flame_layout.js views/chart_layout.js views/flame_canvas.js

@@ -14,11 +14,4 @@ showHeader();
 [drawTheme, drawControls, drawSearch, drawTimeline, drawGraph, drawDetails, drawLists, drawActions]
     .forEach(addView);
 drawViews();
-
-// The page's own scroll bar changes the width too, and the window does not tell of that.
-let drawnWidth = document.body.clientWidth;
-new ResizeObserver(() => {
-  if (document.body.clientWidth === drawnWidth) return;
-  drawnWidth = document.body.clientWidth;
-  requestAnimationFrame(drawViews);
-}).observe(document.body);
+window.addEventListener('resize', drawViews);

@@ -77,32 +77,57 @@ export function totalByKey({size, id, end, firstSlot}, sums, keys, count) {
 }
 
 /**
+ * Calls `visit` for each node that is shown directly below one, and has any amount.
+ * @param {Shape} shape
+ * @param {Float64Array} sums
+ * @param {number} above NONE for the roots.
+ * @param {(node: number, amount: number) => unknown} visit
+ */
+export function visitCallees(shape, sums, above, visit) {
+  const {id, end, size} = shape;
+  for (let node = above + 1; node < (above === NONE ? size : end[above]);) {
+    const amount = totalAt(shape, sums, node);
+    if (amount !== 0 && id[node] !== NONE) visit(node, amount);
+    node = amount !== 0 && id[node] === NONE ? node + 1 : end[node];
+  }
+}
+
+/**
+ * As totalByKey(), for a few nodes, in order.
+ * @param {Shape} shape
+ * @param {Float64Array} sums
+ * @param {number[]} nodes
+ * @param {(node: number) => number} keyOf
+ */
+export function totalsAmong(shape, sums, nodes, keyOf) {
+  /** @type {Map<number, number>[]} */
+  const [totals, countedUpTo] = [new Map(), new Map()];
+  for (const node of nodes) {
+    const [key, amount] = [keyOf(node), totalAt(shape, sums, node)];
+    if (amount === 0 || node < (countedUpTo.get(key) || 0)) continue;
+    countedUpTo.set(key, shape.end[node]);
+    totals.set(key, (totals.get(key) || 0) + amount);
+  }
+  return totals;
+}
+
+/**
  * The amounts through the calls to and from a function, by the function at the other end.
  * @param {Shape} shape
  * @param {Float64Array} sums
  * @param {number} chosen
  */
 export function neighboursOf(shape, sums, chosen) {
-  const {size, id, up, end} = shape;
-  const edges = () => {
-    /** @type {Map<number, number>[]} */
-    const [amounts, countedUpTo] = [new Map(), new Map()];
-    /** @type {(other: number, node: number) => void} */
-    const add = (other, node) => {
-      const amount = totalAt(shape, sums, node);
-      if (amount === 0 || node < (countedUpTo.get(other) || 0)) return;
-      countedUpTo.set(other, end[node]);
-      amounts.set(other, (amounts.get(other) || 0) + amount);
-    };
-    return {amounts, add};
+  const {id, up} = shape;
+  const own = shape.nodesOf(chosen);
+  /** @type {number[]} */
+  const below = [];
+  for (const node of own) visitCallees(shape, sums, node, (callee) => below.push(callee));
+  const called = own.filter((node) => up[node] !== NONE);
+  return {
+    callers: totalsAmong(shape, sums, called, (node) => id[up[node]]),
+    callees: totalsAmong(shape, sums, below.sort((a, b) => a - b), (node) => id[node]),
   };
-  const [callers, callees] = [edges(), edges()];
-  for (let node = 0; node < size; ++node) {
-    if (id[node] === NONE || up[node] === NONE) continue;
-    if (id[node] === chosen) callers.add(id[up[node]], node);
-    if (id[up[node]] === chosen) callees.add(id[node], node);
-  }
-  return {callers: callers.amounts, callees: callees.amounts};
 }
 
 /**

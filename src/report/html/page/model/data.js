@@ -39,6 +39,8 @@ export class Run {
       state: unpackIndexes(rows.state),
       holder: unpackIndexes(rows.holder),
       node,
+      /** Of its node, among the tree's `leaves`. */
+      leaf: new Int32Array(node.length),
       unfoldedNode: rows.unfoldedNode ? unpackIndexes(rows.unfoldedNode) : node,
     };
     this.events = {
@@ -61,16 +63,26 @@ export class Run {
             ({...gauge, time: unpackAmounts(gauge.time), value: unpackAmounts(gauge.value)}));
     this.hasCalls = calls.probed.length + calls.arcs.length > 0;
 
+    this.groups = this.groupRows();
     this.isActive = new Uint8Array(this.threads.length);
-    this.hasState = new Uint8Array(4);
-    for (let row = 0; row < this.rows.count && this.rows.thread[row] !== NONE; ++row) {
-      this.isActive[this.rows.thread[row]] = this.hasState[this.rows.state[row]] = 1;
-    }
+    for (const {thread} of this.groups) if (thread !== NONE) this.isActive[thread] = 1;
     for (const thread of this.spans.thread) this.isActive[thread] = 1;
     this.hasHolders = this.rows.holder.some((holder) => holder !== NONE);
     this.hasEventsOf = new Uint8Array(Math.max(WALL_TIME, ...written.values.map(({id}) => id)) + 1);
     for (let at = 0; at < this.events.count; ++at) this.hasEventsOf[this.events.measure[at]] = 1;
     this.hasEventsOf[WALL_TIME] |= this.hasEventsOf[CPU_TIME];
+  }
+
+  /** The runs of rows that have one thread and state. */
+  groupRows() {
+    const {count, thread, state} = this.rows;
+    const groups = [];
+    for (let first = 0, end = 0; first < count; first = end) {
+      end = firstWhere(count, (row) => row > first &&
+                           (thread[row] !== thread[first] || state[row] !== state[first]));
+      groups.push({thread: thread[first], state: state[first], first, end});
+    }
+    return groups;
   }
 
   /**
@@ -135,8 +147,28 @@ function unpackTree() {
   }
   /** @type {number[]} */
   const leaves = [];
-  for (let node = 0; node < size; ++node) if (endsStack[node]) leaves.push(node);
-  return {size, frame, parent, end, id, line, leaves, hasInlined};
+  const leafIndex = new Int32Array(size);
+  for (let node = 0; node < size; ++node) {
+    if (endsStack[node]) leafIndex[node] = leaves.push(node) - 1;
+  }
+  for (const {rows} of runs) {
+    for (let row = 0; row < rows.count; ++row) rows.leaf[row] = leafIndex[rows.node[row]];
+  }
+  return {size, frame, parent, end, id, line, leaves, leafIndex, hasInlined, ...linkByFunction(id)};
+}
+
+/**
+ * Chains the nodes of each function, in order.
+ * @param {Int32Array} id By node.
+ */
+function linkByFunction(id) {
+  const firstOfFunction = new Int32Array(functions.length).fill(NONE);
+  const nextOfFunction = new Int32Array(id.length);
+  for (let node = id.length - 1; node >= 0; --node) {
+    nextOfFunction[node] = firstOfFunction[id[node]];
+    firstOfFunction[id[node]] = node;
+  }
+  return {firstOfFunction, nextOfFunction};
 }
 
 export const tree = unpackTree();

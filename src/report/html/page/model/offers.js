@@ -1,6 +1,7 @@
 // What this profile lets a reader choose. Only what the command line can repeat is offered.
-import {KERNEL, RUNNABLE, WAITING, WALL_TIME, isEstimate, lastRun, page, runs, tree, userPartOf,
-        wasWrittenWith} from './data.js';
+import {KERNEL, RUNNABLE, USER, WAITING, WALL_TIME, isEstimate, lastRun, page, runs, tree,
+        userPartOf, wasWrittenWith} from './data.js';
+import {wholeValues} from './rows.js';
 
 const framesWereChosen = wasWrittenWith('--hide', '--show', '--top');
 
@@ -33,13 +34,21 @@ export function isWallTime(measure) {
   return lastRun.about.values[measure].id === WALL_TIME;
 }
 
+/** @param {Run} run @param {number} measure */
+export function statesIn(run, measure) {
+  const {hasState} = wholeValues(run, measure);
+  return [USER, KERNEL, RUNNABLE, WAITING].filter((state) => hasState[state]);
+}
+
 /**
  * The values of --state that would narrow it.
  * @param {number} measure
  */
 export function statesOffered(measure) {
-  const allHave = (/** @type {number} */ state) => runs.every((run) => run.hasState[state]);
-  const hasWaits = isWallTime(measure) && runs.some((run) => run.hasState[WAITING]);
+  const states = runs.map((run) => statesIn(run, measure));
+  const allHave = (/** @type {number} */ state) => states.every((each) => each.includes(state));
+  const hasWaits = isWallTime(measure) && states.flat().includes(WAITING);
+  if (new Set(states.flat()).size < 2) return [];
   return !offers.filters ? [] : [
     ...(hasWaits ? ['running'] : []),
     ...(allHave(KERNEL) ? ['user', 'kernel'] : []),

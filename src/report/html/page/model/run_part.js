@@ -1,14 +1,30 @@
 // The selected part of one run, added up.
 import {KeptCalls, judgePlaces} from './calls.js';
-import {costFrom, mapColumns, neighboursOf, noCost, selfByKey, toRunningSums,
-        totalByKey} from './costs.js';
-import {CPU_TIME, KERNEL, NONE, RUNNABLE, WAITING, WALL_TIME, functions, isDiff, lines,
+import {costFrom, mapColumns, neighboursOf, noCost, selfByKey, toRunningSums, totalByKey,
+        totalsAmong} from './costs.js';
+import {CPU_TIME, KERNEL, NONE, RUNNABLE, WAITING, WALL_TIME, functions, isDiff, lines, tree,
         wasWrittenWith} from './data.js';
 import {memo} from './memo.js';
 import {keptRows, valuesWithin, wholeValues} from './rows.js';
 import {threadTest} from './threads.js';
 
 /** @typedef {import('./rows.js').RowValues} RowValues */
+
+/**
+ * Adds up the rows that are kept, and adds each to its slot if there are `slots`.
+ * @param {RunPart} part
+ * @param {{first: number, end: number}} group
+ * @param {Float64Array} values By row.
+ * @param {?Float64Array} slots
+ */
+function addGroup({run: {rows: {leaf}}, shape: {slotOf}, isKept}, {first, end}, values, slots) {
+  let sum = 0;
+  for (let row = first; row < end; ++row) sum += isKept[row] * values[row];
+  for (let row = first; slots && sum !== 0 && row < end; ++row) {
+    slots[slotOf[leaf[row]] + 1] += isKept[row] * values[row];
+  }
+  return sum;
+}
 
 export class RunPart {
   /**
@@ -36,7 +52,7 @@ export class RunPart {
     /** Without the gaps. */
     this.sampled = noCost();
     /** @type {Columns} Running sums over the shape's slots. */
-    this.sums = mapColumns(this.addRows(gapLimits), toRunningSums);
+    this.sums = mapColumns(this.addRows(whole.hasState, gapLimits), toRunningSums);
     this.whole = costFrom(this.sums, (sums) => sums[sums.length - 1]);
 
     /** By function. */
@@ -47,48 +63,69 @@ export class RunPart {
     this.stackSums = this.sums;
     if (run.about.estimate) this.useEstimate(run.about.estimate);
 
-    this.lineCosts = memo(() => ({
-      self: selfByKey(shape, this.sums.weight, shape.line, lines.id.length),
-      total: totalByKey(shape, this.sums.weight, shape.line, lines.id.length),
-    }));
+    /** By line. Totals are wanted only for the table of lines. */
+    this.selfOfLines = memo(() => selfByKey(shape, this.sums.weight, shape.line, lines.id.length));
+    this.totalOfLines =
+        memo(() => totalByKey(shape, this.sums.weight, shape.line, lines.id.length));
   }
 
-  /** @param {?Float64Array} gapLimits */
-  addRows(gapLimits) {
-    const {run: {rows, hasState}, shape, values, isKept, keptThreads, ofThread} = this;
+  /** @param {Uint8Array} hasState @param {?Float64Array} gapLimits */
+  addRows(hasState, gapLimits) {
+    const {run, shape, values, keptThreads, sampled} = this;
     const slots = () => new Float64Array(shape.nodeOfSlot.length + 1);
-    const weight = slots();
-    const [waiting, runnable, kernel] =
-        [WAITING, RUNNABLE, KERNEL].map((state) => hasState[state] && !isDiff ? slots() : null);
-    const ofState = [null, kernel, waiting, runnable];
-    const samples = isDiff ? slots() : null;
-    const variance = values.variance && slots();
-    let [sampledWeight, sampleCount] = [0, 0];
-    for (let row = 0; row < rows.count; ++row) {
-      let amount = values.amount[row];
-      if (amount === 0 || !isKept[row]) continue;
-      const thread = rows.thread[row];
-      if (thread !== NONE) ofThread[thread] += amount;
-      if (keptThreads && (thread === NONE || !keptThreads[thread])) continue;
-      if (thread !== NONE) sampledWeight += amount;
-      else if (gapLimits) amount = Math.min(amount, gapLimits[row]);
-      const at = shape.slotOf[rows.node[row]] + 1;
-      weight[at] += amount;
-      sampleCount += values.samples[row];
-      const part = thread !== NONE || rows.state[row] === WAITING ? ofState[rows.state[row]] : null;
-      if (part) part[at] += amount;
-      if (samples) samples[at] += values.samples[row];
-      if (variance && values.variance) variance[at] += values.variance[row];
+    const [weight, samples, variance] =
+        [slots(), isDiff ? slots() : null, values.variance && slots()];
+    const [kernel, waiting, runnable] =
+        [KERNEL, WAITING, RUNNABLE].map((state) => hasState[state] && !isDiff ? slots() : null);
+    for (const group of run.groups) {
+      const {thread, state} = group;
+      const ofState = [null, kernel, waiting, runnable][state];
+      if (thread === NONE) {
+        if (!keptThreads)
+          this.addGaps(group, gapLimits, weight, state === WAITING ? ofState : null);
+        continue;
+      }
+      const isChosen = !keptThreads || keptThreads[thread];
+      const amount = addGroup(this, group, values.amount, isChosen ? weight : null);
+      this.ofThread[thread] += amount;
+      if (!isChosen || amount === 0) continue;
+      sampled.weight += amount;
+      sampled.samples += addGroup(this, group, values.samples, samples);
+      if (ofState) addGroup(this, group, values.amount, ofState);
+      if (values.variance) addGroup(this, group, values.variance, variance);
     }
-    Object.assign(this.sampled, {weight: sampledWeight, samples: sampleCount});
     const columns = Object.entries({weight, waiting, runnable, kernel, samples, variance});
     return /** @type {Columns} */ (Object.fromEntries(columns.filter(([, column]) => column)));
+  }
+
+  /**
+   * @param {{first: number, end: number}} group
+   * @param {?Float64Array} limits
+   * @param {...?Float64Array} columns
+   */
+  addGaps({first, end}, limits, ...columns) {
+    for (let row = first; row < end; ++row) {
+      const amount = Math.min(this.values.amount[row], limits ? limits[row] : Infinity);
+      const at = this.shape.slotOf[this.run.rows.leaf[row]] + 1;
+      for (const column of columns) if (column && this.isKept[row]) column[at] += amount;
+    }
+  }
+
+  /**
+   * The total of each of a function's lines.
+   * @param {number} id
+   */
+  totalsIn(id) {
+    const {shape, sums} = this;
+    return totalsAmong(shape, sums.weight, shape.nodesOf(id), (node) => shape.line[node]);
   }
 
   /** @param {NonNullable<WrittenRun['estimate']>} estimate */
   useEstimate({stacks, totals}) {
     const weight = new Float64Array(this.sums.weight.length);
-    for (const [node, amount] of stacks) weight[this.shape.slotOf[node] + 1] += amount;
+    for (const [node, amount] of stacks) {
+      weight[this.shape.slotOf[tree.leafIndex[node]] + 1] += amount;
+    }
     this.stackSums = {weight: toRunningSums(weight)};
     this.total.weight.fill(0);
     for (const [id, amount] of totals) this.total.weight[id] += amount;
@@ -115,7 +152,6 @@ export class RunPart {
  * @param {Run} run
  */
 export function partMaker(run) {
-  const wholeOf = memo(wholeValues);
   const within = memo(valuesWithin);
   const rowsOf = memo(keptRows);
   const placesOf = memo(judgePlaces);
@@ -133,7 +169,7 @@ export function partMaker(run) {
 
   /** @type {(state: State, shape: Shape, threads: Parameters<typeof threadsOf>[0]) => RunPart} */
   return ({measure, range, state, focus, ignore, kernel}, shape, threadFilter) => {
-    const whole = wholeOf(run, measure);
+    const whole = wholeValues(run, measure);
     const threads = threadsOf(threadFilter);
     // The rest of a gap's wall time may have been spent asleep.
     const limitsGaps = state === 'running' && run.about.values[measure].id === WALL_TIME;

@@ -46,21 +46,13 @@ export class Shape {
     const shownLeaves = this.moveLeaves(marks, showsKernel);
     this.size = this.id.length;
 
-    const isLeaf = new Uint8Array(this.size);
-    for (const node of shownLeaves) isLeaf[node] = 1;
-    /** By node: the slots before it. */
-    this.firstSlot = new Int32Array(this.size + 1);
     /** @type {number[]} */
     this.nodeOfSlot = [];
-    for (let node = 0; node < this.size; ++node) {
-      if (isLeaf[node]) this.nodeOfSlot.push(node);
-      this.firstSlot[node + 1] = this.nodeOfSlot.length;
-    }
-    /** By a row's node. */
-    this.slotOf = new Int32Array(tree.size);
-    tree.leaves.forEach((leaf, at) => {
-      this.slotOf[leaf] = this.firstSlot[shownLeaves[at]];
-    });
+    /** By node: the slots before it. */
+    this.firstSlot = new Int32Array(this.size + 1);
+    this.numberSlots(shownLeaves);
+    /** By a row's leaf. */
+    this.slotOf = Int32Array.from(shownLeaves, (node) => this.firstSlot[node]);
   }
 
   /** Gives, by node, what has become of the stack up to it. */
@@ -119,6 +111,29 @@ export class Shape {
     return leaves;
   }
 
+  /** @param {number[]} leaves */
+  numberSlots(leaves) {
+    const {firstSlot, nodeOfSlot, size} = this;
+    for (const node of leaves) firstSlot[node + 1] = 1;
+    for (let node = 0; node < size; ++node) {
+      if (firstSlot[node + 1] === 1) nodeOfSlot.push(node);
+      firstSlot[node + 1] = nodeOfSlot.length;
+    }
+  }
+
+  /**
+   * Those that are shown, in order.
+   * @param {number} id
+   */
+  nodesOf(id) {
+    const nodes = [];
+    for (let node = tree.firstOfFunction[id]; node !== NONE; node = tree.nextOfFunction[node]) {
+      if (this.id[node] !== NONE) nodes.push(node);
+    }
+    for (let node = tree.size; node < this.size; ++node) if (this.id[node] === id) nodes.push(node);
+    return nodes;
+  }
+
   /**
    * The functions from the root to a node that is shown.
    * @param {number} last
@@ -135,6 +150,6 @@ export class Shape {
    * @param {number} row
    */
   leafOf(run, row) {
-    return this.nodeOfSlot[this.slotOf[run.rows.node[row]]];
+    return this.nodeOfSlot[this.slotOf[run.rows.leaf[row]]];
   }
 }

@@ -1,5 +1,5 @@
 // The selected stacks as a tree of frames, which are worked out only when they are looked at.
-import {costFrom, mapColumns, sumsOfOnly, totalAt} from './costs.js';
+import {costFrom, mapColumns, sumsOfOnly, totalAt, visitCallees} from './costs.js';
 import {NONE} from './data.js';
 
 /**
@@ -50,21 +50,9 @@ export class Stacks {
       return frame;
     };
     if (this.isInverted) this.findCallers(parent, add);
-    else this.findCallees(parent, add);
+    else for (const node of parent.nodes) visitCallees(this.shape, this.widths, node, add);
     parent.children = [...frames.values()].sort((a, b) => b.weight - a.weight || a.id - b.id);
     return parent.children;
-  }
-
-  /** @param {Frame} parent @param {(node: number, weight: number) => Frame} add */
-  findCallees(parent, add) {
-    const {id, end, size} = this.shape;
-    for (const above of parent.nodes) {
-      for (let node = above + 1; node < (above === NONE ? size : end[above]);) {
-        const weight = totalAt(this.shape, this.widths, node);
-        if (weight !== 0 && id[node] !== NONE) add(node, weight);
-        node = weight !== 0 && id[node] === NONE ? node + 1 : end[node];
-      }
-    }
   }
 
   /** @param {Frame} parent @param {(node: number, weight: number) => Frame} add */
@@ -153,20 +141,17 @@ export class Stacks {
    */
   pathToFunction(wanted) {
     const {shape, widths} = this;
-    /** @type {(first: number, end: number, weightOf: (at: number) => number) => number} */
-    const heaviest = (first, end, weightOf) => {
-      let [best, most] = [NONE, 0];
-      for (let at = first; at < end; ++at) {
-        if (weightOf(at) > most) [best, most] = [at, weightOf(at)];
-      }
-      return best;
-    };
-    const node =
-        heaviest(0, shape.size, (at) => shape.id[at] === wanted ? totalAt(shape, widths, at) : 0);
-    if (node === NONE) return [];
+    /** @type {(items: number[], weightOf: (item: number) => number) => number} */
+    const heaviest = (items, weightOf) =>
+        items.reduce((best, item) => weightOf(item) > weightOf(best) ? item : best);
+    const weightAt = (/** @type {number} */ node) => totalAt(shape, widths, node);
+    const nodes = shape.nodesOf(wanted).filter(weightAt);
+    if (nodes.length === 0) return [];
+    const node = heaviest(nodes, weightAt);
     if (!this.isInverted) return shape.pathTo(node);
-    const slot = heaviest(shape.firstSlot[node], shape.firstSlot[shape.end[node]],
-                          (at) => widths[at + 1] - widths[at]);
+    const slots =
+        [...shape.nodeOfSlot.keys()].slice(shape.firstSlot[node], shape.firstSlot[shape.end[node]]);
+    const slot = heaviest(slots, (at) => widths[at + 1] - widths[at]);
     const fromLeaf = shape.pathTo(shape.nodeOfSlot[slot]).reverse();
     return fromLeaf.slice(0, fromLeaf.indexOf(wanted) + 1);
   }

@@ -8,10 +8,14 @@ import {KINDS} from './palette.js';
  * @param {string} name
  */
 export function splitScope(name) {
-  const bracket = name.slice(1).search(/[(<[ ]/);
-  const head = bracket < 0 ? name : name.slice(0, bracket + 1);
-  const colons = head.lastIndexOf('::');
-  const at = colons > 0 ? colons + 2 : /^(\w+[./]){2}/.test(head) ? head.lastIndexOf('.') + 1 : 0;
+  let [at, depth] = [0, 0];
+  for (let next = 0; next < name.length && !name.startsWith('operator', at); ++next) {
+    if ('<(['.includes(name[next])) ++depth;
+    if ('>)]'.includes(name[next])) --depth;
+    if (depth === 0 && name.startsWith('::', next)) at = next + 2;
+  }
+  const javaScope = at === 0 && /^(\w+\.){2,}(?=[\w$<>]+\()/.exec(name);
+  if (javaScope) at = javaScope[0].length;
   return [name.slice(0, at), name.slice(at)];
 }
 
@@ -28,7 +32,8 @@ export function nameCell(id, matches) {
   const {name, kind} = functions[id];
   const [scope, rest] = splitScope(name);
   const cell = pieces(scope, rest);
-  if (KINDS[kind].dashes) cell.append(element('span', {class: 'tag'}, KINDS[kind].title));
+  if (KINDS[kind].dashes)
+    cell.append(element('span', {class: 'tag'}, kind === 'python' ? 'py' : kind));
   if (matches && matches[id]) cell.classList.add('match');
   return cell;
 }
@@ -55,7 +60,7 @@ export function widthFor(characters) {
  * @returns {Column<Row>}
  */
 export function amountColumn({format}, about, weightOf, hasShare = false) {
-  const characters = format.amount(format.total).length + (hasShare ? 7 : 0);
+  const characters = format.amount(format.total).length + (hasShare ? 8 : 0);
   return {
     ...about,
     width: widthFor(Math.max(characters, about.title.length + 1)),
@@ -65,7 +70,9 @@ export function amountColumn({format}, about, weightOf, hasShare = false) {
     cell: (row) => {
       const weight = weightOf(row);
       if (weight === 0) return '';
-      return format.amount(weight) + (hasShare ? ` ${format.share(weight).padStart(6)}` : '');
+      if (!hasShare) return format.amount(weight);
+      return element('span', {}, format.amount(weight),
+                     element('span', {class: 'share'}, ` ${format.share(weight).padStart(6)}`));
     },
   };
 }

@@ -2,7 +2,7 @@
 import {CPU_TIME, NONE, WALL_TIME, countsTowards, functions, isDiff} from '../model/data.js';
 import {amountWithin} from '../model/rows.js';
 import {threadTitle} from '../model/threads.js';
-import {SIDE_NAMES} from './header.js';
+import {SIDE_NAMES} from '../model/track_list.js';
 
 export const MOST_CHARTED_THREADS = 8;
 

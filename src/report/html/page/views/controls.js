@@ -99,6 +99,10 @@ function drawTrail(selected) {
   }
   refill(byId('trail'), ...buttons);
   byId('trail').hidden = steps.length === 0;
+  byId('hint').hidden = steps.length > 0 || !offers.filters;
+  byId('hint').textContent = offersRange(selected.state.measure) ?
+      'To narrow it, drag across the timeline, choose a thread, or focus on a function.' :
+      'To narrow it, focus on a function.';
 }
 
 /** @param {Selected} selected */

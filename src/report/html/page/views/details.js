@@ -2,12 +2,12 @@
 import {NONE, functions, isDiff, page} from '../model/data.js';
 import {count, countOf} from '../model/format.js';
 import {memo} from '../model/memo.js';
+import {SIDE_NAMES} from '../model/track_list.js';
 import {change, current} from '../state.js';
 import {amountColumn, nameCell, numberColumn} from './cells.js';
 import {histogramOf} from './distribution.js';
 import {byId, element, refill, revealIn} from './dom.js';
 import {amountColumns, countColumns, timingColumns, timingOf} from './function_columns.js';
-import {SIDE_NAMES} from './header.js';
 import {sourceOf} from './source.js';
 import {Table} from './table.js';
 
@@ -34,12 +34,12 @@ function callTimesOf({parts}, id) {
     if (!timing) return [];
     const {durations} = timing;
     const title = isDiff ? `Call times ${SIDE_NAMES[side].toLowerCase()}` : 'Call times';
-    const about =
-        durations.count === 0 ? '' : ` ${countOf(durations.count, 'call')}, on logarithmic scales`;
+    const hasSpread = durations.count > 0 && scale[0] < scale[1];
+    const about = hasSpread ? ` ${countOf(durations.count, 'call')}, on logarithmic scales` : '';
     return [
       element('h3', {}, title, element('span', {class: 'faint aside'}, about)),
       factList(timingColumns(parts[side]), id),
-      ...(durations.count > 0 ? histogramOf(durations, scale) : []),
+      ...(hasSpread ? histogramOf(durations, scale) : []),
     ];
   });
 }

@@ -10,6 +10,7 @@ import {chartBoxes} from './chart_layout.js';
 import {byId} from './dom.js';
 import {FlameGraphCanvas} from './flame_canvas.js';
 import {flameBoxes, zoomTo} from './flame_layout.js';
+import {drawAxis} from './range.js';
 
 const flame = new FlameGraphCanvas();
 const currentFlameBoxes = memo(flameBoxes);
@@ -33,7 +34,13 @@ function showStatus(box) {
   const name = box && box.id === NONE ? box.label : functionText(box ? box.id : chosen);
   let figure = '';
   if (box && box.frame) {
-    figure = costsText(figures, current.zoomed().stacks.costsOf(box.frame, 'total'));
+    const {stacks} = current.zoomed();
+    const own = stacks.costsOf(box.frame, 'self');
+    figure = costsText(figures, stacks.costsOf(box.frame, 'total'));
+    if (figures.comparison && figures.comparison.trend(own) !== 0) {
+      figure += `, self ${figures.comparison.difference(own)} ${figures.comparison.verdict(own)}`;
+    }
+    if (figures.comparison) figure += ':';
   } else if (box && box.range) {
     const [from, to] = box.range;
     const unit = 10 ** Math.max(Math.floor(Math.log10(to - from)) - 2, 0);
@@ -77,6 +84,10 @@ export function drawFlame(selected) {
     const {stacks, frame, through} = selected.zoomed();
     flame.show((width) => currentFlameBoxes(figures, stacks, frame, through, width));
     zoomDepth = frame.depth;
+  }
+  if (state.view === 'chart') {
+    byId('chart-axis').style.width = `${flame.scroller.clientWidth}px`;
+    drawAxis(byId('chart-axis'), state.range || wholeRange);
   }
   flame.cursor = findCursor(chosen);
   flame.matches = matches;
@@ -124,7 +135,8 @@ function handleFlameKey(event) {
 }
 
 flame.scroller.onkeydown = handleFlameKey;
-flame.canvas.addEventListener('mousemove', (event) => showStatus(flame.boxAt(event) || flame.cursor));
+flame.canvas.addEventListener(
+    'mousemove', (event) => showStatus(flame.boxAt(event) || flame.cursor));
 flame.canvas.onmouseleave = () => showStatus(flame.cursor);
 flame.canvas.addEventListener('click', (event) => {
   const box = flame.boxAt(event);

@@ -31,29 +31,20 @@ function stateColumns({figures, state}) {
   const partOf = (/** @type {Part} */ part) => (/** @type {number} */ id) =>
       (total[part] || [])[id] || 0;
   const [waiting, runnable] = [partOf('waiting'), partOf('runnable')];
+  const running = (/** @type {number} */ id) =>
+      functions[id].isGap ? 0 : total.weight[id] - waiting(id) - runnable(id);
+  /** @type {Column<number>[]} */
   const columns = [];
-  if (isWallTime(state.measure)) {
-    columns.push(
-        amountColumn(figures, {key: 'running', title: 'Running', giveWay: 4,
-                               help: 'the part of total spent on a CPU'},
-                     (/** @type {number} */ id) => total.weight[id] - waiting(id) - runnable(id)),
-        amountColumn(figures, {key: 'waiting', title: 'Waiting', giveWay: 5,
-                               help: 'the part of total spent asleep'}, waiting));
-  }
-  if (whole.runnable > 0) {
-    columns.push(amountColumn(
-        figures, {
-          key: 'runnable',
-          title: 'Runnable',
-          giveWay: 8,
-          help: 'the part of total spent waiting for a CPU'
-        },
-        runnable));
-  }
+  /** @type {(title: string, giveWay: number, how: string, weightOf: typeof running) => void} */
+  const add = (title, giveWay, how, weightOf) => {
+    const help = `the part of total spent ${how}`;
+    columns.push(amountColumn(figures, {key: title.toLowerCase(), title, giveWay, help}, weightOf));
+  };
+  if (isWallTime(state.measure)) add('Running', 4, 'on a CPU', running);
+  if (isWallTime(state.measure)) add('Waiting', 5, 'asleep', waiting);
+  if (whole.runnable > 0) add('Runnable', 8, 'waiting for a CPU', runnable);
   if (whole.kernel > 0 && isTime(figures.measure)) {
-    columns.push(amountColumn(figures, {key: 'kernel', title: 'Kernel', giveWay: 9,
-                                        help: 'the part of total spent in the kernel'},
-                              partOf('kernel')));
+    add('Kernel', 9, 'in the kernel', partOf('kernel'));
   }
   return columns;
 }
@@ -137,6 +128,7 @@ export function countColumns({figures: {parts, last, measure}, isFiltered}) {
     const time = timing ? timing.total : hasAllSamples ? last.total.weight[id] : 0;
     return number && time > 0 ? time / number : undefined;
   };
+  if (![...last.calls.ofFunction.keys()].some(perCall)) return [calls];
   return [
     calls,
     numberColumn(

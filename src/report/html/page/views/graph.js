@@ -56,6 +56,7 @@ export function drawGraph(selected) {
       selected.isFiltered ? 'No sample is in this selection.' : 'Nothing was sampled.';
   byId('graph-footer').hidden = isEmpty || chosen === NONE;
   byId('flame').hidden = isEmpty || view === 'tree';
+  byId('chart-axis').hidden = isEmpty || view !== 'chart';
   byId('tree').hidden = isEmpty || view !== 'tree';
   if (isEmpty || chosen === NONE) return;
   if (view !== 'tree') return drawFlame(selected);

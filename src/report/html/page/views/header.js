@@ -1,12 +1,12 @@
 // What was recorded and how far it can be trusted; and the theme.
 import {isDiff, lastRun, page, runs} from '../model/data.js';
 import {countOf} from '../model/format.js';
+import {SIDE_NAMES} from '../model/track_list.js';
 import {adjust, drawViews} from '../state.js';
 import {byId, element} from './dom.js';
 import {isDark} from './palette.js';
 
 const NOTES_IN_VIEW = 3;
-export const SIDE_NAMES = ['Before', 'After'];
 
 /** @param {string} figure */
 function figureItem(figure) {

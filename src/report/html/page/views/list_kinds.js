@@ -69,7 +69,7 @@ function countedFunctions(selected) {
 
 /** @param {Selected} selected @param {boolean} isNarrow @returns {List<number>} */
 function hotLines({figures, matches, chosen}, isNarrow) {
-  const {self, total} = figures.last.lineCosts();
+  const [self, total] = [figures.last.selfOfLines(), figures.last.totalOfLines()];
   const visit = (/** @type {number} */ line) => adjust({chosen: lines.id[line], line});
   return {
     rows: [...self.keys()].filter(

@@ -40,9 +40,12 @@ function sourceRows(own, isUsed) {
   const texts = new Map(hasText ? excerpt.rows : []);
   for (const line of own.filter(isUsed))
     texts.set(lines.number[line], texts.get(lines.number[line]) || '');
+  // Indentation that all lines share would only make them wrap.
+  const indent = Math.min(...[...texts.values()].filter((text) => text.trim())
+                              .map((text) => text.search(/\S/)));
   return [...texts].sort((a, b) => a[0] - b[0]).map(([number, text], at, all) => ({
     number,
-    text,
+    text: text.slice(indent),
     line: lineAt.has(number) ? Number(lineAt.get(number)) : NONE,
     followsGap: Boolean(hasText) && at > 0 && all[at - 1][0] + 1 < number,
   }));
@@ -55,13 +58,13 @@ function sourceRows(own, isUsed) {
  * @param {number} width
  */
 export function sourceOf(figures, id, width) {
-  const {self, total} = figures.last.lineCosts();
+  const [self, total] = [figures.last.selfOfLines(), figures.last.totalsIn(id)];
   /** @type {Map<number, number>} */
   const calls = new Map();
   for (const arc of figures.last.calls.arcs) {
     if (arc.caller === id) calls.set(arc.line, (calls.get(arc.line) || 0) + arc.calls);
   }
-  const isUsed = (/** @type {number} */ line) => total[line] > 0 || calls.has(line);
+  const isUsed = (/** @type {number} */ line) => total.has(line) || calls.has(line);
   const own = [...lines.id.keys()].filter((line) => lines.id[line] === id && hasPlace(line));
   const isHome = (/** @type {number} */ file) =>
       Number((functions[id].place || '').startsWith(page.files[file].path));
@@ -85,7 +88,7 @@ export function sourceOf(figures, id, width) {
                   (/** @type {SourceRow} */ row) => self[row.line] || 0),
               amountColumn(
                   figures, {key: 'total', title: isDiff ? 'After' : 'Total'},
-                  (/** @type {SourceRow} */ row) => total[row.line] || 0, width > 450),
+                  (/** @type {SourceRow} */ row) => total.get(row.line) || 0, width > 520),
             ]),
     ...(calls.size === 0 ? [] :
                            [numberColumn(

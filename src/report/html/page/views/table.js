@@ -2,7 +2,7 @@
 import {count} from '../model/format.js';
 import {button, element, refill, revealIn} from './dom.js';
 
-const ROWS_AT_A_TIME = 100;
+const ROWS_AT_A_TIME = 60;
 const LEAST_TEXT_WIDTH = 190;
 
 /**
@@ -152,7 +152,7 @@ export class Table {
       row.removeAttribute('aria-current');
     }
     const index = this.spec.rows.findIndex(test);
-    if (scroller && index < 10 * ROWS_AT_A_TIME && index >= this.body.children.length) {
+    if (scroller && index < 15 * ROWS_AT_A_TIME && index >= this.body.children.length) {
       this.showUpTo(index + ROWS_AT_A_TIME);
     }
     const row = this.body.children[index];

@@ -1,64 +1,24 @@
 // The timeline: a track for each thread, grouped by process. Without times, it lists the threads.
-import {KERNEL, RUNNABLE, USER, WAITING, WALL_TIME, isDiff, runs} from '../model/data.js';
+import {USER, WALL_TIME, runs} from '../model/data.js';
 import {AmountFormat, countOf, measureTitle} from '../model/format.js';
 import {memo} from '../model/memo.js';
-import {hasTimeline, isWallTime, offers, offersRange} from '../model/offers.js';
-import {activeThreads, threadKey, threadTitle} from '../model/threads.js';
+import {hasTimeline, offers, offersRange, statesIn} from '../model/offers.js';
+import {activeThreads, threadKey} from '../model/threads.js';
+import {allTracks} from '../model/track_list.js';
 import {change, current} from '../state.js';
 import {button, byId, element, refill, revealIn} from './dom.js';
-import {SIDE_NAMES} from './header.js';
-import {BANDS, isDark, legendItem, themed} from './palette.js';
+import {BANDS, isDark, kindColour, legendItem, themed} from './palette.js';
 import {drawAxis, drawRange, spanOf, startDrag} from './range.js';
 import {LEFT_OUT, binsOf, highestBin, paintBins, paintGauge, paintShare} from './tracks.js';
 
 const TRACKS_AT_A_TIME = 200;
 
 /**
- * @typedef {object} Track
- * @property {'process'|'thread'|'gauge'} kind
- * @property {number} side Its run.
- * @property {number[]} threads
- * @property {string} name
- * @property {string} id
- * @property {Run['gauges'][0]} [gauge]
- *
+ * @typedef {import('../model/track_list.js').Track} Track
  * @typedef {Track & {row: HTMLElement, label: HTMLElement, sum: HTMLElement,
  *                    canvas: HTMLCanvasElement, isPainted: boolean}} ShownTrack
  */
 
-/** @param {Run} run @param {number} side @returns {Track[]} */
-function tracksOf(run, side) {
-  /** @type {Map<string, number[]>} */
-  const processes = new Map();
-  const order = [...run.threads.keys()].filter((at) => run.isActive[at]).sort((a, b) =>
-      run.threads[a].pid - run.threads[b].pid || run.threads[a].tid - run.threads[b].tid);
-  for (const at of order) {
-    const key = [run.threads[at].pid, ...run.threads[at].labels].join(' ');
-    (processes.get(key) || processes.set(key, []).get(key) || []).push(at);
-  }
-  return [...processes.values()].flatMap((threads) => {
-    const {pid, process, labels} = run.threads[threads[0]];
-    const gauges = run.gauges.filter((gauge) => gauge.pid === pid && gauge.time.length > 0 &&
-        run.about.labelSets[gauge.labelSet].every((label) => labels.includes(label)));
-    const name = [isDiff && `${SIDE_NAMES[side]}:`, process || 'process', ...labels];
-    /** @type {Track[]} */
-    const tracks = [
-      {kind: 'process', side, threads, name: name.filter(Boolean).join(' '), id: String(pid || '')},
-    ];
-    for (const gauge of gauges) {
-      tracks.push({kind: 'gauge', side, threads, name: gauge.name, id: '', gauge});
-    }
-    for (const at of threads) {
-      const thread = run.threads[at];
-      tracks.push({kind: 'thread', side, threads: [at], name: thread.name || 'thread',
-                   id: String(thread.tid || '')});
-    }
-    // A lone thread needs no heading.
-    return tracks.slice(activeThreads.length === 1 ? 1 : 0);
-  });
-}
-
-const allTracks = runs.flatMap(tracksOf);
 /** @type {ShownTrack[]} */
 const shownTracks = [];
 const axisLane = element('div', {class: 'lane'});
@@ -80,30 +40,24 @@ function chooseTrack({side, threads, kind}, adds) {
   else change({threads: wasChosen && others.length === 0 ? [] : keys});
 }
 
-/** @param {MouseEvent|KeyboardEvent} event */
-function addsToSelection({ctrlKey, metaKey, shiftKey}) {
-  return ctrlKey || metaKey || shiftKey;
-}
-
 /** @param {Track} track @returns {ShownTrack} */
 function trackElements(track) {
-  const {kind, name, id, side, threads} = track;
+  const {kind, name} = track;
+  const id = String(track.id || '');
   const sum = element('span', {class: 'sum'});
   const parts = [element('span', {class: 'name'}, name), element('span', {class: 'id'}, id), sum];
-  const title = kind === 'thread' ? threadTitle(runs[side].threads[threads[0]]) : `${name} ${id}`;
-  const label = kind === 'gauge' ?
-      element('span', {}, ...parts) :
-      button(
-          {title, tabindex: -1}, (event) => chooseTrack(track, addsToSelection(event)), ...parts);
+  const choose = (/** @type {MouseEvent|KeyboardEvent} */ {ctrlKey, metaKey, shiftKey}) =>
+      chooseTrack(track, ctrlKey || metaKey || shiftKey);
+  const label = kind === 'gauge' ? element('span', {}, ...parts) :
+                                   button({title: `${name} ${id}`, tabindex: -1}, choose, ...parts);
   label.onkeydown = (event) => {
     if (event.key !== 'Enter') return;
     event.preventDefault();
-    chooseTrack(track, addsToSelection(event));
+    choose(event);
   };
   const canvas = /** @type {HTMLCanvasElement} */ (element('canvas', {width: 1, height: 1}));
   const lane = element('div', {class: 'lane'}, ...(kind === 'process' ? [] : [canvas]));
-  lane.onpointerdown = (event) =>
-      startDrag(event, () => chooseTrack(track, addsToSelection(event)));
+  lane.onpointerdown = (event) => startDrag(event, () => choose(event));
   const row = element('div', {class: `track ${kind}`}, label, lane);
   return {...track, row, label, sum, canvas, isPainted: false};
 }
@@ -124,15 +78,18 @@ function peakOf({value}) {
 
 /** @param {Selected} selected @param {Track} track @param {number} width */
 function binsOfTrack(selected, {side, threads}, width) {
-  return binsOf(selected, selected.figures.parts[side], threads[0], spanOf(selected.state), width);
+  return binsOf(selected, selected.figures.parts[side], threads, spanOf(selected.state), width);
 }
 
-// Time fills a pixel by itself. Other measures are drawn to the scale of the highest pixel of all.
-const fullPixel = memo(
+/** @param {State} state */
+function isOfTime({measure}) {
+  return runs[0].about.values[measure].id <= WALL_TIME;
+}
+
+const highestPixel = memo(
     /** @type {(measure: number, span: TimeRange, width: number) => number} */
-    ((measure, span, width) => runs[0].about.values[measure].id <= WALL_TIME ? 1 :
-         allTracks.filter(({kind}) => kind === 'thread').reduce(
-             (most, track) => Math.max(most, highestBin(binsOfTrack(current, track, width))), 0)));
+    ((_measure, _span, width) => allTracks.filter(({kind}) => kind === 'thread').reduce(
+         (most, track) => Math.max(most, highestBin(binsOfTrack(current, track, width))), 1)));
 
 /** Only those in view: there may be thousands. */
 function paintTracks() {
@@ -147,11 +104,13 @@ function paintTracks() {
     if (gauge) {
       paintGauge(canvas, gauge, spanOf(state), peakOf(gauge));
     } else if (offersRange(state.measure)) {
-      paintBins(canvas, binsOfTrack(current, track, width),
-                fullPixel(state.measure, spanOf(state), width));
+      const bins = binsOfTrack(current, track, width);
+      const highest = isOfTime(state) ? 0 : highestPixel(state.measure, spanOf(state), width);
+      paintBins(canvas, bins, highest);
     } else {
       const {ofThread} = figures.parts[side];
-      paintShare(canvas, ofThread[threads[0]] / ofThread.reduce((a, b) => Math.max(a, b), 1));
+      const amount = threads.reduce((sum, at) => sum + ofThread[at], 0);
+      paintShare(canvas, amount / ofThread.reduce((a, b) => a + b));
     }
     track.isPainted = true;
   }
@@ -159,18 +118,16 @@ function paintTracks() {
 
 /** @param {Selected} selected */
 function drawStateLegend({state, figures: {measure}, matches}) {
-  const isOfTime = runs[0].about.values[state.measure].id <= WALL_TIME;
-  const bands = [USER, KERNEL, ...(isWallTime(state.measure) ? [RUNNABLE, WAITING] : [])].filter(
-      (band) => runs.some(({hasState}) => hasState[band]));
+  if (!offersRange(state.measure)) {
+    const title = `Share of ${measureTitle(measure)}`;
+    return refill(byId('state-legend'), legendItem(title, kindColour('program')));
+  }
+  const bands = [...new Set(runs.flatMap((run) => statesIn(run, state.measure)))];
   if (state.state || matches || state.focus.length + state.ignore.length > 0) bands.push(LEFT_OUT);
-  refill(
-      byId('state-legend'),
-      ...(!offersRange(state.measure) ?
-              [] :
-              bands.map(
-                  (band) => legendItem(
-                      band === USER && !isOfTime ? measureTitle(measure) : BANDS[band].title,
-                      themed(BANDS[band].colours)))));
+  const titleOf = (/** @type {number} */ band) => band !== USER || isOfTime(state) ?
+      BANDS[band].title : `${measureTitle(measure)}, on a square-root scale`;
+  refill(byId('state-legend'),
+         ...bands.map((band) => legendItem(titleOf(band), themed(BANDS[band].colours))));
 }
 
 const drawLabels = memo(
@@ -179,7 +136,7 @@ const drawLabels = memo(
       for (const {side, threads, gauge, row, label, sum} of shownTracks) {
         const {keptThreads, ofThread} = parts[side];
         const isKept = (/** @type {number} */ at) => !keptThreads || keptThreads[at] === 1;
-        row.classList.toggle('left-out', !threads.some(isKept));
+        row.classList.toggle('left-out', !gauge && !threads.some(isKept));
         if (gauge) {
           const peak = peakOf(gauge);
           sum.textContent = `peak ${new AmountFormat(gauge.unit, peak).amount(peak)}`;

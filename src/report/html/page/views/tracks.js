@@ -11,29 +11,34 @@ const FROM_THE_BOTTOM = [USER, KERNEL, RUNNABLE, WAITING, LEFT_OUT];
  * The amount in each band of each pixel. What the filters or the search leave out has its own.
  * @param {Selected} selected
  * @param {RunPart} part
- * @param {number} thread
+ * @param {number[]} threads
  * @param {TimeRange} span
  * @param {number} width
  */
-export function binsOf({state, matchedSlots}, {run, shape, isKept}, thread, [from, to], width) {
+export function binsOf({state, matchedSlots}, {run, shape, isKept}, threads, [from, to], width) {
   const {events: {time, amount, measure, row}, rows} = run;
   const shown = run.about.values[state.measure].id;
   const bins = new Float64Array(width * BANDS.length);
   const scale = width / (to - from);
-  const last = run.firstEventOf(thread + 1);
-  for (let event = run.firstEventOf(thread); event < last; ++event) {
-    if (!countsTowards(measure[event], shown)) continue;
+  /** @param {number} event */
+  const add = (event) => {
     // CPU time was used before its sample. Other measures take no time.
     const length = measure[event] <= WALL_TIME ? amount[event] * scale : 0;
     const left = (time[event] - from) * scale - (measure[event] === CPU_TIME ? length : 0);
-    if (left >= width || left + length < 0) continue;
+    if (left >= width || left + length < 0) return;
     const isIn = isKept[row[event]] &&
-        (!matchedSlots || matchedSlots[shape.slotOf[rows.node[row[event]]]]);
+        (!matchedSlots || matchedSlots[shape.slotOf[rows.leaf[row[event]]]]);
     const band = isIn ? rows.state[row[event]] : LEFT_OUT;
     if (length === 0) bins[Math.floor(left) * BANDS.length + band] += amount[event];
     const right = Math.min(left + length, width);
     for (let x = Math.max(Math.floor(left), 0); length > 0 && x < right; ++x) {
       bins[x * BANDS.length + band] += Math.min(right, x + 1) - Math.max(left, x);
+    }
+  };
+  for (const thread of threads) {
+    const last = run.firstEventOf(thread + 1);
+    for (let event = run.firstEventOf(thread); event < last; ++event) {
+      if (countsTowards(measure[event], shown)) add(event);
     }
   }
   return bins;
@@ -47,21 +52,24 @@ function binHeight(bins, x) {
 /** @param {Float64Array} bins */
 export function highestBin(bins) {
   let highest = 0;
-  for (let x = 0; x < bins.length / BANDS.length; ++x)
+  for (let x = 0; x < bins.length / BANDS.length; ++x) {
     highest = Math.max(highest, binHeight(bins, x));
+  }
   return highest;
 }
 
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Float64Array} bins
- * @param {number} full The amount that fills a pixel.
+ * @param {number} highest Zero for time, which fills a pixel by itself. Other measures come in
+ *     bursts, which on a linear scale would flatten the rest.
  */
-export function paintBins(canvas, bins, full) {
+export function paintBins(canvas, bins, highest) {
   const [width, height] = [bins.length / BANDS.length, canvas.clientHeight];
   const context = contextOf(canvas, width, height);
   const floors = new Float64Array(width).fill(height);
-  const scales = floors.map((_, x) => height / Math.max(full, binHeight(bins, x)));
+  const scales = floors.map((_, x) => height /
+      (highest > 0 ? Math.sqrt(highest * binHeight(bins, x)) : Math.max(1, binHeight(bins, x))));
   for (const band of FROM_THE_BOTTOM) {
     context.fillStyle = themed(BANDS[band].colours);
     for (let x = 0; x < width; ++x) {
