@@ -25,6 +25,15 @@ def browser():
         yield driver
 
 
+@pytest.fixture
+def page(browser, box):
+    from html_page import Page
+
+    page = Page(browser, box)
+    yield page
+    assert page.errors() == []
+
+
 @pytest.fixture(params=WORD_SIZES)
 def bits(request):
     return request.param

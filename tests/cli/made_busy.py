@@ -3,7 +3,7 @@
 import random
 
 from made_profiles import MS, MadeProfile, message, varint
-from made_timeline import changes
+from made_timeline import changes, thread_message
 
 FUNCTIONS = 5000
 
@@ -28,10 +28,9 @@ class BusyProfile(MadeProfile):
             row[1] += 1
             row[2] += amounts[-1]
 
-        labels = [message(*((3, message((1, self._string(key)), value)) for key, value in [
-            ("pid", (3, 100 + thread // 16)), ("tid", (3, 1000 + thread)),
-            ("process", (2, self._string("server"))),
-            ("thread", (2, self._string(f"worker-{thread}")))])) for thread in range(threads)]
+        labels = [thread_message(self, dict(pid=100 + thread // 16, tid=1000 + thread,
+                                            process="server", thread=f"worker-{thread}"))
+                  for thread in range(threads)]
         for (thread, stack), (_, count, cpu) in rows.items():
             values = varint(count) + varint(cpu)
             self._fields.append(

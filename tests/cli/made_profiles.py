@@ -57,7 +57,7 @@ class MadeProfile:
         if name not in self._modules:
             number = self._modules[name] = len(self._modules) + 1
             self._fields.append((3, message((1, number), (2, self.base), (3, self.base + 2**24),
-                                            (5, self._string(f"/opt/{name}")), (7, 1))))
+                                            (5, self._string(path_of(name))), (7, 1))))
         return self._modules[name]
 
     def location(self, frame):
@@ -91,7 +91,7 @@ class MadeProfile:
         return self.add(frames, labels, samples=milliseconds, cpu=milliseconds * MS)
 
     def encode(self):
-        names = [f"/opt/{name}" for name in self._modules] + [name for name, _ in self._functions]
+        names = [*map(path_of, self._modules)] + [name for name, _ in self._functions]
         numbering = zlib.crc32(b"".join(as_bytes(name) + b"\0" for name in names))
         tables = [f"#sprof.numbering={numbering}", "#sprof.module=1 8 1 0", *self.tables]
         comments = [self._string(text) for text in self.comments + (self.comments and tables)]
@@ -103,6 +103,10 @@ class MadeProfile:
     def save(self, path):
         path.write_bytes(gzip.compress(self.encode(), 1))
         return path
+
+
+def path_of(module):
+    return module if module.startswith("[") else f"/opt/{module}"
 
 
 def as_bytes(text):

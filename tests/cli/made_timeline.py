@@ -11,6 +11,20 @@ def changes(numbers):
     return [2 * step if step >= 0 else -2 * step - 1 for step in steps]
 
 
+def thread_message(profile, labels):
+    return message(*((3, message((1, profile._string(key)), (3, value) if isinstance(value, int)
+                                 else (2, profile._string(value))))
+                     for key, value in labels.items()))
+
+
+def durations_message(function, lengths, complete_from):
+    shifts = [max(length.bit_length() - 7, 0) for length in lengths]
+    buckets = [64 * shift + (length >> shift) for length, shift in zip(lengths, shifts)]
+    counts = [buckets.count(bucket) for bucket in range(min(buckets), max(buckets) + 1)]
+    return message((1, function), (2, min(lengths)), (3, max(lengths)), (4, min(buckets)),
+                   (5, counts), (6, complete_from))
+
+
 class TimedProfile(MadeProfile):
     """For a second, `server` parses for 10 ms in every 100. Its request at 500 ms then waits 40 ms
     for a lock of `cleaner`, which runs throughout. Only calls of 20 ms or more were kept."""
@@ -35,24 +49,11 @@ class TimedProfile(MadeProfile):
         call = [(1, [0]), (2, [self.location("handle")]), (3, changes([500 * MS])),
                 (4, [2 * 50 * MS])]
         timeline = message(
-            (1, SECOND), (3, self._thread(server)), (3, self._thread(cleaner)),
+            (1, SECOND), (3, thread_message(self, server)), (3, thread_message(self, cleaner)),
             (4, message((1, changes(times)), (2, samples), (3, amounts), (4, types))),
             (5, [1, 1]), (6, message(*call)),
             (7, message(*call, (5, [1, self.location("parse"), 1, 10 * MS]))),
-            (8, self._durations([10 * MS] * 9 + [50 * MS], complete_from=20 * MS)),
+            (8, durations_message(0, [10 * MS] * 9 + [50 * MS], complete_from=20 * MS)),
             (9, message((1, self._string("heap")), (2, self._string("bytes")), (3, 0),
                         (4, changes([0, 500_000])), (5, changes([4096, 1024])))))
         self._fields += [(9, start), (10, SECOND), (1000, timeline)]
-
-    def _thread(self, labels):
-        return message(*((3, message((1, self._string(key)), (3, value) if isinstance(value, int)
-                                     else (2, self._string(value))))
-                         for key, value in labels.items()))
-
-    @staticmethod
-    def _durations(lengths, complete_from):
-        shifts = [max(length.bit_length() - 7, 0) for length in lengths]
-        buckets = [64 * shift + (length >> shift) for length, shift in zip(lengths, shifts)]
-        counts = [buckets.count(bucket) for bucket in range(min(buckets), max(buckets) + 1)]
-        return message((1, 0), (2, min(lengths)), (3, max(lengths)), (4, min(buckets)),
-                       (5, counts), (6, complete_from))
