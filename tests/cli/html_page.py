@@ -1,8 +1,6 @@
 """The HTML report in a browser, used and read as a person would."""
 
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.select import Select
 
 WIDTHS = [390, 1024, 1440]
 ROW_HEIGHT = 20
@@ -15,6 +13,7 @@ const withoutTags = (cell) => {
   for (const extra of copy.querySelectorAll('.tag, .depth')) extra.remove();
   return textOf(copy);
 };
+const find = (selector, text) => all(selector).find((each) => !text || withoutTags(each) === text);
 const rowsOf = (box) => all(`${box} tbody tr`).map((row) => Object.fromEntries([...row.cells].map(
     (cell, at) => [textOf(row.closest('table').rows[0].cells[at]), withoutTags(cell)])));
 """
@@ -22,7 +21,7 @@ const rowsOf = (box) => all(`${box} tbody tr`).map((row) => Object.fromEntries([
 
 class Page:
     def __init__(self, browser, box):
-        self.browser, self.box = browser, box
+        self.browser, self.box, self.visits = browser, box, 0
         self.resize(1440)
         self.prefer("light")
 
@@ -37,11 +36,12 @@ class Page:
 
     def open(self, *arguments):
         self.box.sprof(*arguments, "-o", "page.html")
-        return self.visit((self.box.path / "page.html").as_uri())
+        return self.visit("")
 
-    def visit(self, address):
-        self.browser.get("about:blank")
-        self.browser.get(address)
+    def visit(self, fragment):
+        """Loads the page anew, as a link to it would."""
+        self.visits += 1
+        self.browser.get(f"{(self.box.path / 'page.html').as_uri()}?{self.visits}#{fragment}")
         return self
 
     def go(self, steps):
@@ -87,56 +87,55 @@ class Page:
 
     def colour_at(self, canvas, share, y):
         return tuple(self.script("""
-            const canvas = arguments[0];
+            const canvas = find(arguments[0]);
             return [...canvas.getContext('2d').getImageData(
                 canvas.width * arguments[1], arguments[2], 1, 1).data]""", canvas, share, y))
 
     def frame_colour(self, share, depth):
-        return self.colour_at(self.find("#canvas"), share, ROW_HEIGHT * depth + 3)
+        return self.colour_at("#canvas", share, ROW_HEIGHT * depth + 3)
 
     def legend_colour(self, title):
         return tuple(self.script(r"""
-            const swatch = all('.legend li').find((item) => textOf(item) === arguments[0]).firstChild;
+            const swatch = find('.legend li', arguments[0]).firstChild;
             return [...getComputedStyle(swatch).backgroundColor.match(/\d+/g).map(Number), 255]""",
                                  title))
 
-    # Acting.
+    # Acting. The mouse goes through DevTools, which is several times faster than WebDriver.
 
     def find(self, selector, text=None):
-        if text is None:
-            return self.browser.find_element(By.CSS_SELECTOR, selector)
-        found = self.script("return all(arguments[0]).find("
-                            "(each) => withoutTags(each) === arguments[1])", selector, text)
+        found = self.script("return find(...arguments)", selector, text)
         assert found, f"no {text} among {self.texts(selector)}"
         return found
 
-    def actions(self):
-        return ActionChains(self.browser, duration=0)
+    def point_in(self, selector, text=None, share=0.5, y=None):
+        """Scrolls to it, as far as is needed."""
+        box = self.script("""
+            const item = find(...arguments);
+            item?.scrollIntoView({block: 'nearest'});
+            return item?.getBoundingClientRect().toJSON()""", selector, text)
+        assert box, f"no {text} among {self.texts(selector)}"
+        return box["x"] + share * box["width"], box["y"] + (box["height"] / 2 if y is None else y)
 
-    def pointer_at(self, item, share=0.5, y=None):
-        left, top, width, height = self.script("""
-            arguments[0].scrollIntoView({block: 'nearest'});
-            const {left, top, width, height} = arguments[0].getBoundingClientRect();
-            return [left, top, width, height]""", item)
-        actions = self.actions()
-        actions.w3c_actions.pointer_action.move_to_location(
-            round(left + share * width), round(top + (height / 2 if y is None else y)))
-        actions.w3c_actions.key_action.pause()
-        return actions
+    def mouse(self, action, point, **details):
+        self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", dict(
+            type=f"mouse{action}", x=point[0], y=point[1], **details))
 
-    def click(self, selector, text=None, holding=None):
-        actions = self.pointer_at(self.find(selector, text))
-        if holding:
-            actions.key_down(holding).click().key_up(holding).perform()
-        else:
-            actions.click().perform()
+    def click_at(self, point, button="left", times=1, with_control=False):
+        for count in range(1, times + 1):
+            for action in ["Pressed", "Released"]:
+                self.mouse(action, point, button=button, clickCount=count,
+                           modifiers=2 * with_control)
         return self
+
+    def click(self, selector, text=None, **how):
+        return self.click_at(self.point_in(selector, text), **how)
 
     def press_button(self, title):
         return self.click("button", title)
 
     def choose(self, menu, title):
-        Select(self.find(menu)).select_by_visible_text(title)
+        self.script("return [...find(arguments[0]).options].find("
+                    "(option) => option.text === arguments[1])", menu, title).click()
         return self
 
     def choose_function(self, name):
@@ -145,29 +144,44 @@ class Page:
     def act_on(self, name, action):
         return self.choose_function(name).click("#function-actions button", action)
 
-    def press(self, *keys):
-        self.actions().send_keys(*keys).perform()
+    def press(self, *keys, holding=None):
+        actions = ActionChains(self.browser)
+        if holding:
+            actions.key_down(holding).send_keys(*keys).key_up(holding).perform()
+        else:
+            actions.send_keys(*keys).perform()
         return self
 
     def type_range(self, start, end):
-        self.find("#from").send_keys(start, Keys.ENTER)
-        self.find("#to").send_keys(Keys.BACKSPACE * 14, end, Keys.ENTER)
-        return self
+        for field, text in [("#from", start), ("#to", end)]:
+            self.script("find(arguments[0]).focus(); find(arguments[0]).select()", field)
+            self.browser.execute_cdp_cmd("Input.insertText", dict(text=text))
+        return self.press(Keys.ENTER)
 
     def lane_of(self, name):
-        return self.find(".track:not(.process) .name", name).find_element(
-            By.XPATH, "../../div/canvas")
+        """A selector for the canvas of the first thread or gauge with this name."""
+        place = self.script("""
+            const track = find('.track:not(.process) .name', arguments[0]).closest('.track');
+            return [...track.parentNode.children].indexOf(track) + 1""", name)
+        return f".track:nth-child({place}) canvas"
 
-    def drag(self, name, start, end):
+    def drag(self, name, *shares):
         lane = self.lane_of(name)
-        self.pointer_at(lane, start).click_and_hold().move_by_offset(
-            round((end - start) * lane.size["width"]), 0).release().perform()
+        start, end = (self.point_in(lane, share=share) for share in shares)
+        for action, point in [("Pressed", start), ("Moved", end), ("Released", end)]:
+            self.mouse(action, point, button="left", clickCount=1)
         return self
 
-    def at_frame(self, share, depth):
-        return self.pointer_at(self.find("#canvas"), share, ROW_HEIGHT * (depth + 0.5))
+    def frame_point(self, share, depth):
+        """The depth counts from the root, however far the graph is scrolled."""
+        y = ROW_HEIGHT * (depth + 0.5) - self.script("return find('#flame').scrollTop")
+        assert 0 < y < self.script("return find('#flame').clientHeight"), "it is out of sight"
+        return self.point_in("#canvas", share=share, y=y)
+
+    def click_frame(self, share, depth, **how):
+        return self.click_at(self.frame_point(share, depth), **how)
 
     def frame(self, share, depth):
         """What the page says of the frame under the pointer."""
-        self.at_frame(share, depth).perform()
+        self.mouse("Moved", self.frame_point(share, depth))
         return self.text("#status")

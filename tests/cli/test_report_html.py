@@ -94,9 +94,9 @@ def test_the_flame_chart_and_the_call_tree(page, width):
     tab(open_shop(page, width).click(".thread .name", "janitor"), "Flame chart")
     assert [page.frame(share, 2).partition(" from ")[2] for share in (0.3, 0.9)] == [
         "0s compact in app", "1.5s [syscall nanosleep]"]
-    page.at_frame(0.9, 2).double_click().perform()
+    page.click_frame(0.9, 2, times=2)
     assert page.column("#list", "Function")[0] == "[syscall nanosleep]"
-    assert "--from 1.5" in page.text("#command") or "--from 1.49" in page.text("#command")
+    assert "--thread 11 --from 1.5s --to 2s" in page.text("#command")
 
     tab(page.press_button("Clear all").click(".thread .name", "shop"), "Call tree")
     assert page.column("#tree", "Function")[:4] == ["main", "handle", "parse", "solve"]
@@ -124,9 +124,8 @@ def test_calls_their_times_the_slowest_and_lock_holders(page, width):
     assert tab(page, "Slowest calls").column("#list", "Took")[:2] == ["100ms", "50.0ms"]
     page.click("#list tbody tr")
     assert page.texts("#trail .step") == ["Thread shop 10", "Range 1s to 1.1s (100ms)"]
-    assert page.texts(".axis .tick")[0] in ["0.98s", "1s"]
-    assert page.frame(0.25, 3) == "50.0ms (50.0%) look_up in app" or page.frame(0.25, 3) == (
-        "0.050s (50.0%) look_up in app")
+    assert {"1s", "1.1s"} <= set(page.texts(".axis .tick"))
+    assert page.frame(0.25, 3) == "0.050s (50.0%) look_up in app"
     [wait] = tab(page, "Lock holders").rows("#list")
     assert (wait["Waiting in"], wait["Lock holder"]) == ("look_up", "janitor 11")
     assert wait.get("Holder was mostly in") == (LONG_NAME if width > 390 else None)
@@ -151,7 +150,7 @@ def test_measures_and_kinds_of_frame(page, width):
     for name, title in [("serve", "Python"), ("draw", "JIT")]:
         assert colours[name] == pytest.approx(page.legend_colour(title), abs=20)
     # Without colour, a line under the frame tells them from the rest.
-    assert page.colour_at(page.find("#canvas"), 0.2, 38) != page.frame_colour(0.2, 1)
+    assert page.colour_at("#canvas", 0.2, 38) != page.frame_colour(0.2, 1)
 
     page.click("#trail .step").choose("#measure", "inuse_space")
     assert page.text("#amount") == "552.0KiB of inuse_space"
@@ -160,10 +159,10 @@ def test_measures_and_kinds_of_frame(page, width):
 
 @at_each_width
 def test_focus_and_hide_from_the_graph_and_the_tables_and_undo_each(page, width):
-    open_shop(page, width).click(".thread .name", "shop").at_frame(0.2, 2).click().perform()
+    open_shop(page, width).click(".thread .name", "shop").click_frame(0.2, 2)
     page.click("#graph-actions button", "Focus")
     assert page.text("#amount").startswith("1.050s")
-    page.pointer_at(page.find("#list .pieces", "memcpy")).context_click().perform()
+    page.click("#list .pieces", "memcpy", button="right")
     page.click("#menu button", "Hide module").choose_function("solve").press("h")
     assert page.texts("#trail .step")[1:] == ["Focus handle", "Hide solve", "Hide module libc.so.6"]
     assert page.column("#list", "Function") == [
@@ -173,7 +172,7 @@ def test_focus_and_hide_from_the_graph_and_the_tables_and_undo_each(page, width)
     assert "memcpy" not in page.column("#list", "Function")
     page.click("#trail .step", "Focus handle")
     assert page.text("#command") == "sprof report shop --thread 10 --hide '*@libc.so.6' --no-inline"
-    page.at_frame(0.05, 3).context_click().perform()
+    page.click_frame(0.05, 3, button="right")
     assert page.press(Keys.ENTER).texts("#trail .step")[1].startswith("Focus ")
 
 
@@ -184,7 +183,7 @@ def test_a_link_a_reload_back_and_forward_restore_the_view(page, width):
                  lambda: page.drag("janitor", 0.1, 0.6),
                  lambda: page.press("z"),
                  lambda: page.act_on("parse", "Hide").choose_function("solve"),
-                 lambda: page.at_frame(0.05, 2).click().perform(),
+                 lambda: page.click_frame(0.05, 2),
                  lambda: page.press("/", "so"),
                  lambda: page.click("#list th button", "Function"),
                  lambda: tab(page, "Call tree")]:
@@ -199,15 +198,13 @@ def test_a_link_a_reload_back_and_forward_restore_the_view(page, width):
     assert view_of(page) == views[7]
     page.browser.refresh()
     assert view_of(page) == views[7]
-    address = page.browser.current_url
-    assert view_of(page.visit(address)) == views[7]
+    assert view_of(page.visit(page.browser.current_url.partition("#")[2])) == views[7]
 
 
 def test_an_address_that_asks_for_what_is_not_there(page):
     first = view_of(open_shop(page))
-    address = page.browser.current_url
     assert view_of(page.visit(
-        f"{address}#measure=x&state=constructor&threads=99&range=9-1&window=5-7&focus=x&hide=x"
+        "measure=x&state=constructor&threads=99&range=9-1&window=5-7&focus=x&hide=x"
         "&hideModules=x&view=x&zoom=x.y&list=x&sort=x&chosen=x&line=x&widths=x&theme=x")) == first
     page.find("#from").send_keys("soon", Keys.ENTER)
     assert "such as 1.5 or 200ms" in page.find("#from").get_property("validationMessage")
@@ -229,7 +226,7 @@ def test_a_diff_is_the_same_page(page, box, width):
     page.click(".thread .name", "shop")
     assert page.frame(0.9, 2).startswith("0.000s to 0.950s: +0.950s slower, self +0.950s slower")
     assert page.frame_colour(0.9, 2) == page.legend_colour("▲ More itself")
-    assert page.frame_colour(0.1, 2) == page.legend_colour("Within noise")
+    assert page.frame_colour(0.4, 2) == page.legend_colour("Within noise")
     assert max(page.legend_colour("Within noise")[:3]) < 100
     assert "handle" in page.choose("#widths", "Widths: before").frame(0.9, 2)
 
@@ -273,21 +270,17 @@ def test_a_deep_graph_shows_its_root_its_matches_and_its_zoom(page, box, width):
     page.resize(width).open("report", deep_profile(box))
     assert page.frame(0.5, 1) == "0.090s (90.0%) level_0 in app"
     page.press("/", "needle")
-    top = page.script("return all('#flame')[0].scrollTop") / 20
-    assert 201 - 20 < top < 201
-    assert "needle" in page.frame(0.75, 201 - top)
-    page.at_frame(0.75, 201 - top).click().perform()
+    assert "needle" in page.frame(0.75, 201)
+    page.click_frame(0.75, 201)
     page.browser.refresh()
-    top = page.script("return all('#flame')[0].scrollTop") / 20
-    assert "needle" in page.frame(0.05, 201 - top)
+    assert "needle" in page.frame(0.05, 201)
 
     # The zoom holds when the graph is inverted, and back again.
     page.press_button("Inverted")
     assert page.frame(0.5, 0) == "0.030s (30.0%) all stacks through needle"
     assert page.frame(0.5, 2) == "0.030s (30.0%) level_199 in app"
     page.press_button("Inverted")
-    top = page.script("return all('#flame')[0].scrollTop") / 20
-    assert "needle" in page.frame(0.05, 201 - top)
+    assert "needle" in page.frame(0.05, 201)
     assert "other" in page.press(Keys.ESCAPE).frame(0.95, 1)
 
 
@@ -311,9 +304,8 @@ def test_the_keyboard_keeps_its_place_and_a_hot_line_comes_into_sight(page, box,
     assert page.is_in_sight("#list tr:focus")
     page.press("i", "d")
     assert page.focused().startswith("f28")
-    assert page.press(Keys.TAB).focused().startswith("Show more") or page.focused() == "Focus"
-    page.actions().key_down(Keys.SHIFT).send_keys(Keys.TAB).key_up(Keys.SHIFT).perform()
-    assert page.focused().startswith("f28")
+    assert page.press(Keys.TAB).focused() == "Focus"
+    assert page.press(Keys.TAB, holding=Keys.SHIFT).focused().startswith("f28")
 
     page.click("#list th button", "Function")
     assert page.is_in_sight("#list tbody tr") and page.column("#list", "Function")[0] == "big"
@@ -329,8 +321,7 @@ def test_everything_by_keyboard(page):
     page.find("#to").send_keys("1", Keys.ENTER)
     page.press(Keys.TAB, Keys.TAB, Keys.DOWN, Keys.ENTER)
     assert page.texts("#trail .step") == ["Thread shop 10", "Range 0s to 1s (1.00s)"]
-    page.press(Keys.DOWN).actions().key_down(Keys.CONTROL).send_keys(Keys.ENTER).key_up(
-        Keys.CONTROL).perform()
+    page.press(Keys.DOWN).press(Keys.ENTER, holding=Keys.CONTROL)
     assert page.text("#trail .step").startswith("Process shop 10")
     assert page.press(Keys.TAB).focused() == "Flame graph"
     assert page.press(Keys.RIGHT).text("#graph [aria-selected=true]") == "Flame chart"
@@ -391,7 +382,7 @@ def test_names_and_source_stay_text_and_nothing_is_loaded(page, box):
         page.choose_function(HOSTILE_NAMES[1]).press("f")
         page.browser.refresh()
         assert page.texts("#trail b")[1] == HOSTILE_NAMES[1]
-        assert page.text(".source .code") == HOSTILE_NAMES[0] + HOSTILE_NAMES[1]
+        assert page.text(".source td.code") == HOSTILE_NAMES[0] + HOSTILE_NAMES[1]
         page.press_button("Clear all")
         assert set(page.column("#list", "Function")) >= {*HOSTILE_NAMES[:3], HOSTILE_NAMES[6]}
         assert page.script("""return [document.querySelectorAll('img, script, [src], [href]').length,

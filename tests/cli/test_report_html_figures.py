@@ -9,7 +9,6 @@ from harness import ROOT
 from made_profiles import MS, MadeProfile, hostile_profile
 from made_shop import SOURCE, ShopProfile
 from python_tools import SPIN
-from selenium.webdriver import Keys
 
 UNITS = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "B": 1, "KiB": 2**10, "MiB": 2**20}
 TIMED = {"Timed self": "self", "Timed total": "total", "Least": "min", "Median": "p50",
@@ -127,8 +126,8 @@ def check_against_command(page):
             assert is_shown_as(summary["value_error"], page.text("#amount").split()[1])
 
 
-def thread(name, holding=None):
-    return lambda page: page.click(".thread .name", name, holding)
+def thread(name, **how):
+    return lambda page: page.click(".thread .name", name, **how)
 
 
 def state(title):
@@ -162,7 +161,7 @@ JOURNEYS = {
                  (between("0.25", "1"), "--sample-type alloc_space --from 0.25s --to 1s"),
                  (measure("inuse_space"), "--sample-type inuse_space")],
     "threads": [(thread("janitor"), "--thread 11"),
-                (thread("script", Keys.CONTROL), "--thread 11 --thread 20"),
+                (thread("script", with_control=True), "--thread 11 --thread 20"),
                 (lambda page: page.click(".process .name", "shop"), "--process 10"),
                 (between("1020ms", "1.37"), "--process 10 --from 1.02s --to 1.37s")],
     "states": [(state("Running"), "--state running"), (state("Waiting"), "--state waiting"),

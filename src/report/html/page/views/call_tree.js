@@ -103,7 +103,7 @@ const treeTable = memo(
         limit: Math.max(300, rows.findIndex(({key}) => key === treeCursor) + 100),
         keep: figures.comparison ? 'self' : 'total',
         columns: [
-          {key: 'name', title: stacks.isInverted ? 'Function, and its callers' : 'Function',
+          {key: 'name', title: 'Function',
            cell: ({frame}) => treeCell(frame, matches, levels)},
           ...(figures.comparison ? changeColumns(figures, figures.comparison, costs('total')) :
               stacks.isInverted  ? [{...amount('total', 'Self', 1)}] :

@@ -7,7 +7,8 @@ import {SIDE_NAMES} from '../model/track_list.js';
 export const MOST_CHARTED_THREADS = 8;
 
 /**
- * By pixel: where the stack ends that the thread was in; one of them, if there were several.
+ * By pixel: the leaf of the thread's stack, and when that began and ended. Where a pixel has
+ * several stacks, one stands for all.
  * @param {RunPart} part
  * @param {number} thread
  * @param {number} measure
@@ -18,7 +19,9 @@ function leavesByPixel({run, shape, isKept}, thread, measure, [from, to], width)
   const {events} = run;
   const shown = run.about.values[measure].id;
   const leaves = new Int32Array(width).fill(NONE);
-  const scale = width / (to - from);
+  const [starts, ends] = [new Float64Array(width), new Float64Array(width)];
+  const pixelAt = (/** @type {number} */ time) =>
+      Math.max(Math.round((time - from) * width / (to - from)), 0);
   let previousEnd = -Infinity;
   const last = run.firstEventOf(thread + 1);
   for (let event = run.firstEventOf(thread); event < last; ++event) {
@@ -31,14 +34,15 @@ function leavesByPixel({run, shape, isKept}, thread, measure, [from, to], width)
     if (kind === CPU_TIME && start - previousEnd < length / 2) start = Math.min(previousEnd, end);
     previousEnd = end;
     if (!isKept[events.row[event]] || amountWithin(run, event, from, to) === 0) continue;
-    const leaf = shape.leafOf(run, events.row[event]);
-    const [left, right] =
-        [start, end].map((time) => Math.max(Math.round((time - from) * scale), 0));
-    const nearest = Math.min(left, width - 1);
-    if (left < right) leaves.fill(leaf, left, right);
-    else if (leaves[nearest] === NONE) leaves[nearest] = leaf;
+    const left = Math.min(pixelAt(start), width - 1);
+    const right = Math.max(pixelAt(end), leaves[left] === NONE ? left + 1 : left);
+    if (left === right) continue;
+    leaves.fill(shape.leafOf(run, events.row[event]), left, right);
+    starts.fill(Math.max(kind === CPU_TIME ? start + 1 : start, from), left, right);
+    // A sample is taken at the end of its time, and a range stops short of its end.
+    ends.fill(Math.min(kind === WALL_TIME ? end : end + 1, to), left, right);
   }
-  return leaves;
+  return {leaves, starts, ends};
 }
 
 /**
@@ -61,14 +65,12 @@ export function threadsToChart({parts}) {
 export function chartBoxes(figures, measure, range, width) {
   /** @type {Box[][]} */
   const rows = [];
-  const timeAt = (/** @type {number} */ x) =>
-      Math.round(range[0] + x * (range[1] - range[0]) / width);
-  const charted = threadsToChart(figures).slice(0, MOST_CHARTED_THREADS);
-  for (const {part, side, thread} of charted.sort(
-           (a, b) => a.side - b.side || a.thread - b.thread)) {
+  const charted = threadsToChart(figures).slice(0, MOST_CHARTED_THREADS)
+                      .sort((a, b) => a.side - b.side || a.thread - b.thread);
+  for (const {part, side, thread} of charted) {
     const label = (isDiff ? `${SIDE_NAMES[side]}: ` : '') + threadTitle(part.run.threads[thread]);
     const top = rows.push([{id: NONE, row: rows.length, left: 0, width, label, range}]);
-    const leaves = leavesByPixel(part, thread, measure, range, width);
+    const {leaves, starts, ends} = leavesByPixel(part, thread, measure, range, width);
     /** @type {Box[]} */
     const open = [];
     for (let x = 0; x <= width; ++x) {
@@ -77,7 +79,8 @@ export function chartBoxes(figures, measure, range, width) {
       let shared = 0;
       while (shared < open.length && open[shared].id === path[shared]) ++shared;
       for (const box of open.splice(shared)) {
-        Object.assign(box, {width: x - box.left, range: [timeAt(box.left), timeAt(x)]});
+        box.width = x - box.left;
+        box.range = [starts[box.left], ends[x - 1]];
       }
       for (const id of path.slice(shared)) {
         const box = {id, row: top + open.length, left: x, width: 0, label: functions[id].name};

@@ -43,8 +43,8 @@ function showStatus(box) {
     if (figures.comparison) figure += ':';
   } else if (box && box.range) {
     const [from, to] = box.range;
-    const unit = 10 ** Math.max(Math.floor(Math.log10(to - from)) - 2, 0);
-    figure = `about ${duration(to - from)} from ${moment(Math.round(from / unit) * unit)}`;
+    const start = moment(Math.round(from / 1000) * 1000);
+    figure = to - from > 1 ? `about ${duration(to - from)} from ${start}` : `at ${start}`;
   } else {
     figure = `${costsText(figures, figures.costsOf('total', chosen))} in all of`;
   }

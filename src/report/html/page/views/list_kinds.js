@@ -1,6 +1,6 @@
 // The tables below the graph: what each lists, and what choosing a row does.
 import {NONE, functions, isDiff, lastRun, lines, page, runs} from '../model/data.js';
-import {countOf, duration, moment} from '../model/format.js';
+import {countOf, duration} from '../model/format.js';
 import {holderActivity, lockWaits} from '../model/locks.js';
 import {isWallTime} from '../model/offers.js';
 import {threadKey, threadTitle} from '../model/threads.js';
@@ -109,6 +109,7 @@ function slowestCalls({figures: {last: {run, calls}}, matches}) {
   const idOf = (/** @type {number} */ span) => calls.idAt[place[span]];
   /** @type {(span: number) => TimeRange} */
   const rangeOf = (span) => [Math.max(start[span], 0), start[span] + Math.max(length[span], 1)];
+  const startText = (/** @type {number} */ time) => `${(time / 1e9).toFixed(4)}s`;
   const {completeFrom} = run.about.calls;
   return {
     rows: calls.singleCalls().filter((span) => !matches || matches[idOf(span)]),
@@ -124,7 +125,7 @@ function slowestCalls({figures: {last: {run, calls}}, matches}) {
           (time, span) => (isOpen[span] ? '>' : '') + duration(time), 7),
       numberColumn(
           {key: 'start', title: 'At', giveWay: 1}, (span) => start[span],
-          (time) => `${(time / 1e9).toFixed(4)}s`, moment(run.about.elapsed).indexOf('.') + 7),
+          startText, startText(run.about.elapsed).length),
       {
         key: 'thread',
         title: 'Thread',

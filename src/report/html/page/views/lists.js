@@ -10,11 +10,11 @@ const NARROW_TABLE = 480;
 /**
  * @template Row
  * @param {Row[]} rows
- * @param {Column<Row>[]} columns The first decides, and the next any ties.
+ * @param {Column<Row>[]} columns The first decides, and the others any ties.
  * @param {boolean} isReversed
  */
 function sortedRows(rows, columns, isReversed) {
-  const ranks = columns.slice(0, 2).map(({rank}) => rows.map((row) => rank ? rank(row) : 0));
+  const ranks = columns.map(({rank}) => rows.map((row) => rank ? rank(row) : 0));
   const order = [...rows.keys()].sort((a, b) => {
     for (const rank of ranks) {
       if (rank[a] !== rank[b])

@@ -32,7 +32,9 @@ export const fadedInkColour = () => themed(['#6b655e', '#a8a29a']);
 /** @param {Kind} kind @param {number} [shift] Of the hue. @param {number} [shade] */
 export function kindColour(kind, shift = 0, shade = 0) {
   const {hue, saturation} = KINDS[kind];
-  return isDark() ? `hsl(${hue + shift} ${saturation * 0.8}% ${31 + shade}%)` :
+  // Yellow is the brightest hue, and must be darker for white text.
+  const darkLightness = kind === 'python' ? 25 : 31;
+  return isDark() ? `hsl(${hue + shift} ${saturation * 0.8}% ${darkLightness + shade}%)` :
                     `hsl(${hue + shift} ${saturation}% ${76 + shade}%)`;
 }
 
