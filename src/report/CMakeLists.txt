@@ -15,14 +15,16 @@ read_page_files(page_style style.css)
 # A page can load no other file, so its modules are joined into one, each after those it imports.
 read_page_files(page_script
   model/packing.js model/memo.js model/data.js model/format.js model/rows.js model/offers.js
-  model/threads.js model/shape.js model/costs.js model/durations.js model/recount.js model/calls.js
-  model/run_part.js model/stacks.js model/change.js model/search.js model/locks.js model/command.js
-  model/selected.js model/track_list.js address.js state.js
+  model/threads.js model/track_list.js model/shape.js model/costs.js model/durations.js
+  model/recount.js model/calls.js model/run_part.js model/stacks.js model/change.js model/search.js
+  model/locks.js model/command.js model/selected.js
+  address.js state.js
   views/dom.js views/palette.js views/table.js views/cells.js views/function_columns.js
-  views/actions.js views/header.js views/controls.js views/tracks.js views/range.js
-  views/timeline.js views/flame_layout.js views/chart_layout.js views/flame_canvas.js
+  views/call_columns.js views/actions.js views/header.js views/controls.js views/tracks.js
+  views/range.js views/timeline.js views/flame_layout.js views/chart_layout.js views/flame_canvas.js
   views/flame.js views/call_tree.js views/graph.js views/search_box.js views/source.js
-  views/distribution.js views/details.js views/list_kinds.js views/lists.js views/keys.js main.js)
+  views/distribution.js views/neighbours.js views/details.js views/list_kinds.js views/lists.js
+  views/keys.js main.js)
 string(REGEX REPLACE "\nimport [^;]*;" "" page_script "${page_script}")
 string(REPLACE "\nexport " "\n" page_script "${page_script}")
 configure_file(html/page/files.cpp.in page_files.cpp @ONLY)

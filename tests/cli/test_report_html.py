@@ -29,7 +29,7 @@ def tab(page, title):
 
 def view_of(page):
     fields = page.script("return all('input, select').map(({value}) => value)")
-    return page.texts(VIEW), fields, page.frame_colour(0.5, 2)
+    return page.texts(VIEW), fields, page.texts("#canvas") and page.frame_colour(0.5, 2)
 
 
 @at_each_width
@@ -225,7 +225,7 @@ def test_a_diff_is_the_same_page(page, box, width):
     assert page.texts(".process .name")[::2] == ["Before: shop", "After: shop"]
     page.click(".thread .name", "shop")
     assert page.frame(0.9, 2).startswith("0.000s to 0.950s: +0.950s slower, self +0.950s slower")
-    assert page.frame_colour(0.9, 2) == page.legend_colour("▲ More itself")
+    assert page.frame_colour(0.9, 2) == page.legend_colour("▲ Self grew")
     assert page.frame_colour(0.4, 2) == page.legend_colour("Within noise")
     assert max(page.legend_colour("Within noise")[:3]) < 100
     assert "handle" in page.choose("#widths", "Widths: before").frame(0.9, 2)

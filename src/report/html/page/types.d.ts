@@ -215,11 +215,16 @@ interface Box {
   trend?: number;
 }
 
-interface Column<Row> {
+interface Heading {
   key: string;
   title: string;
   help?: string;
-  /** In pixels. Columns of text have none: they share what is left, and never go. */
+  /** Where there is no room for all columns, the highest goes first. */
+  giveWay?: number;
+}
+
+interface Column<Row> extends Heading {
+  /** In pixels. Columns of text have none: they share what is left. */
   width?: number;
   className?: string;
   cell: (row: Row) => string|Node;
@@ -227,12 +232,12 @@ interface Column<Row> {
   bar?: (row: Row) => number;
   /** Makes it sortable: numbers from the largest, text from A. */
   rank?: (row: Row) => number|string;
-  /** Where there is no room for all, the highest goes first. */
-  giveWay?: number;
 }
 
 type Run = import('./model/data.js').Run;
 type Shape = import('./model/shape.js').Shape;
 type Stacks = import('./model/stacks.js').Stacks;
 type RunPart = import('./model/run_part.js').RunPart;
+type Comparison = import('./model/change.js').Comparison;
+type Figures = import('./model/selected.js').Figures;
 type Selected = import('./model/selected.js').Selected;

@@ -155,6 +155,21 @@ export class KeptCalls {
     }
   }
 
+  /**
+   * The calls of the arcs that have a function at one end, added up by something else.
+   * @param {'caller'|'callee'|'line'} key
+   * @param {'caller'|'callee'} end
+   * @param {number} id
+   */
+  arcsBy(key, end, id) {
+    /** @type {Map<number, number>} */
+    const sums = new Map();
+    for (const arc of this.arcs) {
+      if (arc[end] === id) sums.set(arc[key], (sums.get(arc[key]) || 0) + arc.calls);
+    }
+    return sums;
+  }
+
   /** Indexes into the run's spans. */
   singleCalls() {
     const {count, start, length, thread, place} = this.run.spans;

@@ -1,5 +1,5 @@
 // The command that gives the figures of a selection.
-import {functions, isDiff, page, runs, tree, wasWrittenWith} from './data.js';
+import {functions, isDiff, page, runs, tree, wasWrittenWith, writtenFlags} from './data.js';
 import {moment} from './format.js';
 import {offers} from './offers.js';
 import {keyOfLabel} from './threads.js';
@@ -80,16 +80,16 @@ export function commandFor(selected) {
   const {state} = selected;
   const name = isDiff ? 'diff' : 'report';
   const files = page.request.files.length > 0 ? page.request.files : ['gmon.out'];
-  const given = page.request.flags.filter(([flag]) => flag !== '--kernel' && flag !== '--inline');
+  const switches = ['--kernel', ...(offers.inlined ? ['--inline'] : [])];
+  const given = writtenFlags.filter(([flag]) => !switches.includes(flag));
   const reading = readingFlags(state);
   const ignore = functionFlags('--ignore', state.ignore);
   const steps = state.focus.map((ids) => functionFlags('--focus', ids));
-  const cutsToTop = !isDiff && given.some(([flag, value]) => flag === '--top' && Number(value) > 0);
+  const cutsToTop = wasWrittenWith('--top');
   if (cutsToTop && steps.length === 0) steps.push([]);
   if (cutsToTop || wasWrittenWith('--focus') || steps.length === 0) steps.unshift([]);
 
-  const first = cutsToTop ? page.request.flags :
-                            withFlags(given, [...reading, ...steps[0], ...ignore]);
+  const first = cutsToTop ? writtenFlags : withFlags(given, [...reading, ...steps[0], ...ignore]);
   if (steps.length === 1) return commandText(name, files, withFlags(first, filterFlags(selected)));
   if (isDiff && files.length !== 2) return '';
 

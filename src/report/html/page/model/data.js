@@ -195,10 +195,14 @@ export function withNamesakes(ids) {
   return isMatched;
 }
 
+/** Those of the command that wrote the page. A --top that took no samples out is not among them. */
+export const writtenFlags = page.request.flags.filter(
+    ([name, value]) => name !== '--top' || (!isDiff && Number(value) > 0));
+
 /**
  * Whether the command that wrote the page had any of these flags.
  * @param {...string} names
  */
 export function wasWrittenWith(...names) {
-  return page.request.flags.some(([name]) => names.includes(name));
+  return writtenFlags.some(([name]) => names.includes(name));
 }

@@ -81,6 +81,11 @@ export class AmountFormat {
     return (weight / divisor).toFixed(decimals) + suffix;
   }
 
+  /** The most that an amount takes. */
+  characters() {
+    return this.amount(this.total).length;
+  }
+
   /** @param {number} weight */
   signed(weight) {
     return (weight > 0 ? '+' : '') + this.amount(weight);

@@ -16,3 +16,14 @@ export function memo(compute) {
     return last.result;
   };
 }
+
+/** @returns {(...inputs: unknown[]) => boolean} A test: whether they differ from the last time. */
+export function changeWatch() {
+  const tokenOf = memo((/** @type {unknown[]} */ ..._inputs) => ({isNew: true}));
+  return (...inputs) => {
+    const token = tokenOf(...inputs);
+    const {isNew} = token;
+    token.isNew = false;
+    return isNew;
+  };
+}

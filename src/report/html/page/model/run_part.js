@@ -81,8 +81,8 @@ export class RunPart {
       const {thread, state} = group;
       const ofState = [null, kernel, waiting, runnable][state];
       if (thread === NONE) {
-        if (!keptThreads)
-          this.addGaps(group, gapLimits, weight, state === WAITING ? ofState : null);
+        const asleep = state === WAITING ? waiting : null;
+        if (!keptThreads) this.addGaps(group, gapLimits, weight, asleep);
         continue;
       }
       const isChosen = !keptThreads || keptThreads[thread];

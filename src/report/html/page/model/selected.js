@@ -11,7 +11,7 @@ import {Stacks} from './stacks.js';
 import {threadFilterFor} from './threads.js';
 
 /** The figures of a selection, which stand while only the way of showing them changes. */
-class Figures {
+export class Figures {
   /** @param {Measure} measure @param {...RunPart} parts */
   constructor(measure, ...parts) {
     this.measure = measure;
@@ -25,10 +25,11 @@ class Figures {
     this.isEmpty = parts.every(({whole}) => whole.weight === 0);
 
     const callers = new Set(parts.flatMap(({calls}) => calls.arcs.map(({caller}) => caller)));
-    /** The functions that have any figure. */
-    this.listed = [...functions.keys()].filter((id) => !functions[id].isUnlisted &&
-        (callers.has(id) ||
-         parts.some(({total, calls}) => total.weight[id] > 0 || calls.ofFunction.has(id))));
+    /** @type {(id: number) => boolean} */
+    this.has = (id) => callers.has(id) ||
+        parts.some(({total, calls}) => total.weight[id] > 0 || calls.ofFunction.has(id));
+    /** The functions of the tables. */
+    this.listed = [...functions.keys()].filter((id) => !functions[id].isUnlisted && this.has(id));
   }
 
   /**
@@ -91,9 +92,8 @@ export class Selected {
         ...partMakers.map((partOf) => partOf(state, shape, this.threadFilter)));
     this.matches = currentMatches(state.search);
     this.matchedSlots = this.matches && currentMatchedSlots(shape, this.matches);
-    this.chosen =
-        this.figures.listed.includes(state.chosen) ? state.chosen : currentHeaviest(this.figures);
-    /** Whether samples were left out, here or before. */
+    this.chosen = this.figures.has(state.chosen) ? state.chosen : currentHeaviest(this.figures);
+    /** Whether samples were left out. */
     this.isFiltered = Boolean(state.state || state.range || this.threadFilter ||
                               state.focus.length + state.ignore.length);
   }

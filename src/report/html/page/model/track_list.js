@@ -45,7 +45,7 @@ function tracksOf(run, side) {
     const name = prefix + [lastName(members, 'process') || 'process', ...labels].join(' ');
     // A lone thread needs no heading.
     if (isDiff || groups.length > 1 || members.length < active.length) {
-      tracks.push({kind: 'process', side, threads: members, name, id: pid});
+      tracks.push({kind: 'process', side, threads: members, name, id: isDiff ? 0 : pid});
     }
     for (const threads of groups) {
       tracks.push({kind: 'thread', side, threads, name: lastName(threads, 'name') || 'thread',

@@ -1,9 +1,9 @@
 // The call tree: rows that unfold, from the top or from the leaves.
 import {digest, functionKeys} from '../address.js';
 import {NONE} from '../model/data.js';
-import {memo} from '../model/memo.js';
+import {changeWatch, memo} from '../model/memo.js';
 import {adjust, current} from '../state.js';
-import {amountColumn, changeColumns, moduleColumn, nameCell} from './cells.js';
+import {NARROW_TABLE, amountColumn, changeColumns, moduleColumn, nameCell} from './cells.js';
 import {byId, element} from './dom.js';
 import {Table} from './table.js';
 
@@ -82,74 +82,83 @@ function treeCell({id, depth}, matches, levels) {
   return cell;
 }
 
-const treeTable = memo(
-    /**
-     * @type {(figures: Selected['figures'], stacks: Stacks, rows: TreeRow[], matches: ?Uint8Array,
-     *     width: number) => Table<TreeRow>}
-     */
-    ((figures, stacks, rows, matches, width) => {
-      const costs = (/** @type {'self'|'total'} */ part) => (/** @type {TreeRow} */ {frame}) =>
-          stacks.costsOf(frame, part);
-      const textWidth = Math.max(width / 2, 250);
-      const levels = Math.floor((textWidth - 170) / INDENT);
-      /** @type {(part: 'self'|'total', title: string, giveWay: number) => Column<TreeRow>} */
-      const amount = (part, title, giveWay) => amountColumn(
-          figures, {key: part, title, giveWay}, (row) => costs(part)(row)[0].weight, width > 500);
-      /** @type {Table<TreeRow>} */
-      const table = new Table(byId('tree'), {
-        role: 'treegrid',
-        rows,
-        textWidth,
-        limit: Math.max(300, rows.findIndex(({key}) => key === treeCursor) + 100),
-        keep: figures.comparison ? 'self' : 'total',
-        columns: [
-          {key: 'name', title: 'Function',
-           cell: ({frame}) => treeCell(frame, matches, levels)},
-          ...(figures.comparison ? changeColumns(figures, figures.comparison, costs('total')) :
-              stacks.isInverted  ? [{...amount('total', 'Self', 1)}] :
-                                   [amount('total', 'Total', 1), amount('self', 'Self', 2)]),
-          moduleColumn(({frame}) => frame.id, 9),
-        ],
-        keyOf: ({key}) => key,
-        functionOf: ({frame}) => frame.id,
-        attributesOf: ({frame, isOpen}) => ({'aria-level': frame.depth, 'aria-expanded': isOpen}),
-        visit: (row) => visitTreeRow(row),
-        choose: (row, {target, type}) => {
-          const isOnTwisty = target instanceof Element && target.matches('.twisty');
-          const folds = isOnTwisty || type === 'keydown' || row.key === treeCursor;
-          visitTreeRow(row, folds ? !row.isOpen : true);
-        },
-        onKey: (row, key) => {
-          const at = rows.indexOf(row);
-          if (key === 'ArrowRight' && row.isOpen) table.moveTo(at + 1);
-          else if (key === 'ArrowRight') visitTreeRow(row, true);
-          else if (key !== 'ArrowLeft') return false;
-          else if (row.isOpen) visitTreeRow(row, false);
-          else if (row.frame.depth > 1)
-            table.moveTo(rows.findIndex(({frame}) => frame === row.frame.parent));
-          return true;
-        },
-      }, width);
-      return table;
-    }));
+/** @param {Figures} figures @param {Stacks} stacks @param {number} width */
+function treeAmountColumns(figures, stacks, width) {
+  /** @type {(part: 'self'|'total') => (row: TreeRow) => Cost[]} */
+  const costsOf = (part) => ({frame}) => stacks.costsOf(frame, part);
+  if (figures.comparison) {
+    return Object.values(changeColumns(figures, figures.comparison, costsOf('total')));
+  }
+  /** @type {(part: 'self'|'total', title: string, giveWay: number) => Column<TreeRow>} */
+  const column = (part, title, giveWay) => amountColumn(
+      figures, {key: part, title, giveWay}, (row) => costsOf(part)(row)[0].weight,
+      width >= NARROW_TABLE);
+  // Inverted, each row has the part of its leaf's own amount that came through it.
+  if (stacks.isInverted) return [column('total', 'Self', 1)];
+  return [column('total', 'Total', 1), column('self', 'Self', 2)];
+}
 
-const currentTreeRows = memo(treeRows);
-const markTreeRow = memo(
-    /**
-     * @type {(table: Table<TreeRow>, chosen: number, cursor: string, wasChosen: boolean) => void}
-     */
-    ((table, chosen, cursor, wasChosen) => {
-      const own = table.spec.rows.filter(({frame}) => frame.id === chosen);
-      const marked = own.find(({key}) => key === cursor) ||
-          own.sort((a, b) => b.frame.weight - a.frame.weight)[0];
-      table.mark((row) => row === marked, wasChosen ? byId('tree') : null);
-    }));
+/** @param {Table<TreeRow>} table @param {TreeRow} row @param {string} key */
+function handleTreeKey(table, row, key) {
+  const {rows} = table.spec;
+  const parent = rows.findIndex(({frame}) => frame === row.frame.parent);
+  if (key === 'ArrowRight' && row.isOpen) table.moveTo(rows.indexOf(row) + 1);
+  else if (key === 'ArrowRight') visitTreeRow(row, true);
+  else if (key !== 'ArrowLeft') return false;
+  else if (row.isOpen) visitTreeRow(row, false);
+  else if (parent >= 0) table.moveTo(parent);
+  return true;
+}
+
+/**
+ * @param {Figures} figures
+ * @param {Stacks} stacks
+ * @param {TreeRow[]} rows
+ * @param {?Uint8Array} matches
+ * @param {number} width
+ */
+function treeTable(figures, stacks, rows, matches, width) {
+  const textWidth = Math.max(width / 2, 250);
+  const levels = Math.floor((textWidth - 170) / INDENT);
+  /** @type {Table<TreeRow>} */
+  const table = new Table(byId('tree'), width, {
+    role: 'treegrid',
+    rows,
+    textWidth,
+    limit: Math.max(300, rows.findIndex(({key}) => key === treeCursor) + 100),
+    keep: figures.comparison ? 'self' : 'total',
+    columns: [
+      {key: 'name', title: 'Function', cell: ({frame}) => treeCell(frame, matches, levels)},
+      ...treeAmountColumns(figures, stacks, width),
+      moduleColumn(({frame}) => frame.id, 9),
+    ],
+    keyOf: ({key}) => key,
+    functionOf: ({frame}) => frame.id,
+    attributesOf: ({frame, isOpen}) => ({'aria-level': frame.depth, 'aria-expanded': isOpen}),
+    visit: (row) => visitTreeRow(row),
+    // The first click on a name only opens, so that choosing a function hides nothing.
+    choose: (row, {target, type}) => {
+      const isOnTwisty = target instanceof Element && target.matches('.twisty');
+      const toggles = isOnTwisty || type === 'keydown' || row.key === treeCursor;
+      visitTreeRow(row, toggles ? !row.isOpen : true);
+    },
+    onKey: (row, key) => handleTreeKey(table, row, key),
+  });
+  return table;
+}
+
+const [currentTreeRows, currentTreeTable] = [memo(treeRows), memo(treeTable)];
+const treeMarkHasChanged = changeWatch();
 
 /** @param {Selected} selected */
 export function drawTree(selected) {
   const {state, figures, matches, chosen} = selected;
   const stacks = selected.stacks();
   const rows = currentTreeRows(stacks, state.unfolded, state.folded);
-  const table = treeTable(figures, stacks, rows, matches, byId('graph').clientWidth);
-  markTreeRow(table, chosen, treeCursor, state.chosen === chosen);
+  const table = currentTreeTable(figures, stacks, rows, matches, byId('graph').clientWidth);
+  if (!treeMarkHasChanged(table, chosen, treeCursor)) return;
+  const own = rows.filter(({frame}) => frame.id === chosen);
+  const marked = own.find(({key}) => key === treeCursor) ||
+      own.sort((a, b) => b.frame.weight - a.frame.weight)[0];
+  table.mark((row) => row === marked, state.chosen === chosen ? byId('tree') : null);
 }

@@ -1,7 +1,10 @@
 // The cells and columns that several tables have.
 import {functions, lines, page} from '../model/data.js';
+import {count} from '../model/format.js';
 import {element} from './dom.js';
 import {KINDS} from './palette.js';
+
+export const NARROW_TABLE = 480;  // Below this, shares give way.
 
 /**
  * A name's scope, and the rest: "std::map::" and "find(int)".
@@ -32,8 +35,8 @@ export function nameCell(id, matches) {
   const {name, kind} = functions[id];
   const [scope, rest] = splitScope(name);
   const cell = pieces(scope, rest);
-  if (KINDS[kind].dashes)
-    cell.append(element('span', {class: 'tag'}, kind === 'python' ? 'py' : kind));
+  const tag = kind === 'python' ? 'py' : kind;
+  if (KINDS[kind].dashes) cell.append(element('span', {class: 'tag'}, tag));
   if (matches && matches[id]) cell.classList.add('match');
   return cell;
 }
@@ -53,17 +56,17 @@ export function widthFor(characters) {
 
 /**
  * @template Row
- * @param {Selected['figures']} figures
- * @param {Pick<Column<Row>, 'key'|'title'|'help'|'giveWay'>} about
+ * @param {Figures} figures
+ * @param {Heading} heading
  * @param {(row: Row) => number} weightOf
  * @param {boolean} [hasShare]
  * @returns {Column<Row>}
  */
-export function amountColumn({format}, about, weightOf, hasShare = false) {
-  const characters = format.amount(format.total).length + (hasShare ? 8 : 0);
+export function amountColumn({format}, heading, weightOf, hasShare = false) {
+  const characters = format.characters() + (hasShare ? 8 : 0);
   return {
-    ...about,
-    width: widthFor(Math.max(characters, about.title.length + 1)),
+    ...heading,
+    width: widthFor(Math.max(characters, heading.title.length + 1)),
     className: 'number',
     rank: weightOf,
     bar: hasShare ? (row) => format.fraction(weightOf(row)) : undefined,
@@ -79,16 +82,16 @@ export function amountColumn({format}, about, weightOf, hasShare = false) {
 
 /**
  * @template Row
- * @param {Pick<Column<Row>, 'key'|'title'|'help'|'giveWay'>} about
+ * @param {Heading} heading
  * @param {(row: Row) => number|undefined} numberOf
- * @param {(number: number, row: Row) => string} print
  * @param {number} characters
+ * @param {(number: number, row: Row) => string} [print]
  * @returns {Column<Row>}
  */
-export function numberColumn(about, numberOf, print, characters) {
+export function numberColumn(heading, numberOf, characters, print = count) {
   return {
-    ...about,
-    width: widthFor(Math.max(characters, about.title.length + 1)),
+    ...heading,
+    width: widthFor(Math.max(characters, heading.title.length + 1)),
     className: 'number',
     rank: (row) => {
       const number = numberOf(row);
@@ -114,52 +117,53 @@ export function moduleColumn(idOf, giveWay) {
 }
 
 /**
- * Before, after, change and verdict.
  * @template Row
- * @param {Selected['figures']} figures
- * @param {import('../model/change.js').Comparison} comparison
+ * @param {Map<number, number>} calls
+ * @param {(row: Row) => number} keyOf
+ * @returns {Column<Row>[]} None if there are no calls.
+ */
+export function callCountColumns(calls, keyOf) {
+  if (calls.size === 0) return [];
+  const heading = {key: 'calls', title: 'Calls', giveWay: page.hasAmounts ? 2 : undefined};
+  const most = [...calls.values()].reduce((a, b) => Math.max(a, b));
+  return [numberColumn(heading, (row) => calls.get(keyOf(row)), count(most).length)];
+}
+
+/**
+ * @template Row
+ * @param {Figures} figures
+ * @param {Comparison} comparison
  * @param {(row: Row) => Cost[]} pairOf
- * @returns {Column<Row>[]}
+ * @returns {Record<'before'|'after'|'difference'|'relative'|'verdict', Column<Row>>}
  */
 export function changeColumns(figures, comparison, pairOf) {
   const {format} = figures;
-  /** @type {(text: (pair: Cost[]) => string) => (row: Row) => Node} */
-  const toned = (text) => (row) => element(
-      'span', {class: ['less', 'faint', 'more'][comparison.trend(pairOf(row)) + 1]},
-      text(pairOf(row)));
+  /** @type {(text: 'difference'|'relative'|'verdict') => (row: Row) => Node} */
+  const toned = (text) => (row) => {
+    const pair = pairOf(row);
+    const tone = ['less', 'faint', 'more'][comparison.trend(pair) + 1];
+    return element('span', {class: tone}, comparison[text](pair));
+  };
   // Real changes come first, as in the text.
   const rank = (/** @type {Row} */ row) => {
     const pair = pairOf(row);
     return Math.abs(pair[1].weight - pair[0].weight) + (comparison.trend(pair) ? format.total : 0);
   };
-  return [
-    amountColumn(
-        figures, {key: 'before', title: 'Before', giveWay: 3}, (row) => pairOf(row)[0].weight),
-    amountColumn(
-        figures, {key: 'after', title: 'After', giveWay: 2}, (row) => pairOf(row)[1].weight),
-    {
-      key: 'self',
-      title: 'Change',
-      className: 'number',
-      giveWay: 1,
-      rank,
-      width: widthFor(Math.max(format.amount(format.total).length + 1, 9)),
-      cell: toned((pair) => comparison.difference(pair))
-    },
-    {
-      key: 'relative',
-      title: '%',
-      className: 'number',
-      width: widthFor(8),
-      giveWay: 5,
-      cell: toned((pair) => comparison.relative(pair))
-    },
-    {
-      key: 'verdict',
-      title: 'Verdict',
-      width: widthFor(7),
-      giveWay: 1,
-      cell: toned((pair) => comparison.verdict(pair))
-    },
-  ];
+  /** @type {(at: number, heading: Heading) => Column<Row>} */
+  const side = (at, heading) => ({
+    ...amountColumn(figures, heading, (row) => pairOf(row)[at].weight),
+    // Beside an amount, a zero is news.
+    cell: (row) =>
+        pairOf(row).some(({weight}) => weight) ? format.amount(pairOf(row)[at].weight) : '',
+  });
+  return {
+    before: side(0, {key: 'before', title: 'Before', giveWay: 3}),
+    after: side(1, {key: 'after', title: 'After', giveWay: 2}),
+    difference: {key: 'self', title: 'Change', className: 'number', giveWay: 1, rank,
+                 width: widthFor(Math.max(format.characters() + 1, 9)), cell: toned('difference')},
+    relative: {key: 'relative', title: '%', className: 'number', giveWay: 5, width: widthFor(9),
+               cell: toned('relative')},
+    verdict: {key: 'verdict', title: 'Verdict', giveWay: 1, width: widthFor(7),
+              cell: toned('verdict')},
+  };
 }

@@ -22,6 +22,8 @@ function leavesByPixel({run, shape, isKept}, thread, measure, [from, to], width)
   const [starts, ends] = [new Float64Array(width), new Float64Array(width)];
   const pixelAt = (/** @type {number} */ time) =>
       Math.max(Math.round((time - from) * width / (to - from)), 0);
+  // Samples come a little early or late, which is no pause; and in wall time there are none.
+  const slack = (shown === WALL_TIME ? 2 : 0.5) * 1e9 / (run.about.frequency || Infinity);
   let previousEnd = -Infinity;
   const last = run.firstEventOf(thread + 1);
   for (let event = run.firstEventOf(thread); event < last; ++event) {
@@ -30,8 +32,7 @@ function leavesByPixel({run, shape, isKept}, thread, measure, [from, to], width)
     const length = kind <= WALL_TIME ? events.amount[event] : 0;
     let start = events.time[event] - (kind === CPU_TIME ? length : 0);
     const end = start + length;
-    // Samples come a little early or late, which is no pause.
-    if (kind === CPU_TIME && start - previousEnd < length / 2) start = Math.min(previousEnd, end);
+    if (length > 0 && start - previousEnd < slack) start = Math.min(previousEnd, end);
     previousEnd = end;
     if (!isKept[events.row[event]] || amountWithin(run, event, from, to) === 0) continue;
     const left = Math.min(pixelAt(start), width - 1);
@@ -47,7 +48,7 @@ function leavesByPixel({run, shape, isKept}, thread, measure, [from, to], width)
 
 /**
  * The selected threads with anything to show, heaviest first.
- * @param {Selected['figures']} figures
+ * @param {Figures} figures
  */
 export function threadsToChart({parts}) {
   return parts.flatMap((part, side) => [...part.ofThread.keys()]
@@ -57,7 +58,7 @@ export function threadsToChart({parts}) {
 }
 
 /**
- * @param {Selected['figures']} figures
+ * @param {Figures} figures
  * @param {number} measure
  * @param {TimeRange} range
  * @param {number} width

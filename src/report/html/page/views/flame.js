@@ -1,7 +1,7 @@
 // The flame graph and the flame chart: which boxes they show, and what a click or a key does.
 import {NONE, functions} from '../model/data.js';
 import {duration, moment} from '../model/format.js';
-import {memo} from '../model/memo.js';
+import {changeWatch, memo} from '../model/memo.js';
 import {wholeRange} from '../model/offers.js';
 import {pathOf} from '../model/stacks.js';
 import {adjust, change, current} from '../state.js';
@@ -16,39 +16,49 @@ const flame = new FlameGraphCanvas();
 const currentFlameBoxes = memo(flameBoxes);
 const currentChartBoxes = memo(chartBoxes);
 
-/** @param {Selected['figures']} figures @param {Cost[]} costs */
-export function costsText({comparison, format}, costs) {
+/** @param {Figures} figures @param {Cost[]} costs */
+function costsText({comparison, format}, costs) {
   return comparison ? `${comparison.summary(costs)} ${comparison.verdict(costs)}`.trim() :
                       format.amountAndShare(costs[0].weight);
 }
 
 /** @param {number} id */
-export function functionText(id) {
+function functionText(id) {
   const {name, module} = functions[id];
   return module ? `${name} in ${module}` : name;
 }
 
-/** @param {?Box|undefined} box */
-function showStatus(box) {
+/** @param {Selected} selected @param {Frame} frame */
+function frameText(selected, frame) {
+  const {figures} = selected;
+  const {comparison} = figures;
+  const {stacks} = selected.zoomed();
+  const text = costsText(figures, stacks.costsOf(frame, 'total'));
+  if (!comparison) return text;
+  const self = stacks.costsOf(frame, 'self');
+  if (comparison.trend(self) === 0) return `${text}:`;
+  return `${text}, self ${comparison.difference(self)} ${comparison.verdict(self)}:`;
+}
+
+/** @param {TimeRange} range */
+function spanText([from, to]) {
+  const start = moment(Math.round(from / 1000) * 1000);
+  return to - from > 1 ? `about ${duration(to - from)} from ${start}` : `at ${start}`;
+}
+
+/**
+ * The figures of a box or, without one, of the chosen function.
+ * @param {?Box} box
+ */
+export function showStatus(box) {
   const {figures, chosen} = current;
-  const name = box && box.id === NONE ? box.label : functionText(box ? box.id : chosen);
-  let figure = '';
-  if (box && box.frame) {
-    const {stacks} = current.zoomed();
-    const own = stacks.costsOf(box.frame, 'self');
-    figure = costsText(figures, stacks.costsOf(box.frame, 'total'));
-    if (figures.comparison && figures.comparison.trend(own) !== 0) {
-      figure += `, self ${figures.comparison.difference(own)} ${figures.comparison.verdict(own)}`;
-    }
-    if (figures.comparison) figure += ':';
-  } else if (box && box.range) {
-    const [from, to] = box.range;
-    const start = moment(Math.round(from / 1000) * 1000);
-    figure = to - from > 1 ? `about ${duration(to - from)} from ${start}` : `at ${start}`;
-  } else {
-    figure = `${costsText(figures, figures.costsOf('total', chosen))} in all of`;
+  if (!box) {
+    const total = costsText(figures, figures.costsOf('total', chosen));
+    byId('status').textContent = `${functionText(chosen)}, over all its stacks: ${total}`;
+    return;
   }
-  byId('status').textContent = `${figure} ${name}`;
+  const figure = box.frame ? frameText(current, box.frame) : box.range && spanText(box.range);
+  byId('status').textContent = `${figure} ${box.id === NONE ? box.label : functionText(box.id)}`;
 }
 
 /**
@@ -65,36 +75,31 @@ function findCursor(chosen) {
 }
 
 let lastChosen = NONE;
-const revealZoom = memo((/** @type {number} */ depth, /** @type {unknown[]} */ ..._inputs) => {
-  flame.reveal(depth, true);
-});
-const revealMatches = memo((/** @type {?Uint8Array} */ matches) => {
-  const box = matches && flame.widest(({id}) => matches[id] === 1);
-  if (box) flame.reveal(box.row);
-});
+const [zoomHasChanged, matchesHaveChanged] = [changeWatch(), changeWatch()];
 
 /** @param {Selected} selected */
 export function drawFlame(selected) {
   const {state, figures, chosen, matches} = selected;
   let zoomDepth = 0;
   if (state.view === 'chart') {
-    flame.show(
-        (width) => currentChartBoxes(figures, state.measure, state.range || wholeRange, width));
+    const range = state.range || wholeRange;
+    flame.show((width) => currentChartBoxes(figures, state.measure, range, width));
+    byId('chart-axis').style.width = `${flame.scroller.clientWidth}px`;
+    drawAxis(byId('chart-axis'), range);
   } else {
     const {stacks, frame, through} = selected.zoomed();
     flame.show((width) => currentFlameBoxes(figures, stacks, frame, through, width));
     zoomDepth = frame.depth;
   }
-  if (state.view === 'chart') {
-    byId('chart-axis').style.width = `${flame.scroller.clientWidth}px`;
-    drawAxis(byId('chart-axis'), state.range || wholeRange);
-  }
   flame.cursor = findCursor(chosen);
   flame.matches = matches;
-  revealZoom(zoomDepth, state.view, state.inverted, state.zoom, state.leafZoom);
-  revealMatches(matches);
-  if (flame.cursor && chosen !== lastChosen && state.chosen === chosen)
-    flame.reveal(flame.cursor.row);
+  if (zoomHasChanged(zoomDepth, state.view, state.inverted, state.zoom, state.leafZoom)) {
+    flame.reveal(zoomDepth, true);
+  }
+  const match = matchesHaveChanged(matches) && matches && flame.widest(({id}) => matches[id] === 1);
+  const wasJustChosen = chosen !== lastChosen && state.chosen === chosen;
+  const wanted = (wasJustChosen && flame.cursor) || match;
+  if (wanted) flame.reveal(wanted.row);
   lastChosen = chosen;
   flame.paint();
   showStatus(flame.cursor);
@@ -108,9 +113,8 @@ function chosenBy(box) {
 
 /** @param {Box} box */
 function zoomToBox(box) {
-  change({...chosenBy(box),
-          ...(box.frame ? zoomTo(current.state, pathOf(box.frame)) :
-                          box.range && box.id !== NONE && {range: box.range})});
+  if (box.frame) change({...chosenBy(box), ...zoomTo(current.state, pathOf(box.frame))});
+  else if (box.id !== NONE) change({...chosenBy(box), range: box.range});
 }
 
 /** @param {KeyboardEvent} event */

@@ -133,7 +133,7 @@ export class FlameGraphCanvas {
       context.globalAlpha = 1;
     }
     const columns = Math.floor((width - 8) / letterWidth);
-    if (columns >= 3)
-      context.fillText(boxLabel(box, columns), left + 4, top + ROW_HEIGHT / 2, width - 6);
+    if (columns < 3) return;
+    context.fillText(boxLabel(box, columns), left + 4, top + ROW_HEIGHT / 2, width - 6);
   }
 }

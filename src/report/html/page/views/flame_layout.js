@@ -11,7 +11,7 @@ export function zoomTo({inverted}, path) {
 
 /**
  * Row by row. The callers of the zoomed frame are as wide as it is.
- * @param {Selected['figures']} figures
+ * @param {Figures} figures
  * @param {Stacks} stacks
  * @param {Frame} zoomed
  * @param {number} through

@@ -1,35 +1,35 @@
 // The section that shows stacks: its tabs, switches and legend.
 import {NONE, functions, isDiff, page} from '../model/data.js';
 import {count} from '../model/format.js';
-import {memo} from '../model/memo.js';
+import {changeWatch} from '../model/memo.js';
 import {offersRange} from '../model/offers.js';
 import {change, current} from '../state.js';
 import {drawTree} from './call_tree.js';
 import {MOST_CHARTED_THREADS, threadsToChart} from './chart_layout.js';
 import {byId, drawTabs, element, fieldById, refill} from './dom.js';
-import {costsText, drawFlame, functionText} from './flame.js';
+import {drawFlame, showStatus} from './flame.js';
 import {KINDS, TRENDS, isDark, kindColour, legendItem, themed} from './palette.js';
 
-const drawKindLegend = memo(
-    /** @type {(figures: Selected['figures'], view: string, isDark: boolean) => void} */
-    ((figures, view) => {
-      const kinds = new Set(figures.listed.filter((id) => figures.parts.some(
-          ({total}) => total.weight[id] > 0)).map((id) => functions[id].kind));
-      const showsTrends = isDiff && view === 'flame';
-      const items = /** @type {Kind[]} */ (Object.keys(KINDS))
-                        .filter((kind) => kinds.has(kind) && (!showsTrends || KINDS[kind].dashes))
-                        .map(
-                            (kind) => legendItem(
-                                KINDS[kind].title, showsTrends ? 'none' : kindColour(kind), kind));
-      if (showsTrends)
-        items.unshift(...TRENDS.map(({title, colours}) => legendItem(title, themed(colours))));
-      const threads = view === 'chart' ? threadsToChart(figures).length : 0;
-      if (threads > MOST_CHARTED_THREADS) {
-        items.unshift(element('li', {class: 'warning'}, `The ${MOST_CHARTED_THREADS} heaviest of ` +
-            `${count(threads)} threads; choose others in the timeline`));
-      }
-      refill(byId('kind-legend'), ...(view === 'tree' ? [] : items));
-    }));
+/** @param {Figures} figures @param {string} view */
+function graphLegend(figures, view) {
+  if (view === 'tree') return [];
+  const isSampled = (/** @type {number} */ id) => figures.parts.some(({total}) => total.weight[id]);
+  const present = new Set(figures.listed.filter(isSampled).map((id) => functions[id].kind));
+  const kinds = /** @type {Kind[]} */ (Object.keys(KINDS)).filter((kind) => present.has(kind));
+  if (isDiff && view === 'flame') {
+    const lined = kinds.filter((kind) => KINDS[kind].dashes);
+    return [...TRENDS.map(({title, colours}) => legendItem(title, themed(colours))),
+            ...lined.map((kind) => legendItem(KINDS[kind].title, 'none', kind))];
+  }
+  const items = kinds.map((kind) => legendItem(KINDS[kind].title, kindColour(kind), kind));
+  const threads = view === 'chart' ? threadsToChart(figures).length : 0;
+  if (threads <= MOST_CHARTED_THREADS) return items;
+  const warning = `The ${MOST_CHARTED_THREADS} heaviest of ${count(threads)} threads; ` +
+      'choose others in the timeline';
+  return [element('li', {class: 'warning'}, warning), ...items];
+}
+
+const legendHasChanged = changeWatch();
 
 /** @param {Selected} selected */
 export function drawGraph(selected) {
@@ -48,7 +48,9 @@ export function drawGraph(selected) {
   fieldById('widths').value = state.widths;
   byId('reset').hidden = view !== 'flame';
   fieldById('reset').disabled = state.zoom.length + state.leafZoom.length === 0;
-  drawKindLegend(figures, view, isDark());
+  if (legendHasChanged(figures, view, isDark())) {
+    refill(byId('kind-legend'), ...graphLegend(figures, view));
+  }
 
   const isEmpty = figures.isEmpty || (view !== 'chart' && selected.stacks().root.weight === 0);
   byId('graph-message').hidden = !isEmpty;
@@ -61,8 +63,7 @@ export function drawGraph(selected) {
   if (isEmpty || chosen === NONE) return;
   if (view !== 'tree') return drawFlame(selected);
   drawTree(selected);
-  byId('status').textContent =
-      `${costsText(figures, figures.costsOf('total', chosen))} in all of ${functionText(chosen)}`;
+  showStatus(null);
 }
 
 export function toggleInverted() {

@@ -5,10 +5,11 @@ import {holderActivity, lockWaits} from '../model/locks.js';
 import {isWallTime} from '../model/offers.js';
 import {threadKey, threadTitle} from '../model/threads.js';
 import {adjust, change} from '../state.js';
-import {amountColumn, nameCell, numberColumn, placeCell} from './cells.js';
+import {countColumns, timingColumns} from './call_columns.js';
+import {NARROW_TABLE, amountColumn, moduleColumn, nameCell, numberColumn,
+        placeCell} from './cells.js';
 import {byId} from './dom.js';
-import {MODULE_COLUMN, NAME_COLUMN, amountColumns, countColumns,
-        timingColumns} from './function_columns.js';
+import {amountColumns} from './function_columns.js';
 import {windowAround} from './range.js';
 import {hasPlace, textOfLine} from './source.js';
 
@@ -20,7 +21,13 @@ import {hasPlace, textOfLine} from './source.js';
  * `sortKeys` are the columns to sort by unless told: the first that there is, then for ties.
  */
 
-const OF_THE_LATER_RUN = isDiff ? 'Of the run after. ' : '';
+/** @template Row @param {(row: Row) => number} idOf @returns {Column<Row>} */
+function nameColumn(idOf) {
+  return {key: 'name', title: 'Function', cell: (row) => nameCell(idOf(row)),
+          rank: (row) => functions[idOf(row)].name};
+}
+
+const itself = (/** @type {number} */ id) => id;
 
 /**
  * @param {Selected} selected
@@ -33,64 +40,55 @@ function functionList({matches}, ids, columns, sortKeys) {
   const choose = (/** @type {number} */ id) => adjust({chosen: id, line: NONE});
   return {
     rows: ids.filter((id) => !matches || matches[id]),
-    columns: [NAME_COLUMN, ...columns],
+    columns: [nameColumn(itself), ...columns],
     sortKeys,
-    keyOf: (id) => id,
-    functionOf: (id) => id,
+    keyOf: itself,
+    functionOf: itself,
     choose,
     visit: choose,
     isCurrent: (id, {chosen}) => id === chosen,
   };
 }
 
-/** @param {Selected} selected @param {boolean} isNarrow */
-function allFunctions(selected, isNarrow) {
+/** @param {Selected} selected @param {number} width */
+function allFunctions(selected, width) {
   const counts = countColumns(selected).filter(({key}) => key !== 'callsBefore');
-  return functionList(selected, selected.figures.listed,
-                      [...amountColumns(selected, isNarrow), ...counts, MODULE_COLUMN],
+  const columns = [...amountColumns(selected, width), ...counts, moduleColumn(itself, 7.5)];
+  return functionList(selected, selected.figures.listed, columns,
                       ['self', 'total', 'callChange', 'calls', 'name']);
 }
 
 /** @param {Selected} selected */
 function countedFunctions(selected) {
   const {listed, parts, last} = selected.figures;
-  const list = functionList(
-      selected, listed.filter((id) => parts.some(({calls}) => calls.ofFunction.has(id))),
-      [
-        ...countColumns(selected), ...(isDiff ? [] : timingColumns(last)),
-        {...MODULE_COLUMN, giveWay: 20}
-      ],
-      ['timedTotal', 'callChange', 'calls', 'name']);
+  const ids = listed.filter((id) => parts.some(({calls}) => calls.ofFunction.has(id)));
+  const columns =
+      [...countColumns(selected), ...(isDiff ? [] : timingColumns(last)), moduleColumn(itself, 20)];
   return {
-    ...list,
-    empty: last.calls.caveat() && 'This selection has no call counts; the note above says why.'
+    ...functionList(selected, ids, columns, ['timedTotal', 'callChange', 'calls', 'name']),
+    empty: last.calls.caveat() && 'This selection has no call counts; the note above says why.',
   };
 }
 
-/** @param {Selected} selected @param {boolean} isNarrow @returns {List<number>} */
-function hotLines({figures, matches, chosen}, isNarrow) {
+/** @param {Selected} selected @param {number} width @returns {List<number>} */
+function hotLines({figures, matches}, width) {
   const [self, total] = [figures.last.selfOfLines(), figures.last.totalOfLines()];
   const visit = (/** @type {number} */ line) => adjust({chosen: lines.id[line], line});
   return {
     rows: [...self.keys()].filter(
-        (line) => self[line] > 0 && hasPlace(line) && chosen !== NONE &&
-            (!matches || matches[lines.id[line]])),
+        (line) => self[line] > 0 && hasPlace(line) && (!matches || matches[lines.id[line]])),
     columns: [
       {key: 'place', title: 'Line', cell: placeCell},
-      {
-        key: 'name',
-        title: 'Function',
-        cell: (line) => nameCell(lines.id[line]),
-        rank: (line) => functions[lines.id[line]].name
-      },
+      nameColumn((line) => lines.id[line]),
       {key: 'text', title: 'Source', className: 'faint', giveWay: 3, cell: textOfLine},
-      amountColumn(
-          figures, {key: 'self', title: 'Self', giveWay: 1}, (line) => self[line], !isNarrow),
+      amountColumn(figures, {key: 'self', title: 'Self', giveWay: 1}, (line) => self[line],
+                   width >= NARROW_TABLE),
       amountColumn(figures, {key: 'total', title: 'Total', giveWay: 4}, (line) => total[line]),
     ],
     textWidth: 160,
     sortKeys: ['self', 'total'],
-    legend: `${OF_THE_LATER_RUN}Code without line numbers is not listed.`,
+    legend: (isDiff ? 'Lines move between builds, so these are those of the run after. ' : '') +
+        'Code without line numbers is not listed.',
     keyOf: (line) => line,
     functionOf: (line) => lines.id[line],
     visit,
@@ -114,26 +112,13 @@ function slowestCalls({figures: {last: {run, calls}}, matches}) {
   return {
     rows: calls.singleCalls().filter((span) => !matches || matches[idOf(span)]),
     columns: [
-      {
-        key: 'name',
-        title: 'Function',
-        cell: (span) => nameCell(idOf(span)),
-        rank: (span) => functions[idOf(span)].name
-      },
-      numberColumn(
-          {key: 'length', title: 'Took'}, (span) => length[span],
-          (time, span) => (isOpen[span] ? '>' : '') + duration(time), 7),
-      numberColumn(
-          {key: 'start', title: 'At', giveWay: 1}, (span) => start[span],
-          startText, startText(run.about.elapsed).length),
-      {
-        key: 'thread',
-        title: 'Thread',
-        width: 170,
-        className: 'faint',
-        giveWay: 2,
-        cell: (span) => threadTitle(run.threads[thread[span]])
-      },
+      nameColumn(idOf),
+      numberColumn({key: 'length', title: 'Took'}, (span) => length[span], 7,
+                   (time, span) => (isOpen[span] ? '>' : '') + duration(time)),
+      numberColumn({key: 'start', title: 'At', giveWay: 1}, (span) => start[span],
+                   startText(run.about.elapsed).length, startText),
+      {key: 'thread', title: 'Thread', width: 170, className: 'faint', giveWay: 2,
+       cell: (span) => threadTitle(run.threads[thread[span]])},
     ],
     sortKeys: ['length'],
     legend: 'Choose a call to select its thread and its range. ' +
@@ -148,7 +133,8 @@ function slowestCalls({figures: {last: {run, calls}}, matches}) {
       chosen: idOf(span),
       line: NONE
     }),
-    isCurrent: (span, {state}) => String(state.range) === String(rangeOf(span)),
+    isCurrent: (span, {state: {range}}) =>
+        range !== null && rangeOf(span).every((time, side) => time === range[side]),
   };
 }
 
@@ -160,24 +146,13 @@ function lockHolders({figures, matches, state}) {
     rows: lockWaits(last, state.range).filter(({id}) => !matches || matches[id]),
     columns: [
       {key: 'name', title: 'Waiting in', cell: ({id}) => nameCell(id)},
-      {
-        key: 'waiter',
-        title: 'Waiter',
-        className: 'faint',
-        giveWay: 3,
-        cell: ({waiters}) =>
-            waiters.size > 1 ? countOf(waiters.size, 'thread') : titleOf([...waiters][0])
-      },
+      {key: 'waiter', title: 'Waiter', className: 'faint', giveWay: 3, cell: ({waiters}) =>
+          waiters.size > 1 ? countOf(waiters.size, 'thread') : titleOf([...waiters][0])},
       {key: 'holder', title: 'Lock holder', cell: ({holder}) => titleOf(holder)},
-      {
-        key: 'activity',
-        title: 'Holder was mostly in',
-        giveWay: 2,
-        cell: (waits) => {
-          const id = holderActivity(last, waits);
-          return id === NONE ? '' : nameCell(id);
-        }
-      },
+      {key: 'activity', title: 'Holder was mostly in', giveWay: 2, cell: (waits) => {
+        const id = holderActivity(last, waits);
+        return id === NONE ? '' : nameCell(id);
+      }},
       amountColumn(figures, {key: 'time', title: 'Waited'}, ({time}) => time),
     ],
     textWidth: 135,
@@ -208,7 +183,7 @@ const hasLines = lines.id.some((_, line) => hasPlace(line));
 /**
  * @param {State} state
  * @returns {{key: string, title: string,
- *            make: (selected: Selected, isNarrow: boolean) => List<any>}[]}
+ *            make: (selected: Selected, width: number) => List<any>}[]}
  */
 export function listsOffered({measure}) {
   return [

@@ -55,11 +55,11 @@ export function functionColour(id) {
  * @type {{title: string, colours: [string, string]}[]}
  */
 export const TRENDS = [
-  {title: '▼ Less itself', colours: ['#7fb0f7', '#2458a8']},
-  {title: '▽ Less below', colours: ['#d6e6fd', '#273a57']},
+  {title: '▼ Self shrank', colours: ['#7fb0f7', '#2458a8']},
+  {title: '▽ Callees shrank', colours: ['#d6e6fd', '#273a57']},
   {title: 'Within noise', colours: ['#e7e5e4', '#3a3633']},
-  {title: '△ More below', colours: ['#fdd9d5', '#57302c']},
-  {title: '▲ More itself', colours: ['#f8897f', '#a8342a']},
+  {title: '△ Callees grew', colours: ['#fdd9d5', '#57302c']},
+  {title: '▲ Self grew', colours: ['#f8897f', '#a8342a']},
 ];
 
 /**

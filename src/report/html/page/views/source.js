@@ -1,11 +1,13 @@
 // The source of a function, with the amount of each line.
 import {NONE, functions, isDiff, lines, page} from '../model/data.js';
-import {count} from '../model/format.js';
-import {amountColumn, numberColumn} from './cells.js';
+import {amountColumn, callCountColumns} from './cells.js';
 import {element} from './dom.js';
 import {Table} from './table.js';
 
 /** @typedef {{number: number, text: string, line: number, followsGap: boolean}} SourceRow */
+
+const ROOM_FOR_SHARES = 520;
+const NO_EXCERPT = 'The page has the source of the heaviest functions only.';
 
 const excerptsByPlace = new Map(page.excerpts.map((each) => [`${each.id} ${each.path}`, each]));
 
@@ -38,8 +40,9 @@ function sourceRows(own, isUsed) {
   const hasText = excerpt && excerpt.rows.some(([, text]) => text);
   const lineAt = new Map(own.map((line) => [lines.number[line], line]));
   const texts = new Map(hasText ? excerpt.rows : []);
-  for (const line of own.filter(isUsed))
-    texts.set(lines.number[line], texts.get(lines.number[line]) || '');
+  for (const line of own.filter(isUsed)) {
+    if (!texts.has(lines.number[line])) texts.set(lines.number[line], '');
+  }
   // Indentation that all lines share would only make them wrap.
   const indent = Math.min(...[...texts.values()].filter((text) => text.trim())
                               .map((text) => text.search(/\S/)));
@@ -52,70 +55,61 @@ function sourceRows(own, isUsed) {
 }
 
 /**
+ * @param {Figures} figures
+ * @param {Map<number, number>} totals By line, as are the calls.
+ * @param {Map<number, number>} calls
+ * @param {number} width
+ * @returns {Column<SourceRow>[]}
+ */
+function sourceColumns(figures, totals, calls, width) {
+  const self = figures.last.selfOfLines();
+  /** @type {Column<SourceRow>[]} */
+  const amounts = [
+    amountColumn(figures, {key: 'self', title: 'Self', giveWay: 3}, ({line}) => self[line] || 0),
+    amountColumn(figures, {key: 'total', title: 'Total'}, ({line}) => totals.get(line) || 0,
+                 width > ROOM_FOR_SHARES),
+  ];
+  return [
+    {key: 'line', title: 'Line', width: 50, className: 'number faint',
+     cell: ({number}) => String(number)},
+    {key: 'text', title: '', className: 'code', cell: ({text}) => text},
+    ...(page.hasAmounts ? amounts : []),
+    ...callCountColumns(calls, (/** @type {SourceRow} */ {line}) => line),
+  ];
+}
+
+/**
  * A heading and a table for each of its files.
- * @param {Selected['figures']} figures
+ * @param {Figures} figures
  * @param {number} id
  * @param {number} width
  */
 export function sourceOf(figures, id, width) {
-  const [self, total] = [figures.last.selfOfLines(), figures.last.totalsIn(id)];
-  /** @type {Map<number, number>} */
-  const calls = new Map();
-  for (const arc of figures.last.calls.arcs) {
-    if (arc.caller === id) calls.set(arc.line, (calls.get(arc.line) || 0) + arc.calls);
-  }
-  const isUsed = (/** @type {number} */ line) => total.has(line) || calls.has(line);
+  const totals = figures.last.totalsIn(id);
+  const calls = figures.last.calls.arcsBy('line', 'caller', id);
+  const isUsed = (/** @type {number} */ line) => totals.has(line) || calls.has(line);
   const own = [...lines.id.keys()].filter((line) => lines.id[line] === id && hasPlace(line));
   const isHome = (/** @type {number} */ file) =>
       Number((functions[id].place || '').startsWith(page.files[file].path));
   const files = new Set(own.filter((line) => isUsed(line) || isHome(lines.file[line]))
                             .map((line) => lines.file[line]));
-  /** @type {Column<SourceRow>[]} */
-  const columns = [
-    {
-      key: 'line',
-      title: 'Line',
-      width: 50,
-      className: 'number faint',
-      cell: (row) => String(row.number)
-    },
-    {key: 'text', title: '', className: 'code', cell: (row) => row.text},
-    ...(!page.hasAmounts ?
-            [] :
-            [
-              amountColumn(
-                  figures, {key: 'self', title: 'Self', giveWay: 3},
-                  (/** @type {SourceRow} */ row) => self[row.line] || 0),
-              amountColumn(
-                  figures, {key: 'total', title: isDiff ? 'After' : 'Total'},
-                  (/** @type {SourceRow} */ row) => total.get(row.line) || 0, width > 520),
-            ]),
-    ...(calls.size === 0 ? [] :
-                           [numberColumn(
-                               {key: 'calls', title: 'Calls', giveWay: page.hasAmounts ? 2 : 0},
-                               (/** @type {SourceRow} */ row) => calls.get(row.line), count,
-                               count(Math.max(...calls.values())).length)]),
-  ];
   return [...files].sort((a, b) => isHome(b) - isHome(a)).flatMap((file) => {
     const inFile = own.filter((line) => lines.file[line] === file);
     const rows = sourceRows(inFile, isUsed);
     if (rows.length === 0) return [];
-    const excerpt = excerptWith(inFile[0]);
-    const warning =
-        excerpt ? excerpt.warning : 'The page has the source of the heaviest functions only.';
     const box = element('div', {class: 'source'});
-    new Table(
-        box, {
-          columns,
-          rows,
-          limit: rows.length,
-          textWidth: 330,
-          keyOf: ({number}) => number,
-          attributesOf: ({followsGap, line}) =>
-              ({'class': followsGap ? 'after-gap' : undefined, 'data-line': line}),
-        },
-        width);
-    return [element('h3', {}, page.files[file].path),
+    new Table(box, width, {
+      columns: sourceColumns(figures, totals, calls, width),
+      rows,
+      limit: rows.length,
+      textWidth: 330,
+      keyOf: ({number}) => number,
+      attributesOf: ({followsGap, line}) =>
+          ({'class': followsGap ? 'after-gap' : undefined, 'data-line': line}),
+    });
+    const {warning} = excerptWith(inFile[0]) || {warning: NO_EXCERPT};
+    const side = element('span', {class: 'faint aside'}, isDiff ? ' in the run after' : '');
+    return [element('h3', {}, page.files[file].path, side),
             ...(warning ? [element('p', {class: 'warning'}, warning)] : []), box];
   });
 }

@@ -3,7 +3,7 @@ import {count} from '../model/format.js';
 import {button, element, refill, revealIn} from './dom.js';
 
 const ROWS_AT_A_TIME = 60;
-const LEAST_TEXT_WIDTH = 190;
+const [LEAST_TEXT_WIDTH, TEXT_SHARE] = [190, 0.35];
 
 /**
  * @template Row
@@ -25,7 +25,8 @@ const LEAST_TEXT_WIDTH = 190;
  */
 
 /** @template Row @param {TableSpec<Row>} spec @param {number} width */
-function columnsThatFit({columns, sort, keep, textWidth = LEAST_TEXT_WIDTH}, width) {
+function columnsThatFit({columns, sort, keep, textWidth: wanted}, width) {
+  const textWidth = wanted || Math.max(LEAST_TEXT_WIDTH, TEXT_SHARE * width);
   const kept = [...columns];
   const mayGo = columns.filter(({giveWay, key}) => giveWay && key !== (sort ? sort.key : keep))
                     .sort((a, b) => Number(a.giveWay) - Number(b.giveWay));
@@ -38,8 +39,8 @@ function columnsThatFit({columns, sort, keep, textWidth = LEAST_TEXT_WIDTH}, wid
 
 /** @template Row */
 export class Table {
-  /** @param {HTMLElement} box Which it fills. @param {TableSpec<Row>} spec @param {number} width */
-  constructor(box, spec, width) {
+  /** @param {HTMLElement} box Which it fills. @param {number} width @param {TableSpec<Row>} spec */
+  constructor(box, width, spec) {
     this.box = box;
     this.spec = spec;
     this.columns = columnsThatFit(spec, width);

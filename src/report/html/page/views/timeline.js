@@ -1,7 +1,7 @@
 // The timeline: a track for each thread, grouped by process. Without times, it lists the threads.
 import {USER, WALL_TIME, runs} from '../model/data.js';
 import {AmountFormat, countOf, measureTitle} from '../model/format.js';
-import {memo} from '../model/memo.js';
+import {changeWatch, memo} from '../model/memo.js';
 import {hasTimeline, offers, offersRange, statesIn} from '../model/offers.js';
 import {activeThreads, threadKey} from '../model/threads.js';
 import {allTracks} from '../model/track_list.js';
@@ -130,32 +130,31 @@ function drawStateLegend({state, figures: {measure}, matches}) {
          ...bands.map((band) => legendItem(titleOf(band), themed(BANDS[band].colours))));
 }
 
-const drawLabels = memo(
-    /** @type {(figures: Selected['figures'], tracks: number) => void} */
-    (({parts, format}) => {
-      for (const {side, threads, gauge, row, label, sum} of shownTracks) {
-        const {keptThreads, ofThread} = parts[side];
-        const isKept = (/** @type {number} */ at) => !keptThreads || keptThreads[at] === 1;
-        row.classList.toggle('left-out', !gauge && !threads.some(isKept));
-        if (gauge) {
-          const peak = peakOf(gauge);
-          sum.textContent = `peak ${new AmountFormat(gauge.unit, peak).amount(peak)}`;
-          continue;
-        }
-        label.setAttribute('aria-pressed', String(keptThreads !== null && threads.every(isKept)));
-        const amount = threads.reduce((all, at) => all + ofThread[at], 0);
-        sum.textContent = amount > 0 ? format.amount(amount) : '';
-      }
-    }));
+/** @param {Figures} figures */
+function drawLabels({parts, format}) {
+  for (const {side, threads, gauge, row, label, sum} of shownTracks) {
+    if (gauge) {
+      const peak = peakOf(gauge);
+      sum.textContent = `peak ${new AmountFormat(gauge.unit, peak).amount(peak)}`;
+      continue;
+    }
+    const {keptThreads, ofThread} = parts[side];
+    const isKept = (/** @type {number} */ at) => !keptThreads || keptThreads[at] === 1;
+    row.classList.toggle('left-out', !threads.some(isKept));
+    label.setAttribute('aria-pressed', String(keptThreads !== null && threads.every(isKept)));
+    const amount = threads.reduce((all, at) => all + ofThread[at], 0);
+    sum.textContent = amount > 0 ? format.amount(amount) : '';
+  }
+}
 
-const forgetPaint = memo((/** @type {unknown[]} */ ..._inputs) => {
-  for (const track of shownTracks) track.isPainted = false;
-});
-
-const revealChosenTrack = memo((/** @type {string[]} */ _threads) => {
+// For a thread that was chosen elsewhere, as by one of its calls.
+function revealChosenTrack() {
   const chosen = byId('tracks').querySelector('.thread [aria-pressed="true"]');
   if (chosen && !byId('tracks').matches(':hover, :focus-within')) revealIn(byId('tracks'), chosen);
-});
+}
+
+const [labelsHaveChanged, threadsHaveChanged, paintHasChanged] =
+    [changeWatch(), changeWatch(), changeWatch()];
 
 /** @param {Selected} selected */
 export function drawTimeline(selected) {
@@ -169,11 +168,14 @@ export function drawTimeline(selected) {
   axisRow.hidden = !hasTimes && !hasGauges;
   drawRange(selected);
   drawStateLegend(selected);
-  drawLabels(figures, shownTracks.length);
+  if (labelsHaveChanged(figures, shownTracks.length)) drawLabels(figures);
   if (!axisRow.hidden) drawAxis(axisLane, spanOf(state));
-  revealChosenTrack(state.threads);
-  forgetPaint(state.measure, state.window, matchedSlots, isDark(), byId('tracks').clientWidth,
-              hasTimes ? figures.last.isKept : figures);
+  if (threadsHaveChanged(state.threads)) revealChosenTrack();
+  const painted = hasTimes ? figures.last.isKept : figures;
+  const width = byId('tracks').clientWidth;
+  if (paintHasChanged(state.measure, state.window, matchedSlots, painted, isDark(), width)) {
+    for (const track of shownTracks) track.isPainted = false;
+  }
   paintTracks();
 }
 

@@ -70,12 +70,13 @@ export function paintBins(canvas, bins, highest) {
   const floors = new Float64Array(width).fill(height);
   const scales = floors.map((_, x) => height /
       (highest > 0 ? Math.sqrt(highest * binHeight(bins, x)) : Math.max(1, binHeight(bins, x))));
+  const least = highest > 0 ? 3 : 1;  // Pixels, so that nothing is too small to see.
   for (const band of FROM_THE_BOTTOM) {
     context.fillStyle = themed(BANDS[band].colours);
     for (let x = 0; x < width; ++x) {
       const amount = bins[x * BANDS.length + band];
       if (amount === 0) continue;
-      const size = Math.max(amount * scales[x], floors[x] === height ? 1 : 0);
+      const size = Math.max(amount * scales[x], floors[x] < height ? 0 : least);
       floors[x] -= size;
       context.fillRect(x, floors[x], 1, size);
     }
