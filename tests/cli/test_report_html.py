@@ -47,7 +47,7 @@ def test_names_come_first_and_numbers_give_way(page, width):
     assert page.script(CUT_SHORT, "#list .end") == []
     columns = page.texts("#list th")
     assert columns[:3] == ["Function", "Self", "Total"]
-    assert ("Calls" in columns, "Running" in columns) == (width > 390, width > 390)
+    assert ("Calls" in columns, "Running" in columns) == (width > 1024, width > 390)
 
     # What gave way can still be sorted by, and read in the details, as can a whole name.
     page.choose("#sort", "By calls")
@@ -385,8 +385,9 @@ def test_names_and_source_stay_text_and_nothing_is_loaded(page, box):
         assert page.text(".source td.code") == HOSTILE_NAMES[0] + HOSTILE_NAMES[1]
         page.press_button("Clear all")
         assert set(page.column("#list", "Function")) >= {*HOSTILE_NAMES[:3], HOSTILE_NAMES[6]}
-        assert page.script("""return [document.querySelectorAll('img, script, [src], [href]').length,
-                                      performance.getEntriesByType('resource')]""") == [2, []]
+        assert page.script("""return [
+            document.querySelectorAll('img, script, [src], [href]').length,
+            performance.getEntriesByType('resource')]""") == [2, []]
     assert page.browser.title == HOSTILE_NAMES[0] + " - sprof"
 
 

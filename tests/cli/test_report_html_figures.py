@@ -32,6 +32,7 @@ for (const row of all('#list tbody tr').filter(wanted)) {
     source: rowsOf('.source'),
     facts: Object.fromEntries(all('.facts dt').map((title, at) => [textOf(title), values[at]]))});
 }
+find('#flame')?.scrollTo(0, 0);
 return read;
 """
 
@@ -45,10 +46,15 @@ def is_shown_as(value, cell):
     return abs(float(number.replace(",", "")) * UNITS[unit] - (value or 0)) <= 0.501 * step
 
 
+def bare(name):
+    """Without what tells it from namesakes, which a filter may have left out of the report."""
+    return re.sub(r" \([^()]*\)$", "", name)
+
+
 def check_rows(shown, expected):
     """Both are dictionaries from headings, to cells and to values; in any order."""
     def fits(row, wanted):
-        return all(row.get(heading, value) == value if isinstance(value, str)
+        return all(bare(row.get(heading, value)) == bare(value) if isinstance(value, str)
                    else heading not in row or is_shown_as(value, row[heading])
                    for heading, value in wanted.items())
 
@@ -68,8 +74,8 @@ def figures_of(function):
 
 
 def check_details(details, report):
-    own = [f for f in report["functions"] if f["display_name"] == details["name"]]
-    if len(own) > 1:  # Namesakes in two modules.
+    own = [f for f in report["functions"] if bare(f["display_name"]) == bare(details["name"])]
+    if len(own) > 1:  # JSON's lines do not tell namesakes apart.
         return
     function = own[0]
     for title, value in figures_of(function).items():
@@ -257,7 +263,7 @@ def test_a_recording_of_a_service(page, box):
     service.kill()
     check_against_command(page.open("report"))
     check_against_command(page.drag("janitor", 0.2, 0.8))
-    page.click("[role=tab]", "Slowest calls").click("#list tbody tr")
+    page.click("#trail .step").click("[role=tab]", "Slowest calls").click("#list tbody tr")
     assert re.search(r"--thread \d+ --from \S+ --to ", page.text("#command"))
     check_against_command(page)
 

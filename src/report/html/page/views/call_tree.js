@@ -155,7 +155,7 @@ export function drawTree(selected) {
   const {state, figures, matches, chosen} = selected;
   const stacks = selected.stacks();
   const rows = currentTreeRows(stacks, state.unfolded, state.folded);
-  const table = currentTreeTable(figures, stacks, rows, matches, byId('graph').clientWidth);
+  const table = currentTreeTable(figures, stacks, rows, matches, byId('tree').clientWidth);
   if (!treeMarkHasChanged(table, chosen, treeCursor)) return;
   const own = rows.filter(({frame}) => frame.id === chosen);
   const marked = own.find(({key}) => key === treeCursor) ||

@@ -66,7 +66,7 @@ export function drawDetails(selected) {
   const {figures, chosen, matches, state} = selected;
   byId('function').hidden = chosen === NONE;
   if (chosen === NONE) return;
-  const [box, width] = [byId('details'), byId('function').clientWidth];
+  const [box, width] = [byId('details'), byId('details').clientWidth];
   if (detailsHaveChanged(figures, chosen, matches, width)) {
     byId('chosen-name').textContent = functions[chosen].name;
     refill(box, ...detailsOf(selected, width));

@@ -27,7 +27,7 @@ function stateColumns({figures, state}) {
     columns.push(amountColumn(figures, {key: title.toLowerCase(), title, giveWay, help}, weightOf));
   };
   if (isWallTime(state.measure)) {
-    add('Running', 4, 'on a CPU', running);
+    add('Running', 2.5, 'on a CPU', running);
     add('Waiting', 5, 'asleep', waiting);
   }
   if (whole.runnable > 0) add('Runnable', 8, 'waiting for a CPU', runnable);

@@ -67,7 +67,7 @@ export function drawLists(selected) {
   const open = lists.find(({key}) => key === state.list) || lists[0];
   drawTabs(byId('list-tabs'), lists.map(({key, title}) => [key, title]), open.key,
            (list) => change({list, sort: '', reversed: false}));
-  const width = byId('lists').clientWidth;
+  const width = byId('list').clientWidth;
   const order = [open.key, matches, state.sort, state.reversed];
   if (rowsHaveChanged(figures, width, ...order) || !shownList) {
     shownList = fillList(selected, open.make(selected, width), width);

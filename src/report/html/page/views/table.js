@@ -3,7 +3,11 @@ import {count} from '../model/format.js';
 import {button, element, refill, revealIn} from './dom.js';
 
 const ROWS_AT_A_TIME = 60;
-const [LEAST_TEXT_WIDTH, TEXT_SHARE] = [190, 0.35];
+
+/** @param {number} width Of the table. */
+function usualTextWidth(width) {
+  return Math.max(Math.min(0.55 * width, 230), 0.35 * width);
+}
 
 /**
  * @template Row
@@ -26,7 +30,7 @@ const [LEAST_TEXT_WIDTH, TEXT_SHARE] = [190, 0.35];
 
 /** @template Row @param {TableSpec<Row>} spec @param {number} width */
 function columnsThatFit({columns, sort, keep, textWidth: wanted}, width) {
-  const textWidth = wanted || Math.max(LEAST_TEXT_WIDTH, TEXT_SHARE * width);
+  const textWidth = wanted || usualTextWidth(width);
   const kept = [...columns];
   const mayGo = columns.filter(({giveWay, key}) => giveWay && key !== (sort ? sort.key : keep))
                     .sort((a, b) => Number(a.giveWay) - Number(b.giveWay));
