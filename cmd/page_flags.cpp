@@ -9,11 +9,11 @@ namespace sprof {
 namespace {
 
 // The flags that change a figure or a name. The page repeats them in the command that it shows.
-constexpr std::array<std::string_view, 21> kFlagsOfFigures = {
-    "--focus", "--ignore",     "--module",     "--thread", "--process",     "--label",
-    "--state", "--from",       "--to",         "--during", "--slower-than", "--hide",
-    "--show",  "--kernel",     "--top",        "--inline", "--no-inline",   "--no-python",
-    "--rate",  "--full-names", "--sample-type"};
+constexpr std::array<std::string_view, 22> kFlagsOfFigures = {
+    "--focus", "--ignore",     "--module",      "--thread", "--process",     "--label",
+    "--state", "--from",       "--to",          "--during", "--slower-than", "--hide",
+    "--show",  "--kernel",     "--top",         "--inline", "--no-inline",   "--no-python",
+    "--rate",  "--full-names", "--sample-type", "--measure"};
 
 }  // namespace
 
@@ -36,12 +36,16 @@ PageOptions ViewFlags::page_options() const {
       .from = filter_.from, .to = filter_.to, .ranking = ranking(), .unfolded = unfolded_};
   for (const CLI::Option* option : parser_->get_options()) {
     const std::string name = option->get_name();
-    if (option->get_positional()) page.files = option->results();
     if (std::ranges::find(kFlagsOfFigures, name) == kFlagsOfFigures.end()) continue;
     for (const std::string& value : option->results()) {
       page.flags.push_back({name});
       if (option->get_expected_max() > 0) page.flags.back().push_back(value);
     }
+  }
+  size_t files = 0;
+  for (const CLI::Option* option : parser_->parse_order()) {
+    if (option->get_positional()) page.files.push_back(option->results()[files++]);
+    if (option->get_name() == "--vs") page.files.emplace_back("--vs");
   }
   return page;
 }

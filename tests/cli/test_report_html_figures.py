@@ -294,6 +294,16 @@ def test_a_gmon_file_has_gprofs_estimates_and_no_filters(page, box):
     assert page.texts(".actions button") == []
 
 
+def test_counted_instructions(page, box):
+    program = box.build("blocks/machine.c")
+    for name, steps in [("less", 1000), ("more", 3000)]:
+        box.sprof("run", "--blocks", "-o", name, program, steps * 100)
+    check_against_command(page.open("report", "more").choose("#measure", "instructions"))
+    assert "--sample-type blocks" in page.text("#command")
+    check_diff_against_command(page.open("diff", "less", "more", "--measure", "blocks"))
+    assert page.text("#amount").startswith("instructions went from")
+
+
 def check_diff_against_command(page):
     while page.texts("#list .show-more"):
         page.click("#list .show-more")
@@ -301,17 +311,19 @@ def check_diff_against_command(page):
 
     def verdict(change):
         if not change["significant"]:
-            return "noise" if change["before"] or change["after"] else ""
-        return "slower" if change["change"] > 0 else "faster"
+            return "noise" if change["noise"] else ""
+        words = ("faster", "slower") if diff["summary"]["unit"] == "seconds" else ("less", "more")
+        return words[change["change"] > 0]
 
     check_rows(page.rows("#list"), [
         {"Function": f["display_name"], "Before": f["self"]["before"], "After": f["self"]["after"],
          "Change": f["self"]["change"], "Verdict": verdict(f["self"]),
          "Total change": f["total"]["change"], "Call change": f["calls"]["change"]}
         for f in diff["functions"]])
-    figures = re.findall(r"[-+]?[\d.]+m?s", page.text("#amount"))
+    headline = re.sub(r"\(.*?\)| in the means of .* runs", "", page.text("#amount"))
+    figures = re.findall(r"[-+]?\d[\d.]*(?:m?s)?", headline)
     total = diff["summary"]["total"]
-    assert len(figures) == 4
+    assert len(figures) == 3 + bool(total["noise"])
     for key, shown in zip(["before", "after", "change", "noise"], figures):
         assert is_shown_as(total[key], shown), key
 
@@ -329,6 +341,25 @@ def test_a_diff(page, box, shop):
         assert page.text("#command") == f"sprof diff shop slower {flags} --no-inline"
         check_diff_against_command(page)
     check_diff_against_command(page.act_on("main", "Focus").act_on("solve", "Focus"))
+
+
+def test_a_diff_of_calls_and_of_several_runs(page, box, shop):
+    page.open("diff", shop, ShopProfile(is_slower=True).save(box.path / "slower").name,
+              "--measure", "calls")
+    check_diff_against_command(page)
+    assert page.choose("#measure", "CPU time").text("#command") == (
+        "sprof diff shop slower --sample-type cpu --no-inline")
+    check_diff_against_command(page)
+
+    # One run alone would call the growth of `shaky` real.
+    for name, steady, shaky in [("a", 1000, 1000), ("b", 1010, 3000), ("c", 990, 2000),
+                                ("x", 2000, 3500), ("y", 2020, 1700)]:
+        MadeProfile().sample("main;steady", steady).sample("main;shaky", shaky).save(box.path / name)
+    check_diff_against_command(page.open("diff", "a", "b", "c", "--vs", "x", "y"))
+    assert page.text("#command") == "sprof diff a b c --vs x y"
+    assert [(row["Function"], row["After"], row["Verdict"]) for row in page.rows("#list")[:2]] == [
+        ("steady", "2.010s", "slower"), ("shaky", "2.600s", "noise")]
+    assert "cannot filter" in page.text("#caveats") and page.texts(".actions button") == []
 
 
 def test_amounts_keep_their_digits(page, box):

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "profile/compare/matching.hpp"
+#include "profile/units.hpp"
 #include "report/html/markup.hpp"
 #include "report/html/page_calls.hpp"
 #include "report/html/page_files.hpp"
@@ -33,7 +34,7 @@ std::vector<Measure> measures_for_page(const std::vector<PageRun>& runs) {
     for (const PageRun& run : runs) {
       const Profile& profile = run.graph.profile();
       const std::optional<MeasureId> id = profile.recording.find_measure(measure.name);
-      is_in_all &= id && !run.graph.is_estimate();
+      is_in_all &= id.has_value();
       has_any |= id && std::ranges::any_of(profile.samples, [&](const Sample& sample) {
                    return sample.values[*id].amount != 0;
                  });
@@ -55,11 +56,12 @@ std::vector<MeasureId> measure_ids(const Recording& recording,
   return ids;
 }
 
-Json measure_json(const Measure& measure) {
-  return {{"name", displayable(measure.name)},
-          {"unit", displayable(measure.unit)},
-          {"isEstimate", measure.is_estimate},
-          {"isLevel", measure.is_level}};
+Json measure_json(Recording recording, MeasureId id) {
+  recording.shown = id;
+  const Measure& measure = recording.measure();
+  return {{"name", displayable(measure.name)}, {"title", displayable(measure_name(recording))},
+          {"isCounted", measure.is_counted},   {"unit", displayable(measure.unit)},
+          {"isEstimate", measure.is_estimate}, {"isLevel", measure.is_level}};
 }
 
 Json run_json(const CallGraph& graph) {
@@ -70,7 +72,6 @@ Json run_json(const CallGraph& graph) {
           {"elapsed", recording.elapsed.count()},
           {"frequency", recording.frequency},
           {"hasTimes", recording.has_times},
-          {"hasStacks", graph.profile().has_stacks()},
           {"isFiltered", recording.is_filtered}};
 }
 
@@ -97,8 +98,26 @@ Json request_json(const PageOptions& options) {
           {"sort", options.ranking.sort ? Json(sort_name(*options.ranking.sort)) : Json()}};
 }
 
-// `names` are those of the runs' keys. Source is that of the last run.
-Json page_data(std::vector<PageRun> runs, std::vector<std::string> names,
+// The page cannot tell the runs of a sum apart, so it is given the noise between them.
+Json several_runs_json(const ProfileDiff& diff, const std::vector<PageRun>& runs,
+                       PageFrames& frames) {
+  Json noises = Json::array();
+  for (const PageRun& run : runs) {
+    for (CallGraph::NodeId node = 0; node < run.keys.size(); ++node) {
+      if (run.graph.nodes()[node].total.empty()) continue;
+      const ProfileDiff::Function& function = diff.functions()[run.keys[node]];
+      noises.push_back({frames.function_of(run, node), diff.noise(function.self).value_or(0),
+                        diff.noise(function.total).value_or(0)});
+    }
+  }
+  return {{"counts", Json::array({diff.runs_before(), diff.runs_after()})},
+          {"headline", ChangeFormat(diff).whole()},
+          {"wholeNoise", diff.whole().run_noise.value_or(0)},
+          {"noises", std::move(noises)}};
+}
+
+// Source is that of the last run.
+Json page_data(std::vector<PageRun> runs, const std::vector<Measure>& measures, PageFrames& frames,
                const PageOptions& options, SourceFiles& sources) {
   for (size_t index = 0; index < runs.size() && options.unfolded.size() == runs.size(); ++index) {
     const Profile& unfolded = options.unfolded[index];
@@ -108,29 +127,31 @@ Json page_data(std::vector<PageRun> runs, std::vector<std::string> names,
     }
   }
   const CallGraph& last = runs.back().graph;
-  const std::vector<Measure> measures = measures_for_page(runs);
   Json page = {{"request", request_json(options)},
                {"measure", displayable(last.profile().recording.measure().name)},
                {"showsInlined", last.shows_inline_frames()},
                {"hasAmounts", last.has_time()},
                {"notes", Json::array()}};
-  for (const Measure& measure : measures) page["measures"].push_back(measure_json(measure));
+  const Recording& recording = last.profile().recording;
+  for (const MeasureId id : measure_ids(recording, measures)) {
+    page["measures"].push_back(measure_json(recording, id));
+  }
 
-  PageFrames frames(std::move(names));
   page["hiddenId"] = frames.marker_function("[hidden]");
   std::vector<PageSamples> samples;
   samples.reserve(runs.size());
-  for (const PageRun& run : runs) samples.emplace_back(run, frames);
+  for (const PageRun& run : runs) {
+    samples.emplace_back(run, measure_ids(run.graph.profile().recording, measures), frames);
+  }
   frames.order_nodes();
   for (size_t index = 0; index < runs.size(); ++index) {
     Json run = run_json(runs[index].graph);
-    samples[index].write(run, measure_ids(runs[index].graph.profile().recording, measures));
+    samples[index].write(run);
     write_page_calls(run, runs[index], frames);
     page["runs"].push_back(std::move(run));
   }
   frames.write(page, options.ranking);
-  page["excerpts"] = source_json(last, frames, samples.back(),
-                                 measure_ids(last.profile().recording, measures), sources);
+  page["excerpts"] = source_json(last, frames, samples.back(), sources);
   return page;
 }
 
@@ -162,9 +183,11 @@ std::string html_report(const CallGraph& graph, const PageOptions& options, Sour
   std::vector<std::string> names;
   names.reserve(keys.size());
   for (const CallGraph::NodeId node : keys) names.push_back(graph.display_name(node));
+  const std::vector<PageRun> runs = {{graph, keys}};
+  PageFrames frames(std::move(names));
   const std::string title = profile_title(graph.profile().recording);
   return page_text(title.empty() ? "sprof" : title + " - sprof",
-                   page_data({{graph, nullptr, keys}}, std::move(names), options, sources));
+                   page_data(runs, measures_for_page(runs), frames, options, sources));
 }
 
 std::string html_diff(const ProfileDiff& diff, const PageOptions& options) {
@@ -173,9 +196,14 @@ std::string html_diff(const ProfileDiff& diff, const PageOptions& options) {
   names.reserve(matching.functions.size());
   for (const auto& function : matching.functions) names.push_back(function.name);
   SourceFiles sources({}, diff.after().profile().recording);
-  Json data = page_data(
-      {{diff.before(), nullptr, matching.of_before}, {diff.after(), nullptr, matching.of_after}},
-      std::move(names), options, sources);
+  const std::vector<PageRun> runs = {{diff.before(), matching.of_before, true},
+                                     {diff.after(), matching.of_after, true}};
+  PageFrames frames(std::move(names));
+  const std::vector<Measure> measures =
+      diff.has_several_runs() ? std::vector{diff.after().profile().recording.measure()}
+                              : measures_for_page(runs);
+  Json data = page_data(runs, measures, frames, options, sources);
+  if (diff.has_several_runs()) data["severalRuns"] = several_runs_json(diff, runs, frames);
   data["hasAmounts"] = diff.compares_time();
   if (diff.is_incomplete()) data["notes"].push_back(kIncompleteDiff);
   return page_text("sprof diff", data);

@@ -14,7 +14,7 @@ namespace sprof {
 
 // How a page was asked for, so that it can show the command for each selection.
 struct PageOptions {
-  std::vector<std::string> files;
+  std::vector<std::string> files;               // With any --vs between them.
   std::vector<std::vector<std::string>> flags;  // Each with its value, if it takes one.
   std::optional<nanoseconds> from;
   std::optional<nanoseconds> to;

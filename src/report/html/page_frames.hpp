@@ -14,8 +14,9 @@ namespace sprof {
 // One profile of a page; a diff has two.
 struct PageRun {
   const CallGraph& graph;
+  std::vector<uint32_t> keys;  // By node: equal for what is one function, across runs too.
+  bool is_compared = false;
   const Profile* unfolded = nullptr;  // See PageOptions.
-  std::vector<uint32_t> keys;         // By node: equal for what is one function, across runs too.
 };
 
 // The functions, lines and stacks of a page, which its runs share. Each is numbered when it is

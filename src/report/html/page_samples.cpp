@@ -62,6 +62,7 @@ Json thread_json(const ProfiledThread& thread) {
            Json::array({literal_pattern(name_to_show(thread)), literal_pattern(thread.name)})},
           {"processPatterns",
            Json::array({literal_pattern(process), literal_pattern(thread.process_name)})},
+          {"standsForAll", thread.stands_for_all()},
           {"labels", labels_json(thread.labels)}};
 }
 
@@ -76,14 +77,27 @@ Json gauge_json(const Gauge& gauge) {
           {"value", packed_changes(column_of(gauge.points, value))}};
 }
 
+bool has_stacks_in(const Profile& profile, MeasureId measure) {
+  const Recording& recording = profile.recording;
+  return recording.unwinder != StackMethod::LeafOnly && !recording.measures[measure].is_counted;
+}
+
+// A diff does not put guesses beside exact figures.
+bool has_estimated_totals(const PageRun& run, MeasureId measure) {
+  const Profile& profile = run.graph.profile();
+  const bool stays_exact = run.is_compared && profile.recording.measures[measure].is_counted &&
+                           !profile.probed_functions.empty();
+  return !has_stacks_in(profile, measure) && !profile.arcs.empty() && !stays_exact;
+}
+
 int64_t thread_number(ThreadId thread) {
   return thread == kNoThread ? -1 : int64_t{thread};
 }
 
 }  // namespace
 
-PageSamples::PageSamples(const PageRun& run, PageFrames& frames)
-    : run_(run), profile_(run.graph.profile()), frames_(frames) {
+PageSamples::PageSamples(const PageRun& run, std::vector<MeasureId> measures, PageFrames& frames)
+    : run_(run), profile_(run.graph.profile()), frames_(frames), measures_(std::move(measures)) {
   const std::vector<uint32_t> nodes = frames.add_stacks(run, profile_);
   const std::vector<uint32_t> unfolded =
       run.unfolded != nullptr ? frames.add_stacks(run, *run.unfolded) : nodes;
@@ -98,20 +112,8 @@ PageSamples::PageSamples(const PageRun& run, PageFrames& frames)
     const uint32_t node = frames.push(PageFrames::kNoParent, frame);
     rows_.push_back({kNoThread, state_of(gap), kNoThread, node, node, &gap.values});
   }
-  if (run.graph.is_estimate()) add_estimated_stacks(frames);
-}
-
-void PageSamples::add_estimated_stacks(PageFrames& frames) {
-  const CallGraph& graph = run_.graph;
-  for (CallGraph::NodeId id = 0; id < graph.nodes().size(); ++id) {
-    estimated_functions_.push_back(frames.function_of(run_, id));
-  }
-  const FrameTree& tree = graph.tree();
-  for (FrameTree::NodeId node = 0; node < tree.size(); ++node) {
-    const FrameTree::NodeId parent = tree.parent(node);
-    estimated_nodes_.push_back(
-        frames.push(parent == FrameTree::kTop ? PageFrames::kNoParent : estimated_nodes_[parent],
-                    frames.frame_without_line(estimated_functions_[tree.key(node)])));
+  for (const MeasureId measure : measures_) {
+    if (has_estimated_totals(run, measure)) estimates_.try_emplace(measure, run, measure, frames);
   }
 }
 
@@ -168,6 +170,7 @@ Json PageSamples::values_json(const std::vector<uint32_t>& order, const std::vec
     samples[event.sample] -= event.is_wait() ? 0 : 1;
   }
   Json values = {{"id", measure},
+                 {"hasStacks", has_stacks_in(profile_, measure)},
                  {"amount", packed(column_of(order, [&](uint32_t id) { return amounts[id]; }))},
                  {"samples", packed(column_of(order, [&](uint32_t id) { return samples[id]; }))}};
   if (profile_.recording.measures[measure].is_estimate) {
@@ -176,30 +179,11 @@ Json PageSamples::values_json(const std::vector<uint32_t>& order, const std::vec
           std::min(kErrorSteps * std::sqrt(value_of(id).variance), double(kMaxSum)));
     }));
   }
+  if (estimates_.contains(measure)) values["estimate"] = estimates_.at(measure).json();
   return values;
 }
 
-Json PageSamples::estimate_json() const {
-  const CallGraph& graph = run_.graph;
-  Json stacks = Json::array();
-  for (FrameTree::NodeId node = 0; node < estimated_nodes_.size(); ++node) {
-    const int64_t amount = graph.tree().self(node).weight;
-    if (amount != 0) stacks.push_back({frames_.position_of(estimated_nodes_[node]), amount});
-  }
-  Json totals = Json::array();
-  for (CallGraph::NodeId id = 0; id < graph.nodes().size(); ++id) {
-    totals.push_back({estimated_functions_[id], graph.nodes()[id].total.weight});
-  }
-  Json edges = Json::array();
-  for (const CallGraph::Edge& edge : graph.edges()) {
-    edges.push_back(
-        {estimated_functions_[edge.caller], estimated_functions_[edge.callee], edge.cost.weight});
-  }
-  return {
-      {"stacks", std::move(stacks)}, {"totals", std::move(totals)}, {"edges", std::move(edges)}};
-}
-
-void PageSamples::write(Json& run, const std::vector<MeasureId>& measures) const {
+void PageSamples::write(Json& run) const {
   const auto list = [](const auto& rows, auto to_json) {
     Json items = Json::array();
     for (const auto& row : rows) items.push_back(to_json(row));
@@ -219,12 +203,12 @@ void PageSamples::write(Json& run, const std::vector<MeasureId>& measures) const
   run["labelSets"] = list(profile_.label_sets, labels_json);
   run["gauges"] = list(profile_.gauges, gauge_json);
   run["rows"] = rows_json(order);
-  run["values"] = list(measures, [&](MeasureId id) { return values_json(order, kept.events, id); });
+  run["values"] =
+      list(measures_, [&](MeasureId id) { return values_json(order, kept.events, id); });
   run["events"] = {{"time", column([](const Event& event) { return event.time.count(); })},
                    {"row", column([&](const Event& event) { return row_of[event.sample]; })},
                    {"amount", column([](const Event& event) { return event.amount; })},
                    {"measure", column([](const Event& event) { return event.measure; })}};
-  if (run_.graph.is_estimate()) run["estimate"] = estimate_json();
 }
 
 }  // namespace sprof

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include "report/html/page_frames.hpp"
+#include "report/html/page_estimate.hpp"
 
 namespace sprof {
 
@@ -10,10 +11,12 @@ namespace sprof {
 class PageSamples {
  public:
   // Adds the run's stacks to the frames. Both must outlive this.
-  PageSamples(const PageRun& run, PageFrames& frames);
+  PageSamples(const PageRun& run, std::vector<MeasureId> measures, PageFrames& frames);
+
+  const std::vector<MeasureId>& measures() const { return measures_; }
 
   // After PageFrames::order_nodes().
-  void write(Json& run, const std::vector<MeasureId>& measures) const;
+  void write(Json& run) const;
 
   // By node of PageFrames::tree(): the amount of a measure in the stacks that end there.
   std::vector<double> own_amounts(MeasureId measure) const;
@@ -29,19 +32,17 @@ class PageSamples {
     const Values* values = nullptr;
   };
 
-  void add_estimated_stacks(PageFrames& frames);
   std::vector<uint32_t> row_order() const;
   Json rows_json(const std::vector<uint32_t>& order) const;
   Json values_json(const std::vector<uint32_t>& order, const std::vector<Event>& events,
                    MeasureId measure) const;
-  Json estimate_json() const;
 
   const PageRun& run_;
   const Profile& profile_;
   const PageFrames& frames_;
-  std::vector<Row> rows_;                  // The samples first, by their ids.
-  std::vector<uint32_t> estimated_nodes_;  // By node of the run's own tree, if that is an estimate.
-  std::vector<uint32_t> estimated_functions_;  // By node of its graph, likewise.
+  std::vector<MeasureId> measures_;
+  std::vector<Row> rows_;  // The samples first, by their ids.
+  std::map<MeasureId, PageEstimate> estimates_;
 };
 
 }  // namespace sprof

@@ -18,11 +18,10 @@ struct Shares {
   std::vector<double> calls;
 };
 
-Shares shares_of(const CallGraph& graph, const PageFrames& frames, const PageSamples& samples,
-                 const std::vector<MeasureId>& measures) {
+Shares shares_of(const CallGraph& graph, const PageFrames& frames, const PageSamples& samples) {
   const std::vector<double> none(frames.functions().size());
   Shares shares{none, none, none};
-  for (const MeasureId measure : measures) {
+  for (const MeasureId measure : samples.measures()) {
     const std::vector<double> own = samples.own_amounts(measure);
     const double whole = std::max(std::reduce(own.begin(), own.end()), 1.0);
     std::vector<double> total = own;
@@ -72,8 +71,8 @@ Json excerpt_json(uint32_t function, std::string_view recorded_path, const Excer
 }  // namespace
 
 Json source_json(const CallGraph& graph, const PageFrames& frames, const PageSamples& samples,
-                 const std::vector<MeasureId>& measures, SourceFiles& sources) {
-  const std::set<uint32_t> chosen = heaviest_functions(shares_of(graph, frames, samples, measures));
+                 SourceFiles& sources) {
+  const std::set<uint32_t> chosen = heaviest_functions(shares_of(graph, frames, samples));
   std::map<std::pair<uint32_t, std::string_view>, std::vector<LineCost>> lines_in_file;
   for (const PageFrames::Line& line : frames.lines()) {
     if (!chosen.contains(line.function) || line.file.empty()) continue;

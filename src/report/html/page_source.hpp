@@ -9,6 +9,6 @@ namespace sprof {
 
 // Excerpts of the source of the functions that weigh most, in any of the measures or in calls.
 Json source_json(const CallGraph& graph, const PageFrames& frames, const PageSamples& samples,
-                 const std::vector<MeasureId>& measures, SourceFiles& sources);
+                 SourceFiles& sources);
 
 }  // namespace sprof

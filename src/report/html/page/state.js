@@ -1,7 +1,7 @@
 // The one state of the page. Views draw it and ask for changes; the address follows it.
 import {fragmentOf, readFragment} from './address.js';
 import {NONE, functions, isDiff, lastRun, page, wasWrittenWith} from './model/data.js';
-import {offers, offersRange, statesOffered, wholeRange} from './model/offers.js';
+import {offersByMeasure, offersRange, statesOffered, wholeRange} from './model/offers.js';
 import {Selected} from './model/selected.js';
 import {activeThreads, threadKey} from './model/threads.js';
 
@@ -50,6 +50,7 @@ function allowed(wanted) {
   const measure = wanted.measure < 0 ? FIRST_STATE.measure : wanted.measure;
   /** @type {<Item>(list: Item[], test: (item: Item) => boolean) => Item[]} */
   const only = (list, test) => list.every(test) ? list : list.filter(test);
+  const offers = offersByMeasure[measure];
   const hasTimes = offersRange(measure);
   const views = ['tree', ...(hasTimes ? ['chart'] : [])];
   return {
@@ -57,7 +58,7 @@ function allowed(wanted) {
     measure,
     state: statesOffered(measure).includes(wanted.state) ? wanted.state : '',
     threads: only(wanted.threads, (key) =>
-        offers.filters && activeThreads.some((thread) => threadKey(thread) === key)),
+        offers.threads && activeThreads.some((thread) => threadKey(thread) === key)),
     range: hasTimes ? withinRecording(wanted.range) : null,
     window: withinRecording(wanted.window),
     focus: only(wanted.focus, (ids) => offers.filters && ids.length > 0),
@@ -66,7 +67,7 @@ function allowed(wanted) {
     hideModules: only(wanted.hideModules,
                       (name) => offers.hiding && functions.some(({module}) => module === name)),
     kernel: offers.kernel ? wanted.kernel : FIRST_STATE.kernel,
-    inlined: offers.inlined ? wanted.inlined : FIRST_STATE.inlined,
+    inlined: offers.inlined ? wanted.inlined : FIRST_STATE.inlined && !offers.isEstimate,
     view: views.includes(wanted.view) ? wanted.view : 'flame',
     widths: isDiff && ['before', 'after'].includes(wanted.widths) ? wanted.widths : 'both',
     theme: ['light', 'dark'].includes(wanted.theme) ? wanted.theme : '',

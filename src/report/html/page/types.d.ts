@@ -34,7 +34,10 @@ interface Func {
 
 interface Measure {
   name: string;
+  title: string;
   unit: string;
+  /** By probes, so it has no samples, stacks, threads or events. */
+  isCounted: boolean;
   isEstimate: boolean;
   isLevel: boolean;
 }
@@ -47,6 +50,8 @@ interface Thread {
   /** Its names as --thread and --process take them, the best first. */
   patterns: string[];
   processPatterns: string[];
+  /** No real thread: counted measures are credited to it. */
+  standsForAll: boolean;
   labels: string[];
 }
 
@@ -73,6 +78,9 @@ interface WrittenCalls {
   isTraceWhole: boolean;
 }
 
+/** Without stacks, gprof's: [node, amount], [id, total] and [caller, callee, amount]. */
+type Estimate = Record<'stacks'|'totals'|'edges', number[][]>;
+
 interface WrittenRun {
   title: string;
   figures: string[];
@@ -80,7 +88,6 @@ interface WrittenRun {
   elapsed: number;
   frequency: number;
   hasTimes: boolean;
-  hasStacks: boolean;
   isFiltered: boolean;
   isThinned: boolean;
   threads: Thread[];
@@ -90,12 +97,11 @@ interface WrittenRun {
   /** By thread. Gaps come last, with thread -1. */
   rows: Record<'thread'|'state'|'holder'|'node', Packed>&{unfoldedNode?: Packed};
   /** By measure: what each row has beyond its events. */
-  values: {id: number, amount: Packed, samples: Packed, milliError?: Packed}[];
+  values: {id: number, amount: Packed, samples: Packed, milliError?: Packed, hasStacks: boolean,
+           estimate?: Estimate}[];
   /** By thread, and then by time. */
   events: Record<'time'|'row'|'amount'|'measure', Packed>;
   calls: WrittenCalls;
-  /** Without stacks, gprof's: [node, amount], [id, total] and [caller, callee, amount]. */
-  estimate?: Record<'stacks'|'totals'|'edges', number[][]>;
 }
 
 interface Excerpt {
@@ -120,6 +126,8 @@ interface Page {
   tree: Record<'rise'|'frame', Packed>;
   runs: WrittenRun[];
   excerpts: Excerpt[];
+  /** In a diff with --vs, each of the runs is the sum of several. Noises are [id, self, total]. */
+  severalRuns?: {counts: number[], headline: string, wholeNoise: number, noises: number[][]};
 }
 
 // ---- The state.
@@ -166,7 +174,8 @@ interface State {
 // ---- What is worked out from both.
 
 type Part = 'weight'|'waiting'|'runnable'|'kernel'|'samples'|'variance';
-type Cost = Record<Part, number>;
+/** `noise` is that of the change to this cost, where the page was given it. */
+type Cost = Record<Part, number>&{noise?: number};
 /** A list of numbers for each part of a cost that the profile has. */
 type Columns = {weight: Float64Array}&Partial<Record<Part, Float64Array>>;
 

@@ -82,8 +82,8 @@ export class KeptCalls {
     this.keepsPlace = isWanted.map((wanted, place) => wanted && !shape.isHidden[this.idAt[place]]);
     // Counts have no thread, so they stay only if all the threads that they came from do.
     this.isWhole = run.about.labelSets.map((labels) => {
-      const members = [...run.threads.keys()].filter(
-          (at) => labels.length === 0 || String(run.threads[at].labels) === String(labels));
+      const members = [...run.threads.keys()].filter((at) => !run.threads[at].standsForAll &&
+          (labels.length === 0 || String(run.threads[at].labels) === String(labels)));
       return !keptThreads || (members.length > 0 && members.every((at) => keptThreads[at]));
     });
     /** @type {Map<number, Calls>} By function. */
@@ -98,6 +98,9 @@ export class KeptCalls {
           arcs.filter(([site, entry, , set]) => this.keeps(entry, set) && !isIgnored[site]), shape);
     } else if (isTraceWhole) {
       this.addRecounted(keptProbes, range);
+    }
+    for (const each of run.repeats > 1 ? [...this.ofFunction.values(), ...this.arcs] : []) {
+      each.calls = Math.round(each.calls / run.repeats);
     }
   }
 

@@ -1,6 +1,18 @@
 // Tells a change from sampling noise, as src/profile/compare/diff.cpp does.
-import {functions} from './data.js';
-import {AmountFormat, isTime, measureTitle} from './format.js';
+import {functions, page} from './data.js';
+import {AmountFormat, isTime} from './format.js';
+
+const givenNoises =
+    new Map((page.severalRuns ? page.severalRuns.noises : []).map(([id, ...both]) => [id, both]));
+
+/**
+ * Only for a diff of several runs a side.
+ * @param {'self'|'total'} part
+ * @param {number} id
+ */
+export function givenNoise(part, id) {
+  return (givenNoises.get(id) || [])[part === 'self' ? 0 : 1];
+}
 
 /** Methods take a pair of costs: before and after. */
 export class Comparison {
@@ -12,11 +24,15 @@ export class Comparison {
     const compared = functions.filter((_, id) => parts.some(({self}) => self.weight[id] > 0));
     // Wide enough that chance alone flags any one of all the functions in under 1 diff of 50.
     this.deviations = Math.sqrt(2 * Math.log(20 * (compared.length + 1)));
-    this.knowsNoise = parts.every(({sampled}) => sampled.weight === 0 || sampled.samples > 0);
+    this.hasSampleCounts = parts.every(({sampled}) => sampled.weight === 0 || sampled.samples > 0);
+    // A frame is taken to vary between runs as the whole does.
+    this.runNoiseShare =
+        page.severalRuns ? page.severalRuns.wholeNoise / Math.max(this.format.total, 1) : 0;
   }
 
   /** @param {Cost} cost @param {RunPart} part */
   varianceOf(cost, {sampled, run}) {
+    if (this.measure.isCounted || !this.hasSampleCounts) return 0;
     if (this.measure.isEstimate) return Math.max(cost.variance, 0);
     const isCountedExactly = !isTime(this.measure) && run.about.hasTimes &&
         (this.measure.unit === 'bytes' || sampled.samples === sampled.weight);
@@ -29,8 +45,10 @@ export class Comparison {
    * @param {Cost[]} pair
    */
   noise([before, after]) {
+    if (after.noise !== undefined) return after.noise;
     const variance = this.varianceOf(before, this.parts[0]) + this.varianceOf(after, this.parts[1]);
-    return this.knowsNoise ? Math.round(this.deviations * Math.sqrt(variance)) : 0;
+    return Math.round(Math.max(this.deviations * Math.sqrt(variance),
+                               this.runNoiseShare * Math.max(before.weight, after.weight)));
   }
 
   /**
@@ -59,7 +77,7 @@ export class Comparison {
   verdict(pair) {
     if (pair.every(({weight}) => weight === 0)) return '';
     const [less, more] = isTime(this.measure) ? ['faster', 'slower'] : ['less', 'more'];
-    return [less, this.knowsNoise ? 'noise' : '', more][this.trend(pair) + 1];
+    return [less, this.noise(pair) > 0 ? 'noise' : '', more][this.trend(pair) + 1];
   }
 
   /**
@@ -73,9 +91,14 @@ export class Comparison {
   }
 
   headline() {
+    if (page.severalRuns) return page.severalRuns.headline;
+    const {measure} = this;
     const pair = this.parts.map(({whole}) => whole);
-    const text = `${measureTitle(this.measure)} went from ${this.summary(pair)}`;
-    if (!this.knowsNoise) return `${text}; with no sample counts, noise cannot be told from change`;
+    const text = `${measure.title} went from ${this.summary(pair)}`;
+    if (!this.hasSampleCounts && !(measure.isCounted && !isTime(measure))) {
+      return `${text}; with no sample counts, noise cannot be told from change`;
+    }
+    if (this.noise(pair) === 0 && !isTime(measure)) return text;
     return `${text}, ${this.trend(pair) === 0 ? 'within' : 'beyond'} the sampling noise of ` +
         this.format.amount(this.noise(pair));
   }

@@ -1,8 +1,10 @@
 // The command that gives the figures of a selection.
 import {functions, isDiff, page, runs, tree, wasWrittenWith, writtenFlags} from './data.js';
 import {moment} from './format.js';
-import {offers} from './offers.js';
 import {keyOfLabel} from './threads.js';
+
+/** @type {Record<string, string>} */
+const SAME_SUBJECT = {'--measure': '--sample-type', '--no-inline': '--inline'};
 
 /** @param {string} word */
 function shellWord(word) {
@@ -12,7 +14,7 @@ function shellWord(word) {
 /** @param {string} command @param {string[]} files @param {string[][]} flags */
 function commandText(command, files, flags) {
   const words = [
-    ...files.map((file) => /^-./.test(file) ? `./${file}` : file),
+    ...files.map((file) => /^-./.test(file) && file !== '--vs' ? `./${file}` : file),
     ...flags.flatMap((flag) => /^-/.test(flag[1] || '') ? [flag.join('=')] : flag),
   ];
   return ['sprof', command, ...words.map(shellWord)].join(' ');
@@ -45,7 +47,7 @@ function filterFlags({state, threadFilter}) {
   const {threads, processes, labels} = threadFilter || {threads: [], processes: [], labels: []};
   const modules = functions.filter(({module}) => state.hideModules.includes(module || ''));
   // Whether the command shows inlined frames unasked depends on whether any calls are left.
-  const saysInlined = tree.hasInlined && offers.filters && !wasWrittenWith('--no-inline') &&
+  const saysInlined = tree.hasInlined && !wasWrittenWith('--no-inline') &&
       (!state.inlined || runs.some((run) => run.hasCalls));
   return [
     ...repeated('--process', processes),
@@ -66,7 +68,7 @@ function filterFlags({state, threadFilter}) {
  */
 function withFlags(given, added) {
   const subject = (/** @type {string[]} */ [name, value]) =>
-      name === '--label' ? `${name} ${keyOfLabel(value)}` : name;
+      name === '--label' ? `${name} ${keyOfLabel(value)}` : SAME_SUBJECT[name] || name;
   const replaced = added.map(subject).filter((name) => name !== '--hide' && name !== '--ignore');
   return [...given.filter((flag) => !replaced.includes(subject(flag))), ...added];
 }
@@ -80,8 +82,7 @@ export function commandFor(selected) {
   const {state} = selected;
   const name = isDiff ? 'diff' : 'report';
   const files = page.request.files.length > 0 ? page.request.files : ['gmon.out'];
-  const switches = ['--kernel', ...(offers.inlined ? ['--inline'] : [])];
-  const given = writtenFlags.filter(([flag]) => !switches.includes(flag));
+  const given = writtenFlags.filter(([flag]) => flag !== '--kernel');
   const reading = readingFlags(state);
   const ignore = functionFlags('--ignore', state.ignore);
   const steps = state.focus.map((ids) => functionFlags('--focus', ids));
@@ -91,7 +92,8 @@ export function commandFor(selected) {
 
   const first = cutsToTop ? writtenFlags : withFlags(given, [...reading, ...steps[0], ...ignore]);
   if (steps.length === 1) return commandText(name, files, withFlags(first, filterFlags(selected)));
-  if (isDiff && files.length !== 2) return '';
+  // `report` cannot write these sides to files.
+  if (isDiff && (files.length !== 2 || wasWrittenWith('--measure'))) return '';
 
   const commands = [];
   let inputs = isDiff ? files.map((file) => [file]) : [files];

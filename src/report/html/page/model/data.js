@@ -27,10 +27,11 @@ export function functionOfFrame(frame) {
 
 /** One profile. Its rows are the distinct threads, stacks and states. */
 export class Run {
-  /** @param {WrittenRun} written */
-  constructor(written) {
+  /** @param {WrittenRun} written @param {number} repeats The runs that it is the sum of. */
+  constructor(written, repeats) {
     const {rows, events, calls} = written;
     this.about = written;
+    this.repeats = repeats;
     this.threads = written.threads;
     const node = unpackIndexes(rows.node);
     this.rows = {
@@ -65,7 +66,9 @@ export class Run {
 
     this.groups = this.groupRows();
     this.isActive = new Uint8Array(this.threads.length);
-    for (const {thread} of this.groups) if (thread !== NONE) this.isActive[thread] = 1;
+    for (const {thread} of this.groups) {
+      if (thread !== NONE && !this.threads[thread].standsForAll) this.isActive[thread] = 1;
+    }
     for (const thread of this.spans.thread) this.isActive[thread] = 1;
     this.hasHolders = this.rows.holder.some((holder) => holder !== NONE);
     this.hasEventsOf = new Uint8Array(Math.max(WALL_TIME, ...written.values.map(({id}) => id)) + 1);
@@ -118,9 +121,9 @@ export function countsTowards(of, to) {
   return of === to || (of === CPU_TIME && to === WALL_TIME);
 }
 
-export const runs = page.runs.map((written) => new Run(written));
+export const runs = page.runs.map(
+    (written, side) => new Run(written, page.severalRuns ? page.severalRuns.counts[side] : 1));
 export const lastRun = runs[runs.length - 1];
-export const isEstimate = runs.some((run) => run.about.estimate);
 
 // All stacks, merged from the root. The nodes below each are those after it, up to its `end`.
 function unpackTree() {
@@ -143,7 +146,9 @@ function unpackTree() {
   const endsStack = new Uint8Array(size);
   for (const {rows, about} of runs) {
     for (let row = 0; row < rows.count; ++row) endsStack[rows.node[row]] = 1;
-    for (const [node] of about.estimate ? about.estimate.stacks : []) endsStack[node] = 1;
+    for (const {estimate} of about.values) {
+      for (const [node] of estimate ? estimate.stacks : []) endsStack[node] = 1;
+    }
   }
   /** @type {number[]} */
   const leaves = [];

@@ -5,11 +5,6 @@ export function isTime(measure) {
   return measure.unit === 'nanoseconds';
 }
 
-/** @param {Measure} measure */
-export function measureTitle({name}) {
-  return name === 'cpu' ? 'CPU time' : name === 'wall' ? 'wall time' : name;
-}
-
 /** @param {number} fraction */
 export function percent(fraction) {
   return `${(fraction < 1 - 1e-9 ? Math.min(fraction * 100, 99.9) : fraction * 100).toFixed(1)}%`;

@@ -31,7 +31,7 @@ export function amountWithin({events}, event, from, to) {
 }
 
 /** @param {Run} run @param {number} measure */
-function addUpEvents({about, events, rows}, measure) {
+function addUpEvents({about, events, rows, repeats}, measure) {
   const written = about.values[measure];
   const [amount, samples] = [unpackAmounts(written.amount), unpackAmounts(written.samples)];
   for (let event = 0; event < events.count; ++event) {
@@ -40,15 +40,16 @@ function addUpEvents({about, events, rows}, measure) {
     if (events.measure[event] !== WALL_TIME) samples[events.row[event]] += 1;
   }
   const errors = written.milliError && unpackAmounts(written.milliError);
-  const variance = errors ? errors.map((error) => (error / 1000) ** 2) : null;
+  const variance = errors ? errors.map((error) => (error / 1000 / repeats) ** 2) : null;
   const hasState = new Uint8Array(4);
   let [sum, inGaps] = [0, 0];
   for (let row = 0; row < rows.count; ++row) {
+    amount[row] /= repeats;
     sum += amount[row];
     if (rows.thread[row] === NONE) inGaps += amount[row];
     else if (amount[row] !== 0) hasState[rows.state[row]] = 1;
   }
-  return {amount, samples, variance, sum, inGaps, hasState};
+  return {amount, samples, variance, sum, inGaps, hasState, estimate: written.estimate};
 }
 
 /** @type {Map<object, ReturnType<typeof addUpEvents>>} */

@@ -61,7 +61,8 @@ export class RunPart {
         mapColumns(this.sums, (sums) => totalByKey(shape, sums, shape.id, functions.length));
     /** What the graph shows. */
     this.stackSums = this.sums;
-    if (run.about.estimate) this.useEstimate(run.about.estimate);
+    this.estimate = whole.estimate;
+    if (this.estimate) this.useEstimate(this.estimate);
 
     /** By line. Totals are wanted only for the table of lines. */
     this.selfOfLines = memo(() => selfByKey(shape, this.sums.weight, shape.line, lines.id.length));
@@ -120,15 +121,15 @@ export class RunPart {
     return totalsAmong(shape, sums.weight, shape.nodesOf(id), (node) => shape.line[node]);
   }
 
-  /** @param {NonNullable<WrittenRun['estimate']>} estimate */
+  /** @param {Estimate} estimate */
   useEstimate({stacks, totals}) {
     const weight = new Float64Array(this.sums.weight.length);
     for (const [node, amount] of stacks) {
-      weight[this.shape.slotOf[tree.leafIndex[node]] + 1] += amount;
+      weight[this.shape.slotOf[tree.leafIndex[node]] + 1] += amount / this.run.repeats;
     }
     this.stackSums = {weight: toRunningSums(weight)};
     this.total.weight.fill(0);
-    for (const [id, amount] of totals) this.total.weight[id] += amount;
+    for (const [id, amount] of totals) this.total.weight[id] += amount / this.run.repeats;
   }
 
   /** @param {'self'|'total'} part @param {number} id */
@@ -138,11 +139,11 @@ export class RunPart {
 
   /** @param {number} id */
   neighbours(id) {
-    const {estimate} = this.run.about;
+    const {estimate} = this;
     if (!estimate) return neighboursOf(this.shape, this.sums.weight, id);
     const edgesAt = (/** @type {number} */ near) =>
         new Map(estimate.edges.filter((edge) => edge[near] === id)
-                    .map((edge) => [edge[1 - near], edge[2]]));
+                    .map((edge) => [edge[1 - near], edge[2] / this.run.repeats]));
     return {callers: edgesAt(1), callees: edgesAt(0)};
   }
 }

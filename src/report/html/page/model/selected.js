@@ -1,9 +1,10 @@
 // Everything that the views draw, worked out from the state.
-import {Comparison} from './change.js';
+import {Comparison, givenNoise} from './change.js';
 import {slotsThrough, sumsOfOnly} from './costs.js';
 import {NONE, functions, isDiff, page, runs} from './data.js';
 import {AmountFormat} from './format.js';
 import {memo} from './memo.js';
+import {offersByMeasure} from './offers.js';
 import {partMaker} from './run_part.js';
 import {functionsMatching} from './search.js';
 import {Shape} from './shape.js';
@@ -38,7 +39,9 @@ export class Figures {
    * @param {number} id
    */
   costsOf(part, id) {
-    return this.parts.map((each) => each.costOf(part, id));
+    const costs = this.parts.map((each) => each.costOf(part, id));
+    if (this.comparison) costs[1].noise = givenNoise(part, id);
+    return costs;
   }
 
   /** What the details show until the reader chooses. */
@@ -85,6 +88,7 @@ export class Selected {
   /** @param {State} state */
   constructor(state) {
     this.state = state;
+    this.offers = offersByMeasure[state.measure];
     this.threadFilter = currentThreadFilter(state.threads);
     const shape = currentShape(state.hide, state.hideModules, state.kernel, state.inlined);
     this.figures = currentFigures(

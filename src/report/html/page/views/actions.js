@@ -1,6 +1,6 @@
 // What can be done to a function: by buttons, by keys, and in a menu on any frame or row.
 import {NONE, functions, page} from '../model/data.js';
-import {offers} from '../model/offers.js';
+import {offersByMeasure} from '../model/offers.js';
 import {change, current} from '../state.js';
 import {button, byId, refill} from './dom.js';
 
@@ -9,6 +9,7 @@ import {button, byId, refill} from './dom.js';
 /** @param {State} state @param {number} id @returns {Action[]} */
 export function actionsOn(state, id) {
   if (id === NONE || functions[id].isGap || id === page.hiddenId) return [];
+  const offers = offersByMeasure[state.measure];
   const {module, tellsOfLoss} = functions[id];
   const isFocused = state.focus.some((ids) => String(ids) === String(id));
   return [

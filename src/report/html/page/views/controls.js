@@ -1,8 +1,8 @@
 // The selection: its menus, what it adds up to, the trail that undoes it, and its command.
 import {commandFor} from '../model/command.js';
-import {functions, isEstimate, page, runs} from '../model/data.js';
-import {countOf, duration, measureTitle, moment, percent} from '../model/format.js';
-import {hasTimeline, offers, offersRange, statesOffered} from '../model/offers.js';
+import {functions, page, runs} from '../model/data.js';
+import {countOf, duration, moment, percent} from '../model/format.js';
+import {hasTimeline, offersRange, statesOffered} from '../model/offers.js';
 import {activeThreads, threadKey, threadTest, threadTitle} from '../model/threads.js';
 import {change, current} from '../state.js';
 import {button, byId, drawMenu, element, fieldById, refill} from './dom.js';
@@ -31,7 +31,7 @@ function amountText({figures, isFiltered}) {
   return [
     element('b', {}, format.amount(weight)),
     variance > 0 ? ` ±${format.amount(Math.sqrt(variance))}` : '',
-    ` of ${measureTitle(measure)}`,
+    ` of ${measure.title}`,
     isFiltered && last.unfiltered > 0 ? `, ${percent(weight / last.unfiltered)} of the profile` :
                                         '',
     isFiltered && last.sampled.samples > 0 ? `, ${countOf(last.sampled.samples, 'sample')}` : '',
@@ -99,14 +99,14 @@ function drawTrail(selected) {
   }
   refill(byId('trail'), ...buttons);
   byId('trail').hidden = steps.length === 0;
-  byId('hint').hidden = steps.length > 0 || !offers.filters;
+  byId('hint').hidden = steps.length > 0 || !selected.offers.filters;
   byId('hint').textContent = offersRange(selected.state.measure) ?
       'To narrow it, drag across the timeline, choose a thread, or focus on a function.' :
       'To narrow it, focus on a function.';
 }
 
 /** @param {Selected} selected */
-function caveatsOf({state, figures: {parts, last, measure, isEmpty}, isFiltered}) {
+function caveatsOf({state, figures: {parts, last, measure, isEmpty}, isFiltered, offers}) {
   const picksStacks = state.focus.length + state.ignore.length > 0;
   const hasCalls = parts.some(({calls}) => calls.ofFunction.size > 0);
   const dropsGaps = isFiltered && last.whole.weight === last.sampled.weight;
@@ -115,7 +115,10 @@ function caveatsOf({state, figures: {parts, last, measure, isEmpty}, isFiltered}
       (id) => functions[id].namesakes);
   const samples = Math.min(...parts.map(({sampled}) => sampled.samples));
   return [...new Set([
-    isEstimate && 'without stacks, the page cannot filter; the command can',
+    offers.isEstimate && 'this measure has no stacks: callers share it by their numbers of ' +
+        'calls, as in gprof, and the page cannot filter it; the command can',
+    page.severalRuns && 'figures are the means of several runs, which the page cannot filter; ' +
+        'the command can',
     hasTimeline && offers.filters && measure.isLevel && !offersRange(state.measure) &&
         `${measure.name} is the state at one moment, so it has no ranges`,
     isFiltered && !isEmpty && samples > 0 && samples < FEW_SAMPLES &&
@@ -133,8 +136,8 @@ function caveatsOf({state, figures: {parts, last, measure, isEmpty}, isFiltered}
 
 /** @param {Selected} selected */
 export function drawControls(selected) {
-  const {state} = selected;
-  drawMenu(byId('measure'), page.measures.map((each, at) => [String(at), measureTitle(each)]),
+  const {state, offers} = selected;
+  drawMenu(byId('measure'), page.measures.map((each, at) => [String(at), each.title]),
            String(state.measure));
   drawMenu(byId('state'),
            ['', ...statesOffered(state.measure)].map((each) => [each, STATE_TITLES[each]]),

@@ -50,10 +50,11 @@ function errorColumns({last: {self: {variance}}, format}) {
 function diffColumns(figures, comparison) {
   /** @type {(part: 'self'|'total') => ReturnType<typeof changeColumns<number>>} */
   const columnsOf = (part) => changeColumns(figures, comparison, (id) => figures.costsOf(part, id));
+  const chance = page.severalRuns ? 'the differences between runs' : 'sampling alone';
   const {before, after, difference, relative, verdict} = columnsOf('self');
   return [
     before, after, {...difference, help: ABOUT_SELF}, relative,
-    {...verdict, help: 'noise is no more than sampling alone could give'},
+    {...verdict, help: `noise is no more than ${chance} could give`},
     {...columnsOf('total').difference, key: 'total', title: 'Total change', width: 108, giveWay: 6,
      help: ABOUT_TOTAL},
   ];

@@ -1,7 +1,6 @@
 // The search box: what it finds, and the way from one match to the next.
 import {functions, page} from '../model/data.js';
 import {countOf} from '../model/format.js';
-import {offers} from '../model/offers.js';
 import {adjust, change, current} from '../state.js';
 import {unfoldingTo} from './call_tree.js';
 import {byId, fieldById} from './dom.js';
@@ -17,7 +16,7 @@ function focusableMatches(selected) {
 
 /** @param {Selected} selected */
 export function drawSearch(selected) {
-  const {state, matches, figures: {format}} = selected;
+  const {state, matches, offers, figures: {format}} = selected;
   if (searchBox.value !== state.search) searchBox.value = state.search;
   const found = matches ? selected.matchedFunctions().length : 0;
   const weights = found > 0 && page.hasAmounts ? selected.matchedWeights() : [];

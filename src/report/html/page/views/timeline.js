@@ -1,8 +1,8 @@
 // The timeline: a track for each thread, grouped by process. Without times, it lists the threads.
 import {USER, WALL_TIME, runs} from '../model/data.js';
-import {AmountFormat, countOf, measureTitle} from '../model/format.js';
+import {AmountFormat, countOf} from '../model/format.js';
 import {changeWatch, memo} from '../model/memo.js';
-import {hasTimeline, offers, offersRange, statesIn} from '../model/offers.js';
+import {hasTimeline, offersRange, statesIn} from '../model/offers.js';
 import {activeThreads, threadKey} from '../model/threads.js';
 import {allTracks} from '../model/track_list.js';
 import {change, current} from '../state.js';
@@ -32,7 +32,7 @@ const moreTracks = button({class: 'show-more'}, () => {
 
 /** @param {Track} track @param {boolean} adds To the selection, or takes it out again. */
 function chooseTrack({side, threads, kind}, adds) {
-  if (kind === 'gauge' || !offers.filters) return;
+  if (kind === 'gauge' || !current.offers.threads) return;
   const keys = [...new Set(threads.map((at) => threadKey(runs[side].threads[at])))];
   const others = current.state.threads.filter((key) => !keys.includes(key));
   const wasChosen = keys.every((key) => current.state.threads.includes(key));
@@ -119,13 +119,13 @@ function paintTracks() {
 /** @param {Selected} selected */
 function drawStateLegend({state, figures: {measure}, matches}) {
   if (!offersRange(state.measure)) {
-    const title = `Share of ${measureTitle(measure)}`;
+    const title = `Share of ${measure.title}`;
     return refill(byId('state-legend'), legendItem(title, kindColour('program')));
   }
   const bands = [...new Set(runs.flatMap((run) => statesIn(run, state.measure)))];
   if (state.state || matches || state.focus.length + state.ignore.length > 0) bands.push(LEFT_OUT);
   const titleOf = (/** @type {number} */ band) => band !== USER || isOfTime(state) ?
-      BANDS[band].title : `${measureTitle(measure)}, on a square-root scale`;
+      BANDS[band].title : `${measure.title}, on a square-root scale`;
   refill(byId('state-legend'),
          ...bands.map((band) => legendItem(titleOf(band), themed(BANDS[band].colours))));
 }
@@ -158,10 +158,10 @@ const [labelsHaveChanged, threadsHaveChanged, paintHasChanged] =
 
 /** @param {Selected} selected */
 export function drawTimeline(selected) {
-  const {state, figures, matchedSlots} = selected;
-  const hasGauges = hasTimeline && allTracks.some(({gauge}) => gauge);
+  const {state, figures, matchedSlots, offers} = selected;
+  const hasGauges = hasTimeline && offers.threads && allTracks.some(({gauge}) => gauge);
   const hasTimes = offersRange(state.measure);
-  const hasChoice = offers.filters && new Set(activeThreads.map(threadKey)).size > 1;
+  const hasChoice = offers.threads && new Set(activeThreads.map(threadKey)).size > 1;
   byId('timeline').hidden = allTracks.length === 0 || (!hasTimes && !hasGauges && !hasChoice);
   if (byId('timeline').hidden) return;
   byId('timeline-title').textContent = hasTimes || hasGauges ? 'Timeline' : 'Threads';
