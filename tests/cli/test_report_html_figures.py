@@ -354,7 +354,8 @@ def test_a_diff_of_calls_and_of_several_runs(page, box, shop):
     # One run alone would call the growth of `shaky` real.
     for name, steady, shaky in [("a", 1000, 1000), ("b", 1010, 3000), ("c", 990, 2000),
                                 ("x", 2000, 3500), ("y", 2020, 1700)]:
-        MadeProfile().sample("main;steady", steady).sample("main;shaky", shaky).save(box.path / name)
+        profile = MadeProfile().sample("main;steady", steady).sample("main;shaky", shaky)
+        profile.save(box.path / name)
     check_diff_against_command(page.open("diff", "a", "b", "c", "--vs", "x", "y"))
     assert page.text("#command") == "sprof diff a b c --vs x y"
     assert [(row["Function"], row["After"], row["Verdict"]) for row in page.rows("#list")[:2]] == [

@@ -12,7 +12,10 @@ from selenium.webdriver.chrome.service import Service
 CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
                   "--disable-background-networking", "--disable-component-update",
                   "--disable-sync", "--disable-dev-shm-usage", "--window-size=1300,1000",
-                  "--host-resolver-rules=MAP * ~NOTFOUND"]
+                  "--host-resolver-rules=MAP * ~NOTFOUND",
+                  # Drawing the browser's own controls and keeping old pages would double the cost.
+                  "--kiosk", "--disable-features=BackForwardCache,RenderDocument,InitialWebUI,"
+                  "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton"]
 
 
 def start_chromium():

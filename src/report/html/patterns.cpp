@@ -1,41 +1,13 @@
 #include "report/html/patterns.hpp"
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 
 #include "base/unicode.hpp"
-#include "languages/openmp.hpp"
-#include "profile/jit/jit_names.hpp"
 #include "profile/names.hpp"
+#include "profile/naming/spellings.hpp"
 
 namespace sprof {
-namespace {
-
-// The names that name_matches() takes for this function. Asking it about every pair of functions
-// would take minutes.
-std::set<std::string> spellings_of(const CallGraph::Node& node) {
-  std::set<std::string> names = {node.name, node.plain_name, node.full_name, node.system_name,
-                                 node.inlined_name};
-  for (const std::string_view part : merged_names(node.full_name)) {
-    names.insert({std::string(part), short_name(part)});
-  }
-  for (const std::string_view part : merged_names(node.source.text)) {
-    names.emplace(part);
-    if (node.source.language == Language::Rust) names.insert(short_name(part));
-    if (node.source.language == Language::Fortran) names.emplace(part.substr(part.rfind(':') + 1));
-    if (const auto region = openmp::region_named(part)) {
-      names.insert({std::string(region->function), short_name(region->function)});
-    }
-  }
-  if (node.kind == FrameKind::Jit) {
-    if (const auto script = script_function_named(node.full_name)) names.emplace(script->name);
-  }
-  names.erase("");
-  return names;
-}
-
-}  // namespace
 
 std::string literal_pattern(std::string_view name) {
   const bool is_displayable = displayable(name) == name;
