@@ -296,10 +296,12 @@ def test_a_gmon_file_has_gprofs_estimates_and_no_filters(page, box):
 
 def test_counted_instructions(page, box):
     program = box.build("blocks/machine.c")
-    for name, steps in [("less", 1000), ("more", 3000)]:
-        box.sprof("run", "--blocks", "-o", name, program, steps * 100)
+    box.sprof("run", "-F0", "--blocks", "-o", "less", program, 100_000)
+    box.sprof("run", "--blocks", "--calls", "*", "-o", "more", program, 300_000)
+    check_against_command(page.open("report", "less"))
+    assert "but not its calls" in page.text("#list-legend")
     check_against_command(page.open("report", "more").choose("#measure", "instructions"))
-    assert "--sample-type blocks" in page.text("#command")
+    assert "as in gprof" in page.text("#caveats")
     check_diff_against_command(page.open("diff", "less", "more", "--measure", "blocks"))
     assert page.text("#amount").startswith("instructions went from")
 
@@ -321,7 +323,7 @@ def check_diff_against_command(page):
          "Total change": f["total"]["change"], "Call change": f["calls"]["change"]}
         for f in diff["functions"]])
     headline = re.sub(r"\(.*?\)| in the means of .* runs", "", page.text("#amount"))
-    figures = re.findall(r"[-+]?\d[\d.]*(?:m?s)?", headline)
+    figures = re.findall(r"[-+]?\d[\d.,]*(?:m?s)?", headline)
     total = diff["summary"]["total"]
     assert len(figures) == 3 + bool(total["noise"])
     for key, shown in zip(["before", "after", "change", "noise"], figures):

@@ -89,9 +89,10 @@ std::vector<uint32_t> PageFrames::frames_at(const PageRun& run, const Profile& p
                                             LocationId location) {
   const std::vector<SourceLine>& lines = profile.locations[location].lines;
   std::vector<uint32_t> frames;
-  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-    const uint32_t function = function_of(run, run.graph.node_of(line->function));
-    const uint32_t index = line_of({function, profile.functions[line->function].file, line->line});
+  for (size_t level = lines.size(); level-- > 0;) {
+    const SourceLine& line = lines[level];
+    const uint32_t function = function_of(run, run.graph.node_of(line.function));
+    const uint32_t index = line_of({function, profile.functions[line.function].file, line.line});
     frames.push_back(2 * index + (frames.empty() ? 0 : 1));
   }
   return frames;

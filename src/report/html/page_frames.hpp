@@ -41,7 +41,7 @@ class PageFrames {
 
   explicit PageFrames(std::vector<std::string> names) : names_(std::move(names)) {}  // By key.
 
-  uint32_t function_of(const PageRun& run, CallGraph::NodeId node);
+  uint32_t function_of(const PageRun& run, CallGraph::NodeId id);
   uint32_t marker_function(const std::string& name);
 
   // A frame is twice the index of its line, plus one if it is inlined into the frame before it.

@@ -73,7 +73,7 @@ export class AmountFormat {
   /** @param {number} weight */
   amount(weight) {
     const [divisor, decimals, suffix] = this.scale;
-    return (weight / divisor).toFixed(decimals) + suffix;
+    return !suffix ? count(Math.round(weight)) : (weight / divisor).toFixed(decimals) + suffix;
   }
 
   /** The most that an amount takes. */

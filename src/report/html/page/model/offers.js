@@ -12,14 +12,16 @@ export const offersByMeasure = page.measures.map(({isCounted}, measure) => {
   const values = runs.map((run) => run.about.values[measure]);
   // Estimates and the noise between runs were worked out for the whole, and cannot be again.
   const isEstimate = values.some(({estimate}) => estimate);
+  const hasStacks = values.every((each) => each.hasStacks);
   const filters = !isEstimate && !page.severalRuns;
   return {
     isEstimate,
+    hasCallers: hasStacks || isEstimate,
     filters,
     threads: filters && !isCounted,
-    hiding: filters && values.every(({hasStacks}) => hasStacks),
+    hiding: filters && hasStacks,
     inlined: filters && tree.hasInlined && !framesWereChosen && !wasWrittenWith('--no-inline'),
-    kernel: filters && hasKernelSwitch,
+    kernel: filters && !isCounted && hasKernelSwitch,
   };
 });
 

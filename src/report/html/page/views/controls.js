@@ -1,7 +1,7 @@
 // The selection: its menus, what it adds up to, the trail that undoes it, and its command.
 import {commandFor} from '../model/command.js';
 import {functions, page, runs} from '../model/data.js';
-import {countOf, duration, moment, percent} from '../model/format.js';
+import {countOf, duration, isTime, moment, percent} from '../model/format.js';
 import {hasTimeline, offersRange, statesOffered} from '../model/offers.js';
 import {activeThreads, threadKey, threadTest, threadTitle} from '../model/threads.js';
 import {change, current} from '../state.js';
@@ -31,7 +31,7 @@ function amountText({figures, isFiltered}) {
   return [
     element('b', {}, format.amount(weight)),
     variance > 0 ? ` ±${format.amount(Math.sqrt(variance))}` : '',
-    ` of ${measure.title}`,
+    ` ${isTime(measure) || measure.unit === 'bytes' ? 'of ' : ''}${measure.title}`,
     isFiltered && last.unfiltered > 0 ? `, ${percent(weight / last.unfiltered)} of the profile` :
                                         '',
     isFiltered && last.sampled.samples > 0 ? `, ${countOf(last.sampled.samples, 'sample')}` : '',
@@ -117,6 +117,8 @@ function caveatsOf({state, figures: {parts, last, measure, isEmpty}, isFiltered,
   return [...new Set([
     offers.isEstimate && 'this measure has no stacks: callers share it by their numbers of ' +
         'calls, as in gprof, and the page cannot filter it; the command can',
+    measure.isCounted && !offers.hasCallers &&
+        'this measure has no stacks, so the graph shows only what was inlined into each function',
     page.severalRuns && 'figures are the means of several runs, which the page cannot filter; ' +
         'the command can',
     hasTimeline && offers.filters && measure.isLevel && !offersRange(state.measure) &&

@@ -5,8 +5,13 @@ import {isWallTime} from '../model/offers.js';
 import {NARROW_TABLE, amountColumn, changeColumns, numberColumn} from './cells.js';
 
 const ABOUT_SELF = 'in the function itself';
-const ABOUT_TOTAL = 'with all that it calls';
 const ROOM_FOR_STATES = 700;
+
+/** @param {Selected} selected */
+function aboutTotal({offers}) {
+  return offers.hasCallers ? 'with all that it calls' :
+                             'with what was inlined into it, but not its calls';
+}
 
 /**
  * The parts of the total, by state.
@@ -46,8 +51,9 @@ function errorColumns({last: {self: {variance}}, format}) {
                        format.characters() + 1, (error) => `±${format.amount(error)}`)];
 }
 
-/** @param {Figures} figures @param {Comparison} comparison */
-function diffColumns(figures, comparison) {
+/** @param {Selected} selected @param {Comparison} comparison */
+function diffColumns(selected, comparison) {
+  const {figures} = selected;
   /** @type {(part: 'self'|'total') => ReturnType<typeof changeColumns<number>>} */
   const columnsOf = (part) => changeColumns(figures, comparison, (id) => figures.costsOf(part, id));
   const chance = page.severalRuns ? 'the differences between runs' : 'sampling alone';
@@ -56,7 +62,7 @@ function diffColumns(figures, comparison) {
     before, after, {...difference, help: ABOUT_SELF}, relative,
     {...verdict, help: `noise is no more than ${chance} could give`},
     {...columnsOf('total').difference, key: 'total', title: 'Total change', width: 108, giveWay: 6,
-     help: ABOUT_TOTAL},
+     help: aboutTotal(selected)},
   ];
 }
 
@@ -65,14 +71,14 @@ export function amountColumns(selected, width) {
   const {figures} = selected;
   const {comparison, last: {self, total}} = figures;
   if (!page.hasAmounts) return [];
-  if (comparison) return diffColumns(figures, comparison);
+  if (comparison) return diffColumns(selected, comparison);
   const totalHasShare =
       width >= (isWallTime(selected.state.measure) ? ROOM_FOR_STATES : NARROW_TABLE);
   return [
     amountColumn(figures, {key: 'self', title: 'Self', giveWay: 1, help: ABOUT_SELF},
                  (id) => self.weight[id], width >= NARROW_TABLE),
     ...errorColumns(figures),
-    amountColumn(figures, {key: 'total', title: 'Total', giveWay: 2, help: ABOUT_TOTAL},
+    amountColumn(figures, {key: 'total', title: 'Total', giveWay: 2, help: aboutTotal(selected)},
                  (id) => total.weight[id], totalHasShare),
     ...stateColumns(selected),
   ];

@@ -58,14 +58,15 @@ function allFunctions(selected, width) {
                       ['self', 'total', 'callChange', 'calls', 'name']);
 }
 
-/** @param {Selected} selected */
-function countedFunctions(selected) {
+/** @param {Selected} selected @param {number} width */
+function countedFunctions(selected, width) {
   const {listed, parts, last} = selected.figures;
   const ids = listed.filter((id) => parts.some(({calls}) => calls.ofFunction.has(id)));
   const columns =
       [...countColumns(selected), ...(isDiff ? [] : timingColumns(last)), moduleColumn(itself, 20)];
   return {
     ...functionList(selected, ids, columns, ['timedTotal', 'callChange', 'calls', 'name']),
+    textWidth: width < NARROW_TABLE ? 160 : undefined,
     empty: last.calls.caveat() && 'This selection has no call counts; the note above says why.',
   };
 }
