@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(sprof VERSION 0.1.0 LANGUAGES C CXX)
+project(sprof VERSION 0.2.0 LANGUAGES C CXX)
 
 option(SPROF_WERROR "Treat warnings as errors" OFF)
 option(SPROF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
