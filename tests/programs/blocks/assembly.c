@@ -36,6 +36,7 @@ int is_zero(int value);
 int computed(void);
 
 int main(void) {
-  for (int value = 0; value < 100; ++value) CHECK(is_zero(value) == (value == 0) && computed() == 7);
+  for (int value = 0; value < 100; ++value)
+    CHECK(is_zero(value) == (value == 0) && computed() == 7);
   return 0;
 }
