@@ -210,7 +210,10 @@ ThreadId SampleCollector::id_of(TaskId task) {
 }
 
 ThreadId SampleCollector::thread_id(TaskId task) {
-  return find_thread(task) != nullptr ? id_of(task) : store_.builder().thread(task.pid, task.tid);
+  if (find_thread(task) != nullptr) return id_of(task);
+  // It has ended, or perf has yet to tell of it. With its names, it joins its later row in the
+  // file.
+  return store_.builder().thread({task.pid, task.tid, name_now(task.tid), name_now(task.pid)});
 }
 
 void SampleCollector::describe_process(TaskId task, ThreadId thread) {
