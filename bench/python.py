@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,9 @@ HOT_LINES = 3
 
 def own_seconds(scratch: Path, *observer: Word) -> float:
     """By the script's own clock, so that neither tool's start and end count."""
-    return float(re.findall(r"^took (\S+)", run(*observer, *COMMAND, cwd=scratch), re.M)[0])
+    # py-spy now and then exits with 1 after a good recording, having reaped its child twice.
+    output = subprocess.run([*observer, *COMMAND], cwd=scratch, capture_output=True, text=True)
+    return float(re.findall(r"^took (\S+)", output.stdout, re.M)[0])
 
 
 def hottest_by_sprof(scratch: Path) -> list[int]:

@@ -7,11 +7,11 @@
 namespace sprof {
 namespace {
 
-// docs/heap.md states these two. A sample stops its thread three times, for about 100 µs in all.
-constexpr double kSamplesInABurst = 3000;
-constexpr double kSamplesPerSecond = 300;
+// docs/heap.md states these two. A sample stops its thread three times, for 0.1 to 0.4 ms in all.
+constexpr double kSamplesInABurst = 2000;
+constexpr double kSamplesPerSecond = 120;
 
-constexpr double kSamplesPerWidening = 48;
+constexpr double kSamplesPerWidening = 24;
 constexpr uint64_t kSamplesOfEveryClass = 200;  // Before its interval can widen.
 constexpr double kFadingSeconds = 0.5;
 constexpr uint64_t kWidestInterval = uint64_t{1} << 50;

@@ -18,6 +18,7 @@ namespace sprof {
 namespace {
 
 constexpr std::chrono::milliseconds kTickPeriod(50);
+constexpr std::chrono::microseconds kUsualCall(200);  // From resuming a thread to its return.
 
 std::string in_binary_units(uint64_t bytes) {
   constexpr const char* kUnits[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -132,6 +133,7 @@ class HeapInstrument : public Instrument, public AllocatorObserver {
     };
     if (const auto call = TrappedCall::read(kind, registers, read)) {
       calls_.on_call(thread, *heap, *call);
+      if (calls_.is_watching(thread.tid)) context_.tracer.waiter().expect_stop_within(kUsualCall);
     } else if (thread.registers() && !thread.has_exited()) {
       context_.notes.add_loss(thread.process->pid, "some of its allocations could not be read");
     }

@@ -41,7 +41,10 @@ void Waiter::handle_announced_events() {
   }
   next_full_scan_ = now() + kScanRestPerThread * tracees_.thread_count();
   for (int handled = 0; handled < kEventsPerTurn; ++handled) {
-    if (!handle_next_event()) return;
+    while (!handle_next_event()) {
+      if (now() >= polls_until_ || tracees_.thread_count() > kCheapScanThreads) return;
+      sched_yield();
+    }
   }
   source_.call_in(0ns);
 }

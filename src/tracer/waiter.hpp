@@ -22,6 +22,9 @@ class Waiter {
   void run_until(const std::function<bool()>& done, nanoseconds limit);
   void await_interrupts(std::vector<pid_t> tids, nanoseconds limit);  // Quicker than being woken.
 
+  // Another stop is about to follow this one. To sleep and wake for it would take longer than it.
+  void expect_stop_within(nanoseconds time) { polls_until_ = now() + time; }
+
   // These handle none, and leave an exit or an exec of the thread to the event loop.
   std::optional<int> await_stop(pid_t tid);
   bool run_to_next_stop(Thread& thread, PtraceRequest request);  // Passes on its signal, if any.
@@ -39,6 +42,7 @@ class Waiter {
   ChildEvents events_;
   EventLoop::Source source_;
   std::vector<ChildEvent> reaped_early_;
+  Instant polls_until_;
   Instant next_full_scan_;
   pid_t last_polled_ = 0;
 };
