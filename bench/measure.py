@@ -49,7 +49,8 @@ class Row:
 def run(*command: Word, cwd: Path, input: str = "") -> str:
     """Runs a command that must succeed, and gives its standard output."""
     result = subprocess.run(
-        command, cwd=cwd, input=input, capture_output=True, text=True, errors="replace", timeout=600
+        command, cwd=cwd, input=input, capture_output=True, text=True, errors="replace",
+        timeout=1800
     )
     if result.returncode != 0:
         raise RuntimeError(f"{command} exited {result.returncode}: {result.stderr}")

@@ -48,7 +48,8 @@ std::vector<std::string> type_parameters(Dwarf_Die& function) {
   Dwarf_Die declaration = declaration_of(function);
   std::vector<std::string> names;
   // A method may have them in its abstract instance alone.
-  for (Dwarf_Die entry : {declaration, origin_of(function).value_or(function), function}) {
+  const Dwarf_Die origin = origin_of(function).value_or(function);
+  for (Dwarf_Die entry : {declaration, origin, function}) {
     for_each_child(entry, [&](Dwarf_Die& child) {
       if (dwarf_tag(&child) != DW_TAG_template_type_parameter) return;
       names.push_back(text_of(child, DW_AT_name));
