@@ -40,12 +40,17 @@ def profile_of(box, function):
     return re.search(rf"^{function}:\d+:(\d+)\n((?: .*\n)+)", text, re.M).groups()
 
 
+def skip_if_clang_misplaces_merged_code(box):
+    if int(box.run("clang", "-dumpversion").stdout.split(".")[0]) >= 19:
+        pytest.skip("a known limit: clang 19 gives merged code the line of one of its origins")
+
+
 def test_clang_builds_from_exact_counts(box, bits):
     program = record(box, bits, FOR_PROFILING)
     assert export(box, "llvm-sample") == ""
     entries, body = profile_of(box, "step")
     assert entries == "8000"
-    assert re.search(rf"^ {offset_of('case 2:', 'step')}: 1000 halve:250 twice:750$", body, re.M)
+    assert re.search(rf"^ {offset_of('case 2:', 'step')}: \d+ halve:250 twice:750$", body, re.M)
     assert re.search(rf"^ {offset_of('case 4:', 'step')}: 1000 depth_of:1000$", body, re.M)
     assert re.search(rf"^ {offset_of('give_up(back)', 'step')}\.\d+: 8 give_up:8$", body, re.M)
     assert re.search(rf"^ {offset_of('case 1:', 'step')}: mix:\d+\n  1: 2000$", body, re.M)
@@ -56,6 +61,13 @@ def test_clang_builds_from_exact_counts(box, bits):
             "-save-temps=obj", "-o", "rebuilt")
     assert ".text.hot." in (box.path / "machine.s").read_text()
     check_result(box, program)
+
+
+def test_a_case_is_counted_apart_from_one_that_ends_alike(box, bits):
+    skip_if_clang_misplaces_merged_code(box)
+    record(box, bits, FOR_PROFILING)
+    export(box, "llvm-sample")
+    assert f"\n {offset_of('case 2:', 'step')}: 1000 halve:" in profile_of(box, "step")[1]
 
 
 def test_an_unrolled_loop_counts_the_turns_of_its_source(box):
@@ -99,8 +111,9 @@ def test_merged_calls_and_copied_code_are_given_back_to_their_lines(box):
     assert box.run("objdump", "-d", "--disassemble=copied", "pick").stdout.count("$0x2,") == 2
     box.sprof("run", "-F0", "--blocks", "./pick")
     export(box, "llvm-sample")
-    assert " 2: 100 one:100\n 4: 300 one:300\n" in profile_of(box, "merged")[1]
     assert " 3: 400\n" in profile_of(box, "copied")[1]
+    skip_if_clang_misplaces_merged_code(box)
+    assert " 2: 100 one:100\n 4: 300 one:300\n" in profile_of(box, "merged")[1]
 
 
 def test_samples_alone_give_a_rough_profile(box):
@@ -126,7 +139,7 @@ def test_gcc_builds_from_exact_counts(box, bits):
     box.run("gcc", bits, *BUILD, "-fauto-profile=feedback", "-fdump-ipa-afdo-blocks-details=dump",
             "-Werror", "-o", "rebuilt")
     step = re.search(r"^unsigned int step \(.*?^}", (box.path / "dump").read_text(), re.M | re.S)[0]
-    assert "count:8000 (auto FDO)" in step and "count:1000 (auto FDO)" in step
+    assert "count:8000 (auto FDO" in step and "count:1000 (auto FDO" in step
     check_result(box, program)
 
 
