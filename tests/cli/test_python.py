@@ -228,7 +228,9 @@ def test_embedded(box, python, linking):
     flags = [library, f"-Wl,-rpath,{directory}"]
     if linking != "shared":
         library = Path(python.config["LIBPL"], f"libpython{version}.a")
-        flags = ["-no-pie", "-fno-lto", library, "-lm", "-lz", "-lexpat"]
+        # Debian 13's archive lacks the SHA-2 code that it refers to, which the host never calls.
+        flags = ["-no-pie", "-fno-lto", library, "-lm", "-lz", "-lexpat",
+                 "-Wl,--unresolved-symbols=ignore-in-object-files"]
     if not library.exists():
         pytest.skip(f"this Python has no {library.name}")
     host = box.build("python/host.c", python.include, *flags)
