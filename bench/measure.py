@@ -46,13 +46,13 @@ class Row:
     more_is_better: bool = False
 
 
-def run(*command: Word, cwd: Path, input: str = "") -> str:
+def run(*command: Word, cwd: Path, input: str = "", statuses: tuple[int, ...] = (0,)) -> str:
     """Runs a command that must succeed, and gives its standard output."""
     result = subprocess.run(
         command, cwd=cwd, input=input, capture_output=True, text=True, errors="replace",
         timeout=1800
     )
-    if result.returncode != 0:
+    if result.returncode not in statuses:
         raise RuntimeError(f"{command} exited {result.returncode}: {result.stderr}")
     return result.stdout
 

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -15,11 +14,10 @@ COMMAND: list[Word] = ["/usr/bin/python3", SCRIPT]
 HOT_LINES = 3
 
 
-def own_seconds(scratch: Path, *observer: Word) -> float:
+def own_seconds(scratch: Path, *observer: Word, statuses: tuple[int, ...] = (0,)) -> float:
     """By the script's own clock, so that neither tool's start and end count."""
-    # py-spy now and then exits with 1 after a good recording, having reaped its child twice.
-    output = subprocess.run([*observer, *COMMAND], cwd=scratch, capture_output=True, text=True)
-    return float(re.findall(r"^took (\S+)", output.stdout, re.M)[0])
+    output = run(*observer, *COMMAND, cwd=scratch, statuses=statuses)
+    return float(re.findall(r"^took (\S+)", output, re.M)[0])
 
 
 def hottest_by_sprof(scratch: Path) -> list[int]:
@@ -46,7 +44,8 @@ def measure(scratch: Path, rounds: int = 7) -> list[Row]:
               "sprof": partial(own_seconds, scratch, SPROF, "run", "-q", "-F", "997")}
     if py_spy := shutil.which("py-spy"):
         options = "record --native --rate 997 --format raw -o py-spy.txt --".split()
-        trials["py-spy"] = partial(own_seconds, scratch, py_spy, *options)
+        # It now and then exits with 1 after a good recording, having reaped its child twice.
+        trials["py-spy"] = partial(own_seconds, scratch, py_spy, *options, statuses=(0, 1))
     figures = interleave(trials, rounds)
     name = "A Python script, with Python and native frames at 997 Hz"
     rows = [Row(name, "s", figures["sprof"], "the script alone", figures["alone"], 1.1)]
