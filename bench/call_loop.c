@@ -1,6 +1,7 @@
 // usage: call_loop CALLS THREADS [TURNS]
-// Prints the nanoseconds that one call of a trivial function takes. With TURNS, calls a
-// function that loops that often instead, and prints the cycles that it found itself to take.
+// Prints the nanoseconds that one call of a trivial function takes, in new threads or, with 0, in
+// the main one. With TURNS, calls a function that loops that often instead, and prints the cycles
+// that it found itself to take.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,6 +53,7 @@ int main(int argc, char** argv) {
     printf("%llu %.9f\n", own_cycles, seconds() - start);
     return value == 0;
   }
+  if (count == 0) call_trivial(NULL);
   pthread_t threads[kMostThreads];
   for (int index = 0; index < count; ++index) {
     pthread_create(&threads[index], NULL, call_trivial, NULL);

@@ -41,9 +41,12 @@ def added_costs(scratch: Path, plain: Path) -> list[Row]:
 
     counting = sprof("--calls", "trivial")
     rows = [
-        compare("Added to a counted call", counting, "gcc -pg", [with_pg], 20_000_000, 1),
-        compare("Added to a counted call, two threads", counting, "gcc -pg", [with_pg],
-                10_000_000, 1, threads=2),
+        compare("Added to a counted call", counting, "gcc -pg", [with_pg], 10_000_000, 0.4,
+                threads=0),
+        compare("Added to a counted call, in a second thread", counting, "gcc -pg", [with_pg],
+                10_000_000, 0.4),
+        compare("Added to a counted call, two threads at once", counting, "gcc -pg", [with_pg],
+                5_000_000, 0.4, threads=2),
         compare("Added to a timed call", sprof("--time", "trivial"), "uftrace -P",
                 ["uftrace", "record", "-P", ".", plain], 3_000_000, 0.25),
         compare("Added to a traced call", sprof("--time", "trivial", "--trace"), "uftrace -P",

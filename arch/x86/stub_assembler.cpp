@@ -40,6 +40,7 @@ void StubAssembler::count_call(ProbeId function, bool is_timed) {
   piece(Piece::LoadReturnAddress);
   piece(Piece::KeepFlags);
   if (is_timed) piece(Piece::KeepThreadPointer);
+  piece(is_timed ? Piece::RecallOwner : Piece::LoadOwner);
   piece(Piece::CountArc, function, StubRequest::CountArc);
   if (is_timed) {
     piece(Piece::RecallThreadPointer);
@@ -68,6 +69,7 @@ void StubAssembler::save_and_load_target(const Instruction& transfer,
 void StubAssembler::count_target(ProbeId site, const Instruction& transfer,
                                  std::span<const uint8_t> bytes) {
   save_and_load_target(transfer, bytes);
+  piece(Piece::LoadOwner);
   piece(Piece::CountArc, site, StubRequest::CountArc);
   piece(Piece::Restore);
 }

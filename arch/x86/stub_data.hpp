@@ -12,14 +12,22 @@ namespace sprof {
 // Numbers a probed function, from 1.
 using ProbeId = uint32_t;
 
+// What tells the owner of an arc's slot from the other threads of its process.
+enum class ArcOwners : uint32_t {
+  OnlyThread,
+  ByThreadPointer = OWNERS_BY_THREAD_POINTER,
+  None,  // Every count takes a lock.
+};
+
 // Private to one address space, so that a fork can differ from its parent. Only we write it.
 struct StubControl {
   uint64_t arc_table = 0;
   uint64_t watchdog = 0;  // A robust futex: it holds a thread id for as long as we live.
-  uint32_t salt = 0;      // Keeps forked processes, whose stacks are alike, off each other's slots.
+  uint32_t process = 0;   // Tells forks apart, which share the arc table and their thread pointers.
   uint32_t reports_forks = 0;
   uint64_t heap_tables = 0;
   uint64_t signals_to_unblock = 0;  // Before an allocator's trap; see TrapNet.
+  ArcOwners owners = ArcOwners::OnlyThread;
   alignas(STUB_HEADER_SIZE) std::array<uint64_t, 1U << CONTROL_THREAD_BITS> threads{};
 
   // The starts and ends of the pages that we have changed, up to a pair of zeros.
@@ -36,11 +44,15 @@ struct alignas(STUB_HEADER_SIZE) ArcTableHeader {
   uint32_t offset_mask;
 };
 
-// One arc may have several: each thread tends to get its own, and so keeps its cache line.
-struct alignas(STUB_RECORD_SIZE) ArcSlot {
+// One arc may have several: each thread tends to get its own. The first to count there owns it.
+struct alignas(ARC_SLOT_SIZE) ArcSlot {
   uint64_t return_address;
-  uint64_t calls;
   ProbeId function;  // Zero while the slot is free.
+  uint32_t owner_process;
+  uint64_t owner_thread;
+  uint64_t owners_calls;  // Added to without a lock, so we cannot reset it.
+  uint64_t others_calls;
+  uint64_t owners_calls_taken;
 };
 
 // A link in one of StubControl's hash chains, and the thread's place in its log. That has a cache
@@ -78,14 +90,20 @@ struct LogEvent {
 
 static_assert(offsetof(StubControl, arc_table) == CONTROL_ARC_TABLE &&
               offsetof(StubControl, watchdog) == CONTROL_WATCHDOG &&
-              offsetof(StubControl, salt) == CONTROL_SALT &&
+              offsetof(StubControl, process) == CONTROL_PROCESS &&
+              offsetof(StubControl, owners) == CONTROL_OWNERS &&
               offsetof(StubControl, reports_forks) == CONTROL_REPORTS_FORKS &&
               offsetof(StubControl, heap_tables) == CONTROL_HEAP_TABLES &&
               offsetof(StubControl, signals_to_unblock) == CONTROL_SIGNALS_TO_UNBLOCK &&
               offsetof(StubControl, threads) == CONTROL_THREADS &&
               offsetof(StubControl, patched) == CONTROL_PATCHED);
 static_assert(offsetof(ArcSlot, return_address) == ARC_SITE &&
-              offsetof(ArcSlot, calls) == ARC_CALLS && offsetof(ArcSlot, function) == ARC_FUNCTION);
+              offsetof(ArcSlot, function) == ARC_FUNCTION &&
+              offsetof(ArcSlot, owner_process) == ARC_OWNER_PROCESS &&
+              offsetof(ArcSlot, owner_thread) == ARC_OWNER_THREAD &&
+              offsetof(ArcSlot, owners_calls) == ARC_OWNERS_CALLS &&
+              offsetof(ArcSlot, others_calls) == ARC_OTHERS_CALLS &&
+              sizeof(ArcSlot) == ARC_SLOT_SIZE);
 static_assert(offsetof(ThreadEntry, thread_pointer) == THREAD_POINTER &&
               offsetof(ThreadEntry, next) == THREAD_NEXT &&
               offsetof(ThreadEntry, cursor) == THREAD_CURSOR);

@@ -18,6 +18,8 @@ enum class Piece : uint8_t {
   LoadReturnAddress,
   LoadCallerSp,
   LoadJumpBufferSp,
+  LoadOwner,
+  RecallOwner,
   CountArc,
   LoadThreadPointer,
   KeepThreadPointer,

@@ -100,6 +100,21 @@ sprof_stub_pieces_32:
 #endif
 .endm
 
+.macro RECALL_THREAD_POINTER
+  mov CX, SCRATCH(1)
+.endm
+
+.macro ADD_ONE field prefix=
+#if WORD_SIZE == 8
+  \prefix inc qword ptr [rsi + \field]
+#else
+  \prefix inc dword ptr [esi + \field]
+  jnz 7f
+  \prefix inc dword ptr [esi + \field + 4]
+7:
+#endif
+.endm
+
 PIECE  // save
   lea SP, [SP - STUB_SKIPPED_STACK]
   push AX
@@ -109,10 +124,12 @@ PIECE  // save
   push SI
 END_PIECE
 
-PIECE  // keep_flags. popf takes several times as long as this whole stub.
+// keep_flags. popf takes several times as long as this whole stub. The top of EBX is left zero, for
+// count_arc to count its tries in.
+PIECE
   lahf
   seto al
-  mov ebx, eax
+  movzx ebx, ax
 END_PIECE
 
 PIECE  // restore
@@ -163,53 +180,87 @@ PIECE  // load_jump_buffer_sp, which glibc keeps scrambled. This one comes after
 #endif
 END_PIECE
 
-PIECE  // count_arc, from the return address in DX. The trap asks us to count this one call.
+// Loads the control block into SI, and into CX what tells this thread from the others in its
+// process. Where nothing does, CX is odd, and only spreads the stacks over the slots.
+.macro LOAD_OWNER read_thread_pointer
   LOAD_CONTROL SI
-  mov CX, SP  // Which stack this is picks one of 32 slots for the arc.
-  shr CX, 17
-  add ecx, [SI + CONTROL_SALT]
-  imul ecx, ecx, STUB_HASH
-  shr ecx, 27
-  imul ecx, ecx, 0x2545f491
-  lea ecx, [CX + DX + HOLE_SEED]
-  imul ecx, ecx, STUB_HASH
-  shr ecx, 5
-  mov SI, [SI + CONTROL_ARC_TABLE]
-  and ecx, [SI + ARC_TABLE_MASK]
-  lea SI, [SI + CX + STUB_HEADER_SIZE]
-  lea CX, [SI + ARC_SEARCH_LENGTH * STUB_RECORD_SIZE]
+  mov ecx, [SI + CONTROL_OWNERS]
+  cmp ecx, OWNERS_BY_THREAD_POINTER
+  jb 2f
+  je 1f
+  mov CX, SP
+  shr CX, 16
+  or ecx, 1
+  jmp 2f
 1:
-  mov eax, [SI + ARC_FUNCTION]
-  cmp eax, HOLE_TAG
-  jne 2f
-  cmp [SI + ARC_SITE], DX
-  je 5f
+  \read_thread_pointer
 2:
-  test eax, eax
-  jz 4f
+.endm
+
+PIECE  // load_owner
+  LOAD_OWNER LOAD_THREAD_POINTER
+END_PIECE
+
+PIECE  // recall_owner, after keep_thread_pointer
+  LOAD_OWNER RECALL_THREAD_POINTER
+END_PIECE
+
+// count_arc, from the return address in DX, after load_owner. A slot's owner adds to it without a
+// lock, in one instruction, which no signal can split. The trap asks us to count this one call.
+PIECE
+  mov eax, [SI + CONTROL_PROCESS]  // The owner picks one of 32 slots for the arc.
+  add eax, ecx
+  imul eax, eax, STUB_HASH
+  shr eax, 27
+  imul eax, eax, 0x2545f491
+  lea eax, [AX + DX + HOLE_SEED]
+  imul eax, eax, STUB_HASH
+  shr eax, 4
+  mov SI, [SI + CONTROL_ARC_TABLE]
+  and eax, [SI + ARC_TABLE_MASK]
+  lea SI, [SI + AX + STUB_HEADER_SIZE]
+1:
+  cmp dword ptr [SI + ARC_FUNCTION], HOLE_TAG
+  jne 3f
+  cmp [SI + ARC_SITE], DX
+  jne 4f
+  cmp [SI + ARC_OWNER_THREAD], CX
+  jne 2f
+  LOAD_CONTROL AX
+  mov eax, [AX + CONTROL_PROCESS]
+  cmp [SI + ARC_OWNER_PROCESS], eax
+  jne 2f
+  ADD_ONE ARC_OWNERS_CALLS
+  jmp 6f
+2:
+  ADD_ONE ARC_OTHERS_CALLS lock
+  jmp 6f
 3:
-  add SI, STUB_RECORD_SIZE
-  cmp SI, CX
-  jne 1b
+  mov eax, [SI + ARC_FUNCTION]
+  test eax, eax
+  jz 5f
+4:
+  add SI, ARC_SLOT_SIZE
+  add ebx, 0x100000000 / ARC_SEARCH_LENGTH
+  jnc 1b
   TEST_WATCHDOG SI
   jz 6f
   int3
   jmp 6f
-4:
+5:
   mov SCRATCH(0), CX
   mov ecx, HOLE_TAG
   lock cmpxchg [SI + ARC_FUNCTION], ecx
   mov CX, SCRATCH(0)
-  jne 3b
-  mov [SI + ARC_SITE], DX
-5:
-#if WORD_SIZE == 8
-  lock inc qword ptr [rsi + ARC_CALLS]
-#else
-  lock inc dword ptr [esi + ARC_CALLS]
-  jnz 6f
-  lock inc dword ptr [esi + ARC_CALLS + 4]
-#endif
+  jne 4b
+  mov AX, CX
+  and AX, -2
+  mov [SI + ARC_OWNER_THREAD], AX
+  LOAD_CONTROL AX
+  mov eax, [AX + CONTROL_PROCESS]
+  mov [SI + ARC_OWNER_PROCESS], eax
+  mov [SI + ARC_SITE], DX  // Last, since this lets others find the slot.
+  jmp 2b
 6:
 END_PIECE
 
@@ -225,7 +276,7 @@ PIECE
 END_PIECE
 
 PIECE  // recall_thread_pointer
-  mov CX, SCRATCH(1)
+  RECALL_THREAD_POINTER
 END_PIECE
 
 // log_event, with its word in DX and the thread pointer in CX. No signal handler can come between
@@ -375,6 +426,9 @@ END_PIECE
 .purgem LOAD_CONTROL
 .purgem TEST_WATCHDOG
 .purgem LOAD_THREAD_POINTER
+.purgem RECALL_THREAD_POINTER
+.purgem ADD_ONE
+.purgem LOAD_OWNER
 #undef SAVED
 #undef SCRATCH
 #undef LOG_LOOK_AHEAD

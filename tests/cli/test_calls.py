@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, wait_until
+from harness import PROGRAMS, expected_calls, wait_until
 
 AS_IN_SHAPES = ["-O2", "-fomit-frame-pointer"]  # Saves a compilation.
 
@@ -206,6 +206,13 @@ def test_samples_show_no_stub(box, bits, clock, options, calls):
     assert inside or "breakpoint" in options  # There, nearly all of the time is the kernel's.
     assert all(stack[-3:] == ["main", "serve", "work"] for stack in inside), inside
     assert not [stack for stack, _ in stacks if "[generated]" in stack or "[unknown]" in stack]
+
+
+@pytest.mark.parametrize("how", ["threads", "forks", "clones", "late"])
+def test_no_call_is_lost_between_callers_that_count_at_once(box, bits, how):
+    program = box.build("probes/contended.c", bits)
+    expected = expected_calls(box.sprof("run", "-F0", "--calls", "counted", program, how).stdout)
+    assert box.report().function("counted")["calls"] == expected["counted"]
 
 
 def test_counts_survive_a_crash(box, bits):

@@ -1,6 +1,44 @@
 #include "probes/runtime/call_counter.hpp"
 
+#include "arch/x86/cpu_features.hpp"
+#include "arch/x86/stub_registers.hpp"
+
 namespace sprof {
+namespace {
+
+// Only one that points to itself, as the ABI asks: on i386 that is how a stub reads it.
+std::optional<uint64_t> readable_thread_pointer(const Thread& thread) {
+  const auto registers = thread.state == RunState::Stopped ? thread.registers() : std::nullopt;
+  if (!registers || !can_read_thread_pointer(registers->abi())) return std::nullopt;
+  const uint64_t pointer = thread_pointer_of(*registers);
+  const auto first_word =
+      thread.memory().read_word(RuntimeAddress(pointer), word_size(registers->abi()));
+  return pointer != 0 && first_word == pointer ? first_word : std::nullopt;
+}
+
+}  // namespace
+
+void CallCounter::inherit(const CallCounter& parent) {
+  tables_ = parent.tables_;
+  owners_ = parent.owners_;
+  // Its memory may have been copied before the parent's last change.
+  if (memory_.has_control()) memory_.write_control(offsetof(StubControl, owners), owners_);
+}
+
+void CallCounter::admit(const std::vector<Thread*>& threads) {
+  if (owners_ == ArcOwners::None || !catalog_.needs_arc_table()) return;
+  std::set<uint64_t> pointers;
+  for (const Thread* thread : threads) {
+    const auto pointer = readable_thread_pointer(*thread);
+    if (!pointer || !pointers.insert(*pointer).second) return lock_all();
+  }
+  set_owners(ArcOwners::ByThreadPointer);
+}
+
+void CallCounter::set_owners(ArcOwners owners) {
+  if (std::exchange(owners_, owners) == owners || !memory_.has_control()) return;
+  memory_.write_control(offsetof(StubControl, owners), owners);
+}
 
 bool CallCounter::add_table(TargetMapper& mapper, uint32_t slots) {
   const auto region = mapper.map_shared(ArcTable::bytes_for(slots));

@@ -13,8 +13,14 @@ class CallCounter {
       : catalog_(catalog), memory_(memory), code_(code) {}
 
   void start(std::shared_ptr<ArcTable> first) { tables_.push_back(std::move(first)); }
-  void inherit(const CallCounter& parent) { tables_ = parent.tables_; }
+  void inherit(const CallCounter& parent);
   bool shares_table() const { return !tables_.empty() && tables_.back().use_count() > 1; }
+
+  // Before threads run side by side: all of a frozen process, or a new one and its creator. Those
+  // that are not stopped, or that their thread pointers do not tell apart, make all take a lock.
+  void admit(const std::vector<Thread*>& threads);
+  void lock_all() { set_owners(ArcOwners::None); }
+  ArcOwners owners() const { return owners_; }
 
   bool add_table(TargetMapper& mapper, uint32_t slots = ArcTable::kFirstSlots);
 
@@ -28,12 +34,14 @@ class CallCounter {
   void collect();
 
  private:
+  void set_owners(ArcOwners owners);
   void add_calls(RuntimeAddress return_address, ProbeId callee, uint64_t calls);
 
   ProbeCatalog& catalog_;
   StubMemory& memory_;
   const CodeLayout& code_;
   std::vector<std::shared_ptr<ArcTable>> tables_;  // The last is in use.
+  ArcOwners owners_ = ArcOwners::OnlyThread;
 };
 
 }  // namespace sprof

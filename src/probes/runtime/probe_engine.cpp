@@ -16,6 +16,10 @@ constexpr int kRestPerInspection = 200;
 // A log may take days to fill, but its times can be converted accurately only while they are fresh.
 constexpr std::chrono::milliseconds kReplayPeriod(250);
 
+bool is_spawning(const Thread& thread) {
+  return thread.is_in_callback && thread.stop == StopKind::Spawn;
+}
+
 }  // namespace
 
 ProbeEngine::ProbeEngine(EventLoop& loop, Tracer& tracer, Notes& notes, CodeReader read_code,
@@ -131,6 +135,7 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
     const auto waits = [](const Thread* thread) { return thread->awaits_vfork_child; };
     if (std::none_of(parent.threads.begin(), parent.threads.end(), waits)) {
       space->patches().expect_contention();
+      space->counter().lock_all();
     }
     return;
   }
@@ -169,6 +174,14 @@ void ProbeEngine::on_thread_start(Thread& thread) {
   const auto space = space_of(*thread.process);
   if (!space || thread.tid == thread.process->pid) return;
   space->patches().expect_contention();
+  if (thread.is_in_callback) {
+    std::vector<Thread*> with_creator;
+    std::ranges::copy_if(thread.process->threads, std::back_inserter(with_creator),
+                         [&](const Thread* each) { return each == &thread || is_spawning(*each); });
+    space->counter().admit(with_creator);
+  } else if (space->counter().owners() == ArcOwners::OnlyThread) {
+    space->counter().lock_all();  // It was born during the attach, out of our sight.
+  }
   space->timer().on_thread_start(thread);
 }
 

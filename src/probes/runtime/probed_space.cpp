@@ -65,7 +65,10 @@ Result<> ProbedSpace::update(Process& process, std::vector<LoadedCode> loaded) {
     // Until the loader's hook is in, libraries can come and go unseen.
     code_ = CodeLayout(context_.read_code(process.pid, thread.tid));
   }
-  if (process.threads.size() > 1) patches_.expect_contention();
+  if (process.threads.size() > 1) {
+    patches_.expect_contention();
+    if (is_untouched()) counter_.admit(process.threads);
+  }
   if (!memory_.has_control()) {
     context_.sigtrap.learn(thread);
     if (context_.catalog.settings.has_timing()) timer_.calibrate(thread);
@@ -122,7 +125,7 @@ Result<> ProbedSpace::set_up(TargetMapper& mapper, Abi abi) {
   auto pool = settings.has_timing() ? timer_.map_pool(mapper, abi) : LogPool();
   if (!pool) return pool.failure();
 
-  StubControl initial;
+  StubControl initial{.owners = counter_.owners()};
   if (context_.catalog.allocators != nullptr) {
     const auto tables = mapper.map_private(sizeof(HeapTables));
     if (!tables) return tables.failure();

@@ -28,6 +28,7 @@ class ProbedSpace {
   void collect();  // Moves the results so far into the catalog.
 
   PatchSet& patches() { return patches_; }
+  CallCounter& counter() { return counter_; }
   CallTimer& timer() { return timer_; }
   HazardMonitor& hazards() { return hazards_; }
   TrapNet& net() { return net_; }

@@ -12,7 +12,7 @@ StubMemory::StubMemory(const StubMemory& parent, Thread& forked_child)
       watchdog_(parent.watchdog_),
       must_stay_mapped_(parent.must_stay_mapped_) {
   if (has_control()) {
-    write_control(offsetof(StubControl, salt), static_cast<uint32_t>(forked_child.tid));
+    write_control(offsetof(StubControl, process), static_cast<uint32_t>(forked_child.tid));
   }
 }
 
