@@ -2,8 +2,10 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/progress.hpp"
 #include "base/tell_user.hpp"
 #include "cmd/command.hpp"
+#include "os/terminal.hpp"
 
 namespace sprof {
 namespace {
@@ -38,6 +40,7 @@ std::optional<int> parse(CLI::App& parser, std::vector<std::string> arguments,
 int perform(const Command& command, const std::vector<std::string>& arguments) try {
   command.parser->name("sprof " + command.parser->get_name());
   const std::optional<int> status = parse(*command.parser, arguments, command.usage_status);
+  Progress::show_while([] { return can_show_progress(getpid()); });
   return status ? *status : command.action();
 } catch (const UsageError& error) {
   return fail(error.what(), command.usage_status);

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/progress.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "formats/profile_files.hpp"
 #include "load/perf_data.hpp"
@@ -44,8 +45,11 @@ std::vector<std::string> without_companions(std::vector<std::string> paths) {
 
 Profile ProfileLoader::load_sum(const std::vector<std::string>& paths) {
   ProfileSum sum;
-  for (const std::string& path : without_companions(paths)) {
+  const std::vector<std::string> files = without_companions(paths);
+  Progress progress(fmt::format("adding up {} files", files.size()), files.size());
+  for (const std::string& path : files) {
     Profile profile = load(path);
+    if (files.size() > 1) progress.step();
     binaries_.match(profile);
     try {
       sum.add(std::move(profile), path);

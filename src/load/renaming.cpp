@@ -1,5 +1,6 @@
 #include "load/renaming.hpp"
 
+#include "base/progress.hpp"
 #include "record/naming.hpp"
 
 namespace sprof {
@@ -24,7 +25,9 @@ bool lacks_name(const Function& function) {
 void rename_locations(Profile& profile, const std::vector<LocationId>& locations, Binary& binary) {
   const ModuleId module = profile.locations[locations.front()].module;
   FunctionIndex index(profile, module);
+  Progress progress("reading the debug data of " + profile.module_name(module), locations.size());
   for (const LocationId id : locations) {
+    progress.step();
     const ElfAddress address =
         link_time_address(binary, profile.modules[module], profile.locations[id].address);
     std::vector<SourceFrame> frames = binary.describe(address, NameDetail::LinesAndInlines);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "profile/kernel_frames.hpp"
 #include "record/jit/jit_naming.hpp"
@@ -95,7 +96,10 @@ std::set<std::string> name_module(Profile& profile, ModuleId id, const RecordedM
   std::set<std::string> merged;
   const std::string unnamed =
       profile.modules[id].is_file() ? fmt::format("[{}]", file_name(module.path)) : module.path;
+  Progress progress(fmt::format("reading the debug data of {}", file_name(module.path)),
+                    addresses.size());
   for (const auto& [address, location] : addresses) {
+    progress.step();
     std::vector<SourceFrame> frames{{.name = unnamed, .system_name = unnamed}};
     if (module.binary) frames = name_native_code(*module.binary, address, detail);
     if (const auto named = listed.find(address); named != listed.end()) frames = named->second;

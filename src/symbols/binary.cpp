@@ -90,14 +90,16 @@ struct Binary::Parts {
     return merged_.get([&] { return MergedFunctions(*elf, table); });
   }
 
-  // Innermost first, and never empty. Names are empty where they are unknown.
   DebugUnit* unit_at(ElfAddress address) {
     DebugInfo* info = debug_info();
     return info != nullptr ? info->unit_at(address) : nullptr;
   }
 
-  std::vector<SourceFrame> source_frames(ElfAddress address) {
-    if (DebugUnit* unit = unit_at(address)) return unit->describe(address);
+  // Innermost first, and never empty. Names are empty where they are unknown.
+  std::vector<SourceFrame> source_frames(DebugInfo* info, ElfAddress address) {
+    if (DebugUnit* unit = info != nullptr ? info->unit_at(address) : nullptr) {
+      return unit->describe(address);
+    }
     if (go_table().is_empty() || elf->has_changed()) return std::vector<SourceFrame>(1);
     return go_table().describe(address);
   }
@@ -368,8 +370,9 @@ std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail)
     function = parts_->preferred_names[function->range.start];
   }
   const bool has_detail = detail == NameDetail::LinesAndInlines;
+  DebugInfo* info = has_detail ? parts_->debug_info() : nullptr;  // Each call costs a stat.
   std::vector<SourceFrame> frames =
-      has_detail ? parts_->source_frames(address) : std::vector<SourceFrame>(1);
+      has_detail ? parts_->source_frames(info, address) : std::vector<SourceFrame>(1);
   // Inlined calls have no names when the file that dwz moved them to is missing.
   frames.erase(std::remove_if(frames.begin(), frames.end() - 1,
                               [](const SourceFrame& frame) { return frame.name.empty(); }),
@@ -385,8 +388,7 @@ std::vector<SourceFrame> Binary::describe(ElfAddress address, NameDetail detail)
   }
   outer.function_start = function->original;
   if (!function->is_unnamed) {
-    const std::string& merged_name =
-        parts_->merged(functions()).name_of(*function, has_detail ? parts_->debug_info() : nullptr);
+    const std::string& merged_name = parts_->merged(functions()).name_of(*function, info);
     outer.is_merged = !merged_name.empty();
     parts_->merged(functions()).settle_source_name(*function, outer);
     outer.system_name = function->name;

@@ -1,17 +1,18 @@
 #include "worker/worker.hpp"
 
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "base/progress.hpp"
 #include "base/shortage.hpp"
 #include "base/signals.hpp"
 #include "base/tell_user.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "os/scheduling.hpp"
+#include "os/terminal.hpp"
 #include "report/text/summary.hpp"
 #include "symbols/functions_ahead.hpp"
 
@@ -25,7 +26,6 @@ constexpr nanoseconds kCheckpointPeriod = 3s;
 constexpr nanoseconds kFirstProgress = 1s;
 constexpr nanoseconds kProgressPeriod = 250ms;
 constexpr size_t kLongestBacklog = 8;
-constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 FileDescriptor requests_to_end() {
   const sigset_t signals = signal_set({SIGINT, SIGTERM, SIGHUP});
@@ -46,6 +46,9 @@ Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
   // Binaries are mapped, and one that is truncated meanwhile raises this; src/symbols handles it.
   mask_signals(SIG_UNBLOCK, {SIGBUS});
   if (!plan_.output.empty()) files_.emplace(plan_.output, first_target, plan_.every.has_value());
+  if (files_ && !plan_.quiet) {
+    Progress::show_while([job = front_end_pid_] { return can_show_progress(job); });
+  }
 }
 
 void Worker::record(const std::function<void(Recorder&)>& begin) {
@@ -58,7 +61,7 @@ void Worker::record(const std::function<void(Recorder&)>& begin) {
       error = std::current_exception();
     }
   }).join();
-  if (shows_progress_) write_all(STDERR_FILENO, kEraseLine);
+  if (shows_progress_) Progress::replace_line("");
   writer_.finish_all();
   if (error) std::rethrow_exception(error);
 }
@@ -214,13 +217,11 @@ void Worker::checkpoint() {
 }
 
 void Worker::show_progress() {
-  // A write that blocks, as after Ctrl-S, would leave the target waiting in its next stop.
-  pollfd terminal{.fd = STDERR_FILENO, .events = POLLOUT};
-  if (is_in_background(front_end_pid_) || poll(&terminal, 1, 0) != 1) return;
+  if (!can_show_progress(front_end_pid_)) return;
   const double seconds = std::chrono::duration<double>(recorder_->recorded_time()).count();
-  write_all(STDERR_FILENO, fmt::format("{}sprof: {} {:.0f} s, {} samples; Ctrl-C ends", kEraseLine,
-                                       recorder_->is_paused() ? "paused at" : "recording,", seconds,
-                                       recorder_->sample_count()));
+  Progress::replace_line(fmt::format("{} {:.0f} s, {} samples; Ctrl-C ends",
+                                     recorder_->is_paused() ? "paused at" : "recording,", seconds,
+                                     recorder_->sample_count()));
   shows_progress_ = true;
 }
 

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/progress.hpp"
 #include "symbols/dwarf/entries.hpp"
 #include "symbols/dwarf/source_names.hpp"
 
@@ -136,7 +137,11 @@ bool DebugInfo::may_define(const std::string& name) {
 }
 
 void DebugInfo::for_each_unit(const std::function<void(DebugUnit&)>& visit) {
-  for (const Slot& slot : slots_) visit(*read_unit(slot.root));
+  Progress progress("reading line tables", slots_.size());
+  for (const Slot& slot : slots_) {
+    visit(*read_unit(slot.root));
+    progress.step();
+  }
 }
 
 }  // namespace sprof
