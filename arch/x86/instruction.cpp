@@ -62,13 +62,22 @@ bool is_legacy_filler(const ZydisDecodedInstruction& decoded) {
   return raw.sib.index == 4 && raw.sib.base == raw.modrm.reg;
 }
 
+// By a constant that is not zero, even once the processor has masked it.
+bool surely_shifts(const ZydisDecodedInstruction& decoded) {
+  if (decoded.opcode_map != ZYDIS_OPCODE_MAP_DEFAULT) return false;
+  const bool is_by_one = (decoded.opcode & 0xfe) == 0xd0;
+  const bool is_by_immediate = (decoded.opcode & 0xfe) == 0xc0;
+  const uint64_t mask = decoded.operand_width == 64 ? 63 : 31;
+  return is_by_one || (is_by_immediate && (decoded.raw.imm[0].value.u & mask) != 0);
+}
+
 void note_flag_use(const ZydisDecodedInstruction& decoded, Instruction& instruction) {
   const ZydisAccessedFlags* flags = decoded.cpu_flags;
   if (flags == nullptr) return;
   // A shift by zero and a repeat of zero times leave the flags as they were.
   const ZydisInstructionCategory category = decoded.meta.category;
-  const bool may_skip = category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE ||
-                        category == ZYDIS_CATEGORY_STRINGOP;
+  const bool may_skip = (category == ZYDIS_CATEGORY_SHIFT && !surely_shifts(decoded)) ||
+                        category == ZYDIS_CATEGORY_ROTATE || category == ZYDIS_CATEGORY_STRINGOP;
   const auto written = flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
   instruction.flags_read = flags->tested & kStatusFlags;
   if (!may_skip && instruction.flow == Flow::Next)

@@ -161,6 +161,18 @@ def test_flags_survive_and_what_cannot_be_counted_is_named(box, bits):
     assert "computed" not in counts and "not counted in computed of assembly" in result.stderr
 
 
+@pytest.mark.parametrize("way", ["-DBY_TABLE", "-DTO_OTHER"])
+def test_flags_survive_a_jump(box, bits, way):
+    box.sprof("run", "-F0", "--blocks", box.build("blocks/jumping_flags.c", bits, way, "-no-pie"))
+    assert instructions(box)["is_zero"] >= 400
+
+
+def test_a_jump_table_ends_where_the_next_begins(box):
+    result = box.sprof("run", "-F0", "--blocks", box.build("blocks/two_tables.c"))
+    assert instructions(box)["second"] == 8 * 2000
+    assert "by stopping the thread" not in result.stderr
+
+
 def test_a_stripped_system_program(box):
     query = """WITH RECURSIVE n(x) AS (SELECT 1 UNION SELECT x + 1 FROM n LIMIT 9999)
                SELECT sum(x) FROM n"""

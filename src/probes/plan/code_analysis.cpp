@@ -1,6 +1,10 @@
 #include "probes/plan/code_analysis.hpp"
 
+#include <fmt/core.h>
+
 #include "arch/x86/dwarf_registers.hpp"
+#include "base/progress.hpp"
+#include "base/text.hpp"
 #include "probes/plan/function_decoder.hpp"
 #include "probes/plan/reachability.hpp"
 
@@ -37,13 +41,16 @@ CodeAnalysis::CodeAnalysis(Binary& binary, std::span<const ElfAddress> wanted)
     for (Unit& unit : units_near(address)) is_wanted[size_t(&unit - units_.data())] = true;
   }
   // Whole functions go first, so that they get to claim their fragments.
+  Progress progress(fmt::format("decoding {}", file_name(binary.path())), units_.size());
   for (const bool takes_fragments : {false, true}) {
     for (size_t index = 0; index < units_.size(); ++index) {
+      if (!takes_fragments) progress.step();
       Unit& unit = units_[index];
       if (!is_wanted[index] || unit.routine != nullptr) continue;
       if (takes_fragments || !is_fragment(unit)) build_routine(unit);
     }
   }
+  list_evident_tables();
   for (Routine& routine : routines_) follow_references(routine);
   follow_references_of_others();
   follow_stored_addresses();

@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "probes/plan/routine.hpp"
@@ -49,6 +50,7 @@ class CodeAnalysis {
   void note_read(ElfRange data);
   void note_address_taken(ElfAddress address, bool is_certain);
   void follow_relative_table(Routine& routine, ElfAddress table, ElfAddress base);
+  void list_evident_tables();
   void follow_tables(Routine& routine);
   void follow_stored_addresses();
 
@@ -58,6 +60,7 @@ class CodeAnalysis {
   bool has_fixed_address_ = false;
   std::vector<Unit> units_;
   std::deque<Routine> routines_;
+  std::unordered_set<ElfAddress> evident_tables_;  // Of jumps, by offsets from their own starts.
 };
 
 // Whether the unwind data shows nothing but a return address on the stack here, or is missing.

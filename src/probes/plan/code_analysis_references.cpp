@@ -33,6 +33,19 @@ bool follows_ordinary_call(const Binary& binary, std::span<const Step> steps, si
          (call.target != call.end() && !callee.empty() && (callee[0] & 0xf8) == kPushRegister);
 }
 
+// Whether the first entries at `table`, as offsets from `base`, all lead to the routine's steps. No
+// compiler makes a jump table of fewer.
+bool holds_cases_of(const Routine& routine, std::span<const uint8_t> table, ElfAddress base) {
+  constexpr size_t kFewestCases = 4;
+  if (table.size() < 4 * kFewestCases) return false;
+  for (size_t index = 0; index < kFewestCases; ++index) {
+    const ElfAddress target = plus_signed(base, value_at<uint32_t>(table, 4 * index));
+    const Step* step = routine.step_at(target);
+    if (step == nullptr || step->address != target) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<ElfAddress> computed_base(std::span<const Step> steps, size_t index) {
@@ -183,6 +196,18 @@ void CodeAnalysis::note_address_taken(ElfAddress address, bool is_certain) {
   }
 }
 
+void CodeAnalysis::list_evident_tables() {
+  for (const Routine& routine : routines_) {
+    if (!routine.has_indirect_jump) continue;
+    for (const Step& step : routine.steps) {
+      if (step.is_lea && step.rip_offset != 0 &&
+          holds_cases_of(routine, binary_.bytes_at(step.target), step.target)) {
+        evident_tables_.insert(step.target);
+      }
+    }
+  }
+}
+
 // Every address that the routine forms is tried as a table of offsets. A wrong guess costs room for
 // jumps, or at worst has a probe refused.
 void CodeAnalysis::follow_tables(Routine& routine) {
@@ -213,8 +238,10 @@ void CodeAnalysis::follow_relative_table(Routine& routine, ElfAddress table, Elf
   ElfAddress previous;
   for (size_t offset = 0; offset + 4 <= bytes.size() && foreign_cases < kMostForeignCases;
        offset += 4) {
+    const bool begins_next_table = offset != 0 && evident_tables_.contains(table + offset) &&
+                                   !holds_cases_of(routine, bytes.subspan(offset), base);
     const ElfAddress target = plus_signed(base, value_at<uint32_t>(bytes, offset));
-    if (!code_.contains(target)) return;
+    if (begins_next_table || !code_.contains(target)) return;
     if (routine.contains(target)) note_read({table + offset, table + offset + 4});
     if (std::exchange(previous, target) == target) continue;
     if (Step* step = step_starting(target)) step->is_entrance = true;

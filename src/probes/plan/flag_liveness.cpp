@@ -3,52 +3,83 @@
 namespace sprof {
 namespace {
 
-// Follows the routine's own direct jumps for a while. Beyond that, `is_read_beyond` answers.
-bool reads_inherited_flag(const Routine& routine, ElfAddress address, auto is_read_beyond) {
+constexpr uint16_t kCarryFlag = 1;  // The one that `inc` leaves alone.
+constexpr FlagBarriers kEveryBarrier{true, true, true};
+
+bool is_barrier(Flow flow, FlagBarriers barriers) {
+  if (flow == Flow::IndirectJump) return barriers.indirect_jumps;
+  return barriers.calls &&
+         (flow == Flow::Call || flow == Flow::IndirectCall || flow == Flow::Return);
+}
+
+enum class FlagUse { Dead, Read, Unknown };
+
+// Follows the routine's own direct jumps for a while.
+FlagUse use_of_flags_at(const Routine& routine, ElfAddress address, FlagBarriers barriers) {
   int budget = 200;
-  std::vector<std::pair<ElfAddress, uint16_t>> pending{{address, kStatusFlags}};
+  FlagUse use = FlagUse::Dead;
+  std::vector<std::pair<ElfAddress, uint16_t>> pending{{address, kStatusFlags & ~kCarryFlag}};
   while (!pending.empty()) {
     auto [at, flags] = pending.back();
     pending.pop_back();
     const Step* step = routine.step_at(at);
     if (step == nullptr || step->address != at || --budget <= 0) {
-      if (is_read_beyond(Flow::Jump)) return true;
+      if (step != nullptr || !barriers.jumps_out) use = FlagUse::Unknown;
       continue;
     }
-    if ((step->flags_read & flags) != 0) return true;
+    if ((step->flags_read & flags) != 0) return FlagUse::Read;
     flags &= static_cast<uint16_t>(~step->flags_written);
     if (flags == 0) continue;
     if (step->flow != Flow::Next && !step->is_direct_jump()) {
-      if (is_read_beyond(step->flow)) return true;
+      if (!is_barrier(step->flow, barriers)) use = FlagUse::Unknown;
       continue;
     }
     if (step->is_direct_jump()) pending.emplace_back(step->target, flags);
     if (step->continues()) pending.emplace_back(step->end(), flags);
   }
-  return false;
+  return use;
 }
 
 }  // namespace
 
-bool flags_are_live_at(const Routine& routine, ElfAddress address, bool obeys_abi) {
-  return reads_inherited_flag(routine, address, [&](Flow flow) {
-    return !obeys_abi || (flow != Flow::Call && flow != Flow::IndirectCall && flow != Flow::Return);
-  });
-}
-
-bool passes_flags_through_calls(CodeAnalysis& analysis) {
+FlagBarriers flag_barriers_of(CodeAnalysis& analysis) {
+  const auto reads_at = [&](ElfAddress address) {
+    const Routine* holder = analysis.routine_at(address);
+    return holder != nullptr && holder->contains(address) &&
+           use_of_flags_at(*holder, address, kEveryBarrier) == FlagUse::Read;
+  };
+  bool through_jumps = false;
   for (const Routine& routine : analysis.routines()) {
+    // Code may also run off the end of one symbol into the next.
+    for (const ElfRange part : routine.parts) {
+      const Step* first = routine.step_at(part.start);
+      through_jumps |= first != nullptr && first->is_entrance && reads_at(part.start);
+    }
     for (const Step& step : routine.steps) {
-      if (!step.is_reached || !step.is_call()) continue;
-      const auto reads_at = [&](ElfAddress address) {
-        const Routine* holder = analysis.routine_at(address);
-        return holder != nullptr && holder->contains(address) &&
-               reads_inherited_flag(*holder, address, [](Flow) { return false; });
-      };
-      if (reads_at(step.end()) || (step.flow == Flow::Call && reads_at(step.target))) return true;
+      if (!step.is_reached) continue;
+      if (step.is_direct_jump() && !routine.contains(step.target)) {
+        through_jumps |= reads_at(step.target);
+      }
+      if (!step.is_call()) continue;
+      if (reads_at(step.end()) || (step.flow == Flow::Call && reads_at(step.target))) return {};
     }
   }
-  return false;
+  return {true, !through_jumps, !through_jumps};
+}
+
+FlagBarriers flag_barriers_in(const Routine& routine, FlagBarriers of_module) {
+  const auto may_read_flag = [&](const Step& step) {
+    return step.is_entrance && use_of_flags_at(routine, step.address, of_module) != FlagUse::Dead;
+  };
+  FlagBarriers barriers = of_module;
+  barriers.indirect_jumps &= routine.has_indirect_jump && !routine.is_opaque &&
+                             !routine.is_undecodable &&
+                             std::ranges::none_of(routine.steps, may_read_flag);
+  return barriers;
+}
+
+bool flags_are_live_at(const Routine& routine, ElfAddress address, FlagBarriers barriers) {
+  return use_of_flags_at(routine, address, barriers) != FlagUse::Dead;
 }
 
 }  // namespace sprof

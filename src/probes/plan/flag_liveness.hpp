@@ -5,12 +5,21 @@
 // A counter's increment changes the status flags, and saving them costs several times as much.
 namespace sprof {
 
-// Whether something may read a status flag before it is overwritten, starting at `address`.
-// `obeys_abi` promises that no flag is passed through a call or a return.
-bool flags_are_live_at(const Routine& routine, ElfAddress address, bool obeys_abi);
+// The ways out of a routine's own flow through which no flag is passed. Compilers pass none at all;
+// assembly sometimes returns a result in one.
+struct FlagBarriers {
+  bool calls = false;  // And returns.
+  bool jumps_out = false;
+  bool indirect_jumps = false;
+};
 
-// Whether any routine reads a flag that it got from its caller, or from a function that it called.
-// Compilers never do; assembly sometimes returns a result in the carry flag.
-bool passes_flags_through_calls(CodeAnalysis& analysis);
+// What holds for a whole module, all of whose routines have been decoded.
+FlagBarriers flag_barriers_of(CodeAnalysis& analysis);
+
+// What holds for one routine in such a module.
+FlagBarriers flag_barriers_in(const Routine& routine, FlagBarriers of_module);
+
+// Whether something may read a flag that an increment at `address` would change.
+bool flags_are_live_at(const Routine& routine, ElfAddress address, FlagBarriers barriers);
 
 }  // namespace sprof

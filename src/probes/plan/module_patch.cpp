@@ -52,8 +52,9 @@ std::vector<BytePatch> ModulePatch::bytes_to_install(const Binary& binary,
     if (overwrite_at(instruction.address) != nullptr) continue;
     patches.push_back({instruction.address, instruction.first_byte, kInt3});
   }
-  std::sort(patches.begin(), patches.end(),
-            [](const BytePatch& a, const BytePatch& b) { return a.address < b.address; });
+  // These are long sorted runs, which is what merging is quick at.
+  std::stable_sort(patches.begin(), patches.end(),
+                   [](const BytePatch& a, const BytePatch& b) { return a.address < b.address; });
   return patches;
 }
 

@@ -47,8 +47,8 @@ class PatchPlanner {
     list_overwrites();
     list_one_shots();
     // Only with blocks has every routine been decoded.
-    const bool obeys_abi = request_.counts_blocks && !passes_flags_through_calls(analysis_);
-    write_stubs(analysis_, sites_, obeys_abi, patch_);
+    const auto barriers = request_.counts_blocks ? flag_barriers_of(analysis_) : FlagBarriers();
+    write_stubs(analysis_, sites_, barriers, patch_);
     const auto by_address = [](const auto& a, const auto& b) { return a.address < b.address; };
     std::sort(patch_.branches.begin(), patch_.branches.end(), by_address);
     for (auto& [address, reason] : refused_) patch_.refused_points.push_back({address, reason});
@@ -72,11 +72,11 @@ class PatchPlanner {
   ProbeSite& site_at(ElfAddress address) {
     Step* step = analysis_.step_starting(address);
     step->needs_probe = !step->is_padding;
-    return sites_[address];
+    return sites_[*step];
   }
 
   void list_sites() {
-    sites_.clear();
+    sites_.clear(analysis_.routines());
     patch_.counter_count = 0;
     patch_.branches.clear();
     for (Routine& routine : analysis_.routines()) {
@@ -219,13 +219,12 @@ class PatchPlanner {
     }
   }
 
-  void add_loops(const Routine& routine) {
+  void add_loops(Routine& routine) {
     for (const Step& step : routine.steps) {
       if (!step.has_direct_target() || !routine.contains(step.target)) continue;
-      const auto target = sites_.find(step.target);
-      if (target == sites_.end() || !step.is_movable || !step.is_reached) continue;
-      const bool counts_calls =
-          target->second.entered != 0 || target->second.entry_counter != kNoIndex;
+      const ProbeSite* target = sites_.find(routine.step_starting(step.target));
+      if (target == nullptr || !step.is_movable || !step.is_reached) continue;
+      const bool counts_calls = target->entered != 0 || target->entry_counter != kNoIndex;
       if (!counts_calls || !stays_in_call(routine, step)) continue;
       site_at(step.address).stays_in_call = true;
       if (step.target <= step.address) looping_.insert(&routine);
@@ -309,7 +308,9 @@ class PatchPlanner {
     }
     for_each_point([&](ElfAddress address, uint32_t ProbeSite::*slot) {
       const BytePatch* one_shot = patch_.one_shot_at(address);
-      if (one_shot == nullptr) return ModulePatch::Point{counter_in(sites_[address].*slot)};
+      if (one_shot == nullptr) {
+        return ModulePatch::Point{counter_in(sites_[*analysis_.step_starting(address)].*slot)};
+      }
       return ModulePatch::Point{kNoIndex, static_cast<uint32_t>(one_shot - one_shots->data())};
     });
   }

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <deque>
 #include <optional>
-#include <unordered_map>
 
+#include "probes/plan/flag_liveness.hpp"
 #include "probes/plan/module_patch.hpp"
 
 namespace sprof {
@@ -23,11 +24,32 @@ struct ProbeSite {
   bool stays_in_call = false;  // It leads to an entry, but past the probes that count a call.
 };
 
-using ProbeSites = std::unordered_map<ElfAddress, ProbeSite>;
+// Found through the steps, since a large program has a site for every fourth instruction.
+class ProbeSites {
+ public:
+  ProbeSite& operator[](Step& step) {
+    if (step.site == 0) {
+      sites_.emplace_back();
+      step.site = static_cast<uint32_t>(sites_.size());
+    }
+    return sites_[step.site - 1];
+  }
+  const ProbeSite* find(const Step* step) const {
+    return step != nullptr && step->site != 0 ? &sites_[step->site - 1] : nullptr;
+  }
+  void clear(std::deque<Routine>& routines) {
+    sites_.clear();
+    for (Routine& routine : routines) {
+      for (Step& step : routine.steps) step.site = 0;
+    }
+  }
+
+ private:
+  std::deque<ProbeSite> sites_;
+};
 
 // Copies the moved steps and their probes into `patch.stubs`, and lists them in `patch.moved`.
-// `obeys_abi` promises that no routine passes a flag through a call.
-void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, bool obeys_abi,
+void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, FlagBarriers of_module,
                  ModulePatch& patch);
 
 }  // namespace sprof

@@ -26,6 +26,8 @@ struct Step : Instruction {
   bool is_moved : 1 = false;
   bool is_patch_site : 1 = false;  // Moved, and control still arrives at its old address.
 
+  uint32_t site = 0;  // For ProbeSites.
+
   bool is_barrier() const { return is_entrance || is_branch_target; }
 };
 

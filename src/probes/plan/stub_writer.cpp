@@ -1,4 +1,10 @@
+#include <fmt/core.h>
+
+#include <unordered_map>
+
 #include "arch/x86/stub_assembler.hpp"
+#include "base/progress.hpp"
+#include "base/text.hpp"
 #include "probes/plan/flag_liveness.hpp"
 #include "probes/plan/probe_sites.hpp"
 
@@ -10,11 +16,15 @@ class StubWriter {
   StubWriter(CodeAnalysis& analysis, const ProbeSites& sites, ModulePatch& patch)
       : analysis_(analysis), sites_(sites), patch_(patch), out_(analysis.abi()) {}
 
-  void write(bool all_obey_abi) {
+  void write(FlagBarriers of_module) {
+    Progress progress(fmt::format("writing probes for {}", file_name(analysis_.binary().path())),
+                      analysis_.routines().size());
     for (const Routine& routine : analysis_.routines()) {
+      progress.step();
       routine_ = &routine;
-      obeys_abi_ = all_obey_abi ||
-                   starts_with_frame_setup(analysis_.abi(), bytes_at(routine.parts.front().start));
+      barriers_ = flag_barriers_in(routine, of_module);
+      barriers_.calls |=
+          starts_with_frame_setup(analysis_.abi(), bytes_at(routine.parts.front().start));
       for (size_t index = 0; index < routine.steps.size(); ++index) {
         if (routine.steps[index].is_moved) write_step(index);
       }
@@ -38,8 +48,8 @@ class StubWriter {
     const Step& step = routine_->steps[index];
     const Step* next =
         routine_->adjoins_previous(index + 1) ? &routine_->steps[index + 1] : nullptr;
-    const auto found = sites_.find(step.address);
-    const ProbeSite site = found != sites_.end() ? found->second : ProbeSite{};
+    const ProbeSite* found = sites_.find(&step);
+    const ProbeSite site = found != nullptr ? *found : ProbeSite{};
 
     MovedInstruction moved{step.address, out_.offset(), 0, step.length, bytes_at(step.address)[0]};
     out_.mark(step.address, Origin::Stage::Before);
@@ -90,7 +100,7 @@ class StubWriter {
 
   void increment(uint32_t counter, ElfAddress before) {
     if (counter == ModulePatch::kNone) return;
-    out_.increment(counter, flags_are_live_at(*routine_, before, obeys_abi_));
+    out_.increment(counter, flags_are_live_at(*routine_, before, barriers_));
   }
 
   // Gives whether control runs off the end of the copy.
@@ -116,7 +126,7 @@ class StubWriter {
 
   bool write_pc_thunk(const Step& call) {
     const auto loaded = pc_thunk_register(analysis_.abi(), bytes_at(call.target));
-    if (!loaded || sites_.contains(call.target)) return false;
+    if (!loaded || sites_.find(analysis_.step_starting(call.target)) != nullptr) return false;
     out_.load_address(*loaded, call.end());
     return true;
   }
@@ -149,16 +159,16 @@ class StubWriter {
   ModulePatch& patch_;
   StubAssembler out_;
   const Routine* routine_ = nullptr;
-  bool obeys_abi_ = false;
+  FlagBarriers barriers_;
   std::vector<Pending> jumps_;
   std::unordered_map<ElfAddress, uint32_t> past_entry_;
 };
 
 }  // namespace
 
-void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, bool obeys_abi,
+void write_stubs(CodeAnalysis& analysis, const ProbeSites& sites, FlagBarriers of_module,
                  ModulePatch& patch) {
-  StubWriter(analysis, sites, patch).write(obeys_abi);
+  StubWriter(analysis, sites, patch).write(of_module);
 }
 
 }  // namespace sprof
