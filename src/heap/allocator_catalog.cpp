@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "arch/x86/instruction.hpp"
 #include "base/unicode.hpp"
 #include "probes/runtime/probe_catalog.hpp"
 #include "symbols/elf_symbols.hpp"
@@ -127,6 +128,22 @@ struct Families {
   bool has_jemalloc = false;
 };
 
+// A stripped helper that an entry point jumps to takes its place on the stack, and so cannot be
+// told by its caller. glibc's memalign does that, and the helper may call malloc.
+std::vector<ElfRange> unnamed_tail_callees(Binary& binary, ElfRange entry_point) {
+  const Abi abi = abi_of_word_size(binary.word_size());
+  std::vector<ElfRange> callees;
+  for (ElfAddress at = entry_point.start; at < entry_point.end;) {
+    const auto instruction = decode_instruction(abi, at, binary.bytes_at(at));
+    if (!instruction) break;
+    at = instruction->end();
+    if (!instruction->is_direct_jump() || entry_point.contains(instruction->target)) continue;
+    const FunctionSymbol* callee = binary.function_at(instruction->target);
+    if (callee != nullptr && callee->is_unnamed) callees.push_back(callee->range);
+  }
+  return callees;
+}
+
 }  // namespace
 
 AllocatorCode AllocatorCode::find_in(Binary& binary) {
@@ -147,6 +164,9 @@ AllocatorCode AllocatorCode::find_in(Binary& binary) {
     if (c_call && families.prefixes.contains(prefix_of(symbol.name))) {
       code.entry_points.emplace(symbol.address, *c_call);
       code.functions.push_back({range, Role::EntryPoint});
+      for (const ElfRange helper : unnamed_tail_callees(binary, range)) {
+        code.functions.push_back({helper, Role::Internal});
+      }
     } else if (const auto cpp_call = cpp_call_named(symbol.name)) {
       if (families.has_own_operators()) code.entry_points.emplace(symbol.address, *cpp_call);
       code.functions.push_back({range, Role::Wrapper});
