@@ -79,6 +79,7 @@ class ModuleCounts {
     lines_.assign(body.steps.size(), nullptr);
     const BlockFlow flow(code_, body);
     std::map<SourceCounts::Line*, std::map<BlockFlow::BlockId, uint64_t>> counts_by_block;
+    auto jumps_by_block = counts_by_block;
     SourceCounts* function = nullptr;
     for (size_t index = 0; index < body.steps.size(); ++index) {
       const Step& step = body.steps[index];
@@ -94,10 +95,18 @@ class ModuleCounts {
       }
       lines_[index] = &scope->lines[position_of(stack.back())];
       if (runs == 0) continue;
+      // From clang 19 on, the jump into merged code has the line of one of that code's origins.
+      const bool is_lone = index == 0 || flow.block_of(index - 1) != flow.block_of(index);
+      if (step.flow == Flow::Jump && !is_lone && body.symbol->range.contains(step.target) &&
+          compiler_ == Compiler::Clang && code_.is_exact()) {
+        jumps_by_block[lines_[index]][flow.block_of(index)] = runs * copies_made(stack.back());
+        continue;
+      }
       // Samples say nothing of the ways between blocks.
       uint64_t& count = counts_by_block[lines_[index]][code_.is_exact() ? flow.block_of(index) : 0];
       count = std::max(count, runs * copies_made(stack.back()));
     }
+    counts_by_block.merge(jumps_by_block);  // For the lines that have nothing else.
     for (const auto& [line, counts] : counts_by_block) {
       line->count = std::max(line->count, flow.passes_through(counts));
     }

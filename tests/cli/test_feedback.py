@@ -64,7 +64,6 @@ def test_clang_builds_from_exact_counts(box, bits):
 
 
 def test_a_case_is_counted_apart_from_one_that_ends_alike(box, bits):
-    skip_if_clang_misplaces_merged_code(box)
     record(box, bits, FOR_PROFILING)
     export(box, "llvm-sample")
     assert f"\n {offset_of('case 2:', 'step')}: 1000 halve:" in profile_of(box, "step")[1]
