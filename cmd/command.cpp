@@ -32,6 +32,10 @@ Command::Command(const std::string& name, const std::string& description,
   parser->option_defaults()->take_last();
 }
 
+void begin_group(CLI::App& parser, const std::string& heading) {
+  parser.option_defaults()->group(heading);
+}
+
 CLI::Option* add_repeatable(CLI::App& parser, const std::string& names,
                             std::vector<std::string>& values, const std::string& help) {
   return parser.add_option(names, values, help)->allow_extra_args(false)->take_all();

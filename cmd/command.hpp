@@ -33,6 +33,9 @@ Command doctor_command();
 // Rewrites a command line in the form of glibc's sprof as ours; leaves any other alone.
 std::vector<std::string> translate_glibc_form(std::vector<std::string> arguments);
 
+// The options that are declared next go under this heading in --help.
+void begin_group(CLI::App& parser, const std::string& heading);
+
 // An option that takes one word each time that it is given. CLI11's own would go on to take the
 // files, and split "[a,b]".
 CLI::Option* add_repeatable(CLI::App& parser, const std::string& names,

@@ -92,6 +92,11 @@ int run_gate(const ProfileDiff& diff, const GateRule& rule, const Result<>& can_
   if (!can_pass) throw Error("--fail-above cannot pass: {}", can_pass.reason());
   if (diff.whole().after.weight == 0)
     throw Error("--fail-above cannot pass: nothing is left to compare");
+  if (rule.is_beyond_noise && judge(diff, {rule.percent, rule.is_for_each, false}).has_failed) {
+    tell_user(
+        "note: the growth is over the limit, and passes only because noise could explain it; more "
+        "runs, or longer ones, would tell");
+  }
   return 0;
 }
 
@@ -146,11 +151,13 @@ Command diff_command() {
   Command command("diff", "Show what changed between two profiles", kDiffExamples);
   CLI::App& parser = *command.parser;
   const auto options = std::make_shared<DiffOptions>();
+  begin_group(parser, "What to compare");
   parser
       .add_option("--measure", options->measure,
                   "What to compare: time (default), calls, timed, blocks, or a sample type")
       ->type_name("MEASURE");
   parser.add_flag("--vs")->description("Between several runs before and several after");
+  begin_group(parser, "A gate for CI");
   add_number(parser, "--fail-above", options->fail_above,
              "Exit with 1 if the total grew by more than this")
       ->type_name("PERCENT");

@@ -9,6 +9,7 @@
 namespace sprof {
 
 void ProbeFlags::declare(CLI::App& parser) {
+  begin_group(parser, "Calls");
   add_repeatable(
       parser, "--calls", counted_,
       "Count calls and arcs exactly; repeatable; '*' is every function of the executable")
@@ -21,6 +22,8 @@ void ProbeFlags::declare(CLI::App& parser) {
                "With --trace: keep only calls at least this long, and what ran inside them");
   add_choice(parser, "--probe", style_, {"auto", "jump", "breakpoint"},
              "How probes are inserted; auto jumps wherever that is safe");
+
+  begin_group(parser, "Coverage");
   parser
       .add_option("--coverage", coverage_directory_,
                   "Record which lines run, as gcno, gcda and DIR/lcov.info")
@@ -39,11 +42,15 @@ void ProbeFlags::declare(CLI::App& parser) {
       .add_option("--gcov-version", gcov_version_,
                   "Write for this gcov: 12.2, B22*, 408* and so on (default: the installed one)")
       ->type_name("VERSION");
+
+  begin_group(parser, "Instructions");
   parser.add_flag("--blocks", blocks_,
                   "Count basic blocks and branches exactly, and so the instructions executed");
   add_repeatable(parser, "--blocks-library", block_libraries_,
                  "Count the blocks of these system libraries too")
       ->type_name("GLOB");
+
+  begin_group(parser, "Heap");
   parser.add_flag("--heap", heap_, "Record who allocates memory, and who still holds it");
   add_bytes(parser, "--heap-interval", heap_interval_,
             "Mean bytes between heap samples (512k); 1 records every allocation");

@@ -106,6 +106,7 @@ Command attach_command() {
   CLI::App& parser = *command.parser;
   const auto arguments = std::make_shared<Arguments>();
   arguments->flags.declare(parser);
+  begin_group(parser, "Coverage");
   parser.add_flag("--gcov-dump", arguments->gcov_dump,
                   "Only write the counters of a --coverage build to its own gcda files");
   parser.add_option("PID", arguments->pids, "The processes to profile")->type_name("")->take_all();

@@ -23,7 +23,7 @@ std::optional<nanoseconds> time_option(const char* name, std::optional<double> s
 }  // namespace
 
 void RecordingFlags::declare_sampling(CLI::App& parser, const std::string& frequency_help) {
-  parser.add_option("-F,--frequency", frequency_, frequency_help)->type_name("HZ");
+  add_number(parser, "-F,--frequency", frequency_, frequency_help)->type_name("HZ");
   add_choice(parser, "--clock", clock_, {"auto", "perf", "ptrace", "itimer"},
              "What takes the samples; auto is perf if allowed, else ptrace");
   parser.add_flag("--wall", wall_, "Measure elapsed time, of sleeping threads too");
@@ -31,22 +31,30 @@ void RecordingFlags::declare_sampling(CLI::App& parser, const std::string& frequ
 }
 
 void RecordingFlags::declare(CLI::App& parser) {
+  begin_group(parser, "Output");
   parser
       .add_option("-o,--output", output_,
                   "Profile to write (gmon.out); %p pid, %h host, %n dump number")
       ->type_name("FILE");
-  declare_sampling(parser, "Samples per second of CPU time (997); 0 turns sampling off");
-  add_repeatable(parser, "-e,--event", events_,
-                 "Also sample a perf event, such as page-faults; repeatable")
-      ->type_name("NAME[:PERIOD]");
+  add_number(parser, "--every", every_, "Write a numbered profile of each such interval")
+      ->type_name("SECONDS");
+  add_repeatable(parser, "--label", labels_, "Tag the profile; repeatable")->type_name("KEY=VALUE");
+  parser.add_flag("--debuginfod", debuginfod_, "Fetch missing debug data from $DEBUGINFOD_URLS");
+  parser.add_flag("-q,--quiet", quiet_, "Print no summary");
+
+  begin_group(parser, "When and whom to record");
   add_number(parser, "-d,--duration", duration_, "Stop recording after this long")
       ->type_name("SECONDS");
   add_number(parser, "--delay", delay_, "Start recording after this long")->type_name("SECONDS");
   parser.add_flag("--paused", paused_, "Start recording at 'sprof ctl PID resume'");
-  add_number(parser, "--every", every_, "Write a numbered profile of each such interval")
-      ->type_name("SECONDS");
   parser.add_flag("--no-follow", no_follow_, "Leave child processes alone");
   parser.add_flag("--wait-children", wait_children_, "Record until the last descendant ends");
+
+  begin_group(parser, "Sampling");
+  declare_sampling(parser, "Samples per second of CPU time (up to 997); 0 turns sampling off");
+  add_repeatable(parser, "-e,--event", events_,
+                 "Also sample a perf event, such as page-faults; repeatable")
+      ->type_name("NAME[:PERIOD]");
   add_choice(parser, "--unwind", unwind_, {"cfi", "fp", "libunwind", "none"},
              "How stacks are found (cfi, which needs no frame pointers)");
   add_repeatable(parser, "--region", regions_,
@@ -55,9 +63,6 @@ void RecordingFlags::declare(CLI::App& parser) {
   add_choice(parser, "--counter-bits", counter_bits_, {"16", "32"},
              "Size of a histogram counter (32)");
   probes_.declare(parser);
-  add_repeatable(parser, "--label", labels_, "Tag the profile; repeatable")->type_name("KEY=VALUE");
-  parser.add_flag("--debuginfod", debuginfod_, "Fetch missing debug data from $DEBUGINFOD_URLS");
-  parser.add_flag("-q,--quiet", quiet_, "Print no summary");
 }
 
 Plan RecordingFlags::plan() const {
@@ -69,11 +74,12 @@ Plan RecordingFlags::plan() const {
                                                     {"fp", UnwindMethod::FramePointer},
                                                     {"libunwind", UnwindMethod::Libunwind},
                                                     {"none", UnwindMethod::None}};
-  if (frequency_ < 0 || frequency_ > kHighestFrequency) {
+  const long frequency = frequency_.value_or(RecordOptions().frequency);
+  if (frequency < 0 || frequency > kHighestFrequency) {
     throw UsageError("a frequency of {} Hz makes no sense; give -F 1 to {}, or 0 for no sampling",
-                     frequency_, kHighestFrequency);
+                     frequency, kHighestFrequency);
   }
-  if (wall_ && frequency_ == 0) throw UsageError("--wall needs samples; leave out -F 0");
+  if (wall_ && frequency == 0) throw UsageError("--wall needs samples; leave out -F 0");
   if (!events_.empty() && (clock_ == "ptrace" || clock_ == "itimer")) {
     throw UsageError("-e samples beside the perf clock; leave out --clock {}", clock_);
   }
@@ -91,7 +97,8 @@ Plan RecordingFlags::plan() const {
             .quiet = quiet_};
   RecordOptions& record = plan.record;
   record.clock = clocks.at(clock_);
-  record.frequency = static_cast<unsigned>(frequency_);
+  record.frequency = static_cast<unsigned>(frequency);
+  record.has_fixed_frequency = frequency_.has_value();
   record.wall_time = wall_;
   record.times_calls = probes_.times_calls();
   record.events = parse_events(events_);

@@ -20,7 +20,7 @@ class RecordingFlags {
 
  private:
   std::string output_ = "gmon.out";
-  long frequency_ = RecordOptions{}.frequency;
+  std::optional<long> frequency_;
   std::string clock_ = "auto";
   std::string unwind_ = "cfi";
   std::string counter_bits_ = "32";

@@ -279,6 +279,7 @@ Command report_command() {
   Command command("report", "Show a profile, or convert it", kReportExamples);
   CLI::App& parser = *command.parser;
   const auto options = std::make_shared<ReportOptions>();
+  begin_group(parser, "Views");
   parser.add_flag("-p,--flat", options->flat, "Time and calls by function (the default view)");
   parser.add_flag("-q,--graph", options->graph, "Each function with its callers and callees");
   parser.add_flag("-c,--call-pairs", options->call_pairs, "Counted calls by caller and callee");
@@ -305,6 +306,7 @@ Command report_command() {
   add_number(parser, "--min-percent", options->min_percent,
              "Hide lighter branches of --tree (default: 0.5)")
       ->type_name("PERCENT");
+  begin_group(parser, "Output");
   parser.add_flag("-s,--sum", options->sum, "Also write the sum of the profiles to gmon.sum");
   using enum OutputFormat;
   options->view.declare(parser, {Text, Json, Folded, Html, Svg, Pprof, Gmon, Callgrind, Speedscope,

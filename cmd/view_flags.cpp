@@ -32,12 +32,20 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
   parser_ = &parser;
   formats_ = std::move(formats);
   const std::vector<std::string> names = names_of(formats_);
+  begin_group(parser, "Output");
   add_choice(parser, "--format", format_name_, names,
              fmt::format("{} (default: by the suffix of -o, else text)", fmt::join(names, ", ")))
       ->type_name("FORMAT");
   parser.add_option("-o,--output", output_, "Write to FILE instead of standard output")
       ->type_name("FILE");
   parser.add_flag("-b,--brief", brief_, "Leave out the legends");
+  add_number(parser, "-n,--top", top_,
+             "Show only the first N; 0 for all (default: all, but a screenful on a terminal)")
+      ->type_name("N");
+  add_choice(parser, "--sort", sort_, {"self", "total", "calls", "name"},
+             "Order by self, total, calls or name");
+
+  begin_group(parser, "Filters");
   add_repeatable(parser, "--focus", filter_.focus, "Keep only stacks through a matching function")
       ->type_name("GLOB");
   add_repeatable(parser, "--ignore", filter_.ignore, "Drop stacks through a matching function")
@@ -60,6 +68,8 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
       ->type_name("GLOB");
   add_duration(parser, "--slower-than", filter_.slower_than,
                "With --during or --slowest: only calls at least this long");
+
+  begin_group(parser, "Frames and names");
   add_repeatable(parser, "--hide", frames_.hide,
                  "Take matching frames out of stacks; their time goes to their callers")
       ->type_name("GLOB[@MODULE]");
@@ -67,11 +77,6 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
       ->type_name("GLOB[@MODULE]");
   parser.add_flag("--kernel", with_kernel_frames_,
                   "Show the kernel's frames, where they were recorded");
-  add_number(parser, "-n,--top", top_,
-             "Show only the first N; 0 for all (default: all, but a screenful on a terminal)")
-      ->type_name("N");
-  add_choice(parser, "--sort", sort_, {"self", "total", "calls", "name"},
-             "Order by self, total, calls or name");
   parser.add_flag("--inline", with_inlines_,
                   "Show inlined calls as frames (default, unless calls were counted)");
   parser.add_flag("--no-inline", without_inlines_,
@@ -80,6 +85,8 @@ void ViewFlags::declare(CLI::App& parser, std::vector<OutputFormat> formats) {
   parser.add_flag("--full-names", full_names_, "Show template arguments and parameters");
   parser.add_flag("--short-names", short_names_,
                   "Show them only to tell functions apart (default)");
+
+  begin_group(parser, "Input");
   parser
       .add_option("--sample-type", sample_type_,
                   "What to measure: cpu, wall, alloc_space, inuse_space, an event's name and so on")

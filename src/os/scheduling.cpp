@@ -5,9 +5,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 
 namespace sprof {
+
+size_t usable_cpu_count() {
+  std::array<cpu_set_t, 8> allowed{};  // For the kernel's limit of 8,192 CPUs.
+  if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return 1;
+  return static_cast<size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()));
+}
 
 void ask_for_prompt_wakeups() {
   prctl(PR_SET_TIMERSLACK, 1);

@@ -15,6 +15,7 @@ namespace sprof {
 struct RecordOptions {
   ClockKind clock = ClockKind::Auto;
   unsigned frequency = 997;  // Zero: no sampling.
+  bool has_fixed_frequency = false;
   bool wall_time = false;
   bool times_calls = false;
   std::vector<EventRequest> events;
@@ -24,7 +25,6 @@ struct RecordOptions {
   bool starts_paused = false;
   bool use_debuginfod = false;
   UnwindMethod unwind = UnwindMethod::Cfi;
-  std::string unwind_name = "cfi";
   std::vector<RegionRequest> regions;  // Empty: one for each executable segment.
   unsigned counter_bits = 32;
   Labels labels;

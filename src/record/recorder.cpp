@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "profile/units.hpp"
 #include "record/mpi_ranks.hpp"
 #include "record/naming.hpp"
 #include "record/real_program.hpp"
@@ -68,6 +69,8 @@ void Recorder::set_up_sampling(const std::function<void(PerfClock&)>& open_event
   const ClockRequest request{.kind = options_.clock,
                              // A slow call may have spent all its time in the kernel.
                              .needs_system_time = options_.wall_time && options_.times_calls,
+                             // Waits are timed by the same ticks.
+                             .may_lower_rate = !options_.has_fixed_frequency && !options_.wall_time,
                              .perf = {.follow_children = options_.follow_children,
                                       .wants_stacks = options_.unwind != UnwindMethod::None,
                                       .follows_threads_closely = options_.wall_time,
@@ -324,6 +327,14 @@ Profile Recorder::snapshot() {
   Recording& recording = builder.profile().recording;
   recording.command = command_;
   recording.frequency = options_.frequency;
+  if (const auto lowered = clock_ ? clock_->lowered_rate() : std::nullopt) {
+    recording.frequency = lowered->mean;
+    recording.notes.push_back(
+        fmt::format("so many threads were busy that the rate was lowered to {} Hz for {} of their "
+                    "time, to slow "
+                    "them less; -F {} keeps it up",
+                    lowered->lowest, format_percent(lowered->share), options_.frequency));
+  }
   recording.duration = recorded_time();
   recording.labels = options_.labels;
   recording.stopped = activity_.stopped_time() - stopped_before_;

@@ -121,6 +121,13 @@ struct EventGaps {
   std::vector<std::string> notes;
 };
 
+// For a clock that has sampled less often than it was set to, since the last clear.
+struct LoweredRate {
+  unsigned lowest = 0;
+  double share = 0;  // Of the threads' time.
+  unsigned mean = 0;
+};
+
 // A source of samples, and of the news of tasks. It starts paused.
 class Clock {
  public:
@@ -137,6 +144,7 @@ class Clock {
   virtual void flush() {}  // Hands over everything up to now.
   virtual void clear() {}  // The sink has been cleared, just after a flush.
   virtual EventGaps event_gaps() { return {}; }
+  virtual std::optional<LoweredRate> lowered_rate() const { return std::nullopt; }
   virtual void close() {}  // After the tracer has detached: leaves nothing in the targets.
 };
 

@@ -10,6 +10,7 @@ namespace sprof {
 struct ClockRequest {
   ClockKind kind = ClockKind::Auto;
   bool needs_system_time = false;  // Then `auto` takes stops where perf may not see the kernel.
+  bool may_lower_rate = false;
   PerfSettings perf;
   int undo_log = -1;  // For the itimer clock.
 };

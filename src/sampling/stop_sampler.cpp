@@ -142,8 +142,11 @@ void StopSampler::after_tick() {
       forget_time_so_far(tid);
     }
   }
+  // A poller counts as load: the kernel then wakes two threads on one CPU, and leaves ours idle.
+  Waiter& waiter = context_.tracer.waiter();
+  if (!context_.activity.leaves_a_cpu_free() || waiter.shares_its_cpu()) return due_.clear();
   prefetch_stack(due_.front());
-  context_.tracer.waiter().await_interrupts(std::exchange(due_, {}), kLongestPoll);
+  waiter.await_interrupts(std::exchange(due_, {}), kLongestPoll);
 }
 
 // Our sleep has left the caches cold, which doubles the time that a copy takes. This warms them

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "os/procfs.hpp"
+#include "os/scheduling.hpp"
 
 namespace sprof {
 namespace {
@@ -12,6 +13,7 @@ using namespace std::chrono_literals;
 constexpr nanoseconds kLongestTick = 4ms;
 constexpr nanoseconds kParkedAfter = 100ms;
 constexpr size_t kParkedPollsPerTick = 4;
+constexpr unsigned kPollsOnTrust = 16;
 constexpr nanoseconds kLongestWayToStop = 500us;  // CPU time from a signal's wake-up to its stop.
 
 // With more parked threads than this, the process's clock tells when one of them has run.
@@ -22,7 +24,10 @@ constexpr nanoseconds kAuditTolerance = 6ms;  // The figures may differ by a ker
 }  // namespace
 
 Activity::Activity(EventLoop& loop)
-    : timer_(loop, [this] { tick(); }), period_(kLongestTick), random_(std::random_device()()) {}
+    : timer_(loop, [this] { tick(); }),
+      period_(kLongestTick),
+      cpu_count_(usable_cpu_count()),
+      random_(std::random_device()()) {}
 
 void Activity::set_sampling_period(nanoseconds period) {
   const int64_t ticks = (period + kLongestTick - 1ns) / kLongestTick;
@@ -108,11 +113,14 @@ void Activity::on_resume(pid_t tid) {
 void Activity::tick() {
   const Instant start = now();
   ++ticks_;
+  size_t running_count = 0;
   for (auto next = active_.begin(); next != active_.end();) {
     Entry& entry = entries_.at(*next);
     poll(entry);
+    running_count += entry.thread.is_running ? 1 : 0;
     next = start - entry.thread.last_active > kParkedAfter ? active_.erase(next) : std::next(next);
   }
+  running_count_ = running_count;
   poll_parked(parked_threads_ran() ? entries_.size() : kParkedPollsPerTick);
   if (shortage_ != 0) {
     throw Error("cannot watch the target's threads in /proc: {}", errno_text(shortage_));
@@ -131,16 +139,22 @@ void Activity::tick() {
 void Activity::poll(Entry& entry) {
   WatchedThread& thread = entry.thread;
   const SchedulerTimes times = thread.read_times().value_or(thread.times);
+  // To fall asleep it would have had to run, and the scheduler would have counted that.
+  const bool is_still_ready = times == thread.times && entry.polls_on_trust > 0;
   thread.has_run = thread.is_running || times != thread.times;
   unexplained_ -= times.running - thread.times.running;
   thread.times = times;
   // Coarse times do not show a short run.
-  if (thread.has_run || thread.files.has_coarse_times() ||
-      thread.sleep.view == SleepView::Unknown) {
+  if (is_still_ready) {
+    --entry.polls_on_trust;
+  } else if (thread.has_run || thread.files.has_coarse_times() ||
+             thread.sleep.view == SleepView::Unknown) {
     const auto sleep = thread.read_sleep();
     thread.has_run |= sleep != thread.sleep;
     thread.is_running = !sleep;
     thread.sleep = sleep.value_or(Sleep{});
+    const bool may_be_queued = running_count_ > cpu_count_ && !thread.files.has_coarse_times();
+    entry.polls_on_trust = thread.is_running && may_be_queued ? kPollsOnTrust : 0;
   }
   if (thread.has_run) {
     thread.last_active = now();

@@ -65,6 +65,10 @@ class Activity {
     return ticks_per_sample_ != 0 && ticks_ % ticks_per_sample_ == 0;
   }
 
+  // The threads that the latest tick found running, or ready to.
+  size_t running_count() const { return running_count_; }
+  bool leaves_a_cpu_free() const { return running_count_ < cpu_count_; }
+
   // Counted: a thread is watched until everyone who asked has removed it.
   void add(pid_t pid, pid_t tid);
   void remove(pid_t tid);
@@ -91,6 +95,7 @@ class Activity {
     int users = 0;
     std::optional<Instant> stopped_at;
     bool is_in_own_work = false;
+    unsigned polls_on_trust = 0;  // For so many more, times that stand still mean that it is ready.
   };
 
   void tick();
@@ -103,6 +108,8 @@ class Activity {
   nanoseconds period_{};
   uint64_t ticks_per_sample_ = 0;
   uint64_t ticks_ = 0;
+  size_t cpu_count_;
+  size_t running_count_ = 0;
   Instant next_tick_;
   Instant next_audit_;
   std::minstd_rand random_;

@@ -16,6 +16,10 @@ constexpr int kEventsPerTurn = 256;  // Then timers get their turn.
 constexpr size_t kCheapScanThreads = 64;
 constexpr nanoseconds kScanRestPerThread = 4us;
 
+// A yield that takes longer has handed our CPU to other work, which keeps it for a whole slice.
+constexpr nanoseconds kLongestLoneYield = 500us;
+constexpr nanoseconds kRestFromPolling = 250ms;
+
 }  // namespace
 
 Waiter::Waiter(EventLoop& loop, TraceeTable& tracees,
@@ -66,8 +70,11 @@ void Waiter::await_interrupts(std::vector<pid_t> tids, nanoseconds limit) {
     return true;
   };
   // Yielding lets a thread that shares our CPU reach its stop.
-  for (const Instant end = now() + limit; !tids.empty() && now() < end;) {
-    if (std::erase_if(tids, has_stopped) == 0) sched_yield();
+  const Instant end = now() + limit;
+  for (Instant time = now(); !tids.empty() && time < end; time = now()) {
+    if (std::erase_if(tids, has_stopped) != 0) continue;
+    sched_yield();
+    if (now() - time > kLongestLoneYield) cpu_is_shared_until_ = now() + kRestFromPolling;
   }
   // Their SIGCHLD is pending, and would only cost the event loop another turn.
   if (last_polled_ != 0) handle_announced_events();

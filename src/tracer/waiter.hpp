@@ -22,6 +22,8 @@ class Waiter {
   void run_until(const std::function<bool()>& done, nanoseconds limit);
   void await_interrupts(std::vector<pid_t> tids, nanoseconds limit);  // Quicker than being woken.
 
+  bool shares_its_cpu() const { return now() < cpu_is_shared_until_; }  // Then polling is slower.
+
   // Another stop is about to follow this one. To sleep and wake for it would take longer than it.
   void expect_stop_within(nanoseconds time) { polls_until_ = now() + time; }
 
@@ -43,6 +45,7 @@ class Waiter {
   EventLoop::Source source_;
   std::vector<ChildEvent> reaped_early_;
   Instant polls_until_;
+  Instant cpu_is_shared_until_;
   Instant next_full_scan_;
   pid_t last_polled_ = 0;
 };

@@ -64,7 +64,10 @@ def test_several_runs_give_means_and_their_spread(box):
     assert (document["summary"]["before_runs"], document["summary"]["after_runs"]) == (3, 2)
     for options in ([], ["--each"]):
         gate(box, 5, *steady, "--vs", *slower, "--beyond-noise", *options, status=1)
-        gate(box, 5, *steady, "--vs", *shaky, "--beyond-noise", *options, status=0)
+        assert "passes only because noise" in gate(
+            box, 5, *steady, "--vs", *shaky, "--beyond-noise", *options, status=0)
+        assert "noise" not in gate(
+            box, 50, *steady, "--vs", *shaky, "--beyond-noise", *options, status=0)
         gate(box, 5, *steady, "--vs", *shaky, *options, status=1)
     # A file belongs to the side that it stands on, whatever options come between.
     text = box.sprof("diff", steady[0], "--vs", slower[0], "--brief", slower[1]).stdout

@@ -41,6 +41,16 @@ def test_every_option_is_documented(box, command):
     assert options_of(box, command) - words - {"-h", "--help"} == set()
 
 
+@pytest.mark.parametrize("command, heading, option", [
+    ("run", "Sampling", "--clock"), ("run", "Heap", "--heap-interval"),
+    ("attach", "Coverage", "--gcov-dump"), ("report", "Views", "--graph"),
+    ("report", "Filters", "--focus"), ("diff", "A gate for CI", "--each")])
+def test_help_groups_options_by_job(box, command, heading, option):
+    text = box.sprof(command, "--help").stdout
+    groups = dict(re.findall(r"^(\w[\w ]*):\n((?: .*\n)+)", text, re.M))
+    assert option in groups[heading]
+
+
 def bash_offers(box, *words):
     script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
               '_sprof "$1" "${COMP_WORDS[COMP_CWORD]}"; echo "${COMPREPLY[*]}"')

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "profile/kernel_frames.hpp"
 #include "profile/python_frames.hpp"
+#include "profile/units.hpp"
 #include "report/quality.hpp"
 #include "report/text/call_views.hpp"
 #include "report/text/text_view.hpp"
@@ -80,6 +81,21 @@ std::string measure_summary(const Profile& profile, const TextStyle& style) {
   return style.paragraph(amount_figure(graph), Tone::Strong) + table.render(style);
 }
 
+std::string time_held_stopped(const CallGraph& graph, const TextStyle& style) {
+  const Recording& recording = graph.profile().recording;
+  const int64_t stopped = recording.stopped.value_or(nanoseconds()).count();
+  const bool is_wall = recording.shows_wall_time();
+  const int64_t whole = is_wall ? std::max(graph.totals().weight(), stopped)
+                                : recording.kernel_cpu.value_or(nanoseconds()).count() + stopped;
+  if (stopped <= whole / 100) return "";
+  return style.paragraph(
+      fmt::format("note: sprof held threads stopped for {}, which is {} of their time{}",
+                  format_duration(to_seconds(stopped)),
+                  format_percent(static_cast<double>(stopped) / static_cast<double>(whole)),
+                  is_wall ? "" : " running or stopped"),
+      Tone::Warning, 6);
+}
+
 std::string options_to_try(const Profile& profile) {
   const std::vector<MeasureId> others = other_measures_to_show(profile.recording);
   if (!others.empty())
@@ -129,7 +145,7 @@ std::string recording_summary(const Profile& profile, const SummaryFiles& files,
   std::erase(tables, "");
   std::string text = join_figures(figures, style);
   for (const std::string& table : tables) text += '\n' + table;
-  return text + (tables.empty() ? "" : "\n") + view.notes() +
+  return text + (tables.empty() ? "" : "\n") + view.notes() + time_held_stopped(graph, style) +
          files_and_next_step(files, options_to_try(profile), style);
 }
 
