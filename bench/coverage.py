@@ -7,6 +7,7 @@ from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
 
 COVER: list[Word] = [SPROF, "run", "-q", "-F", "0", "--coverage"]
 LINES = 100_000
+TESTS = 20
 
 
 def overhead(scratch: Path) -> list[Row]:
@@ -37,12 +38,31 @@ def overhead(scratch: Path) -> list[Row]:
     ]
 
 
-def setup_time(scratch: Path) -> list[Row]:
-    """Whole runs of a large program that exits at once: reading, patching and writing."""
+def suite(scratch: Path) -> Row:
+    """Each test is a run of one program, for about a twentieth of a second."""
+    program = scratch / "json_round_trip"
+    per_round = min(seconds(program, "20", cwd=scratch) for _ in range(3)) / 20
+    script = f'for test in $(seq {TESTS}); do "$0" {math.ceil(0.05 / per_round)}; done'
+    tests: list[Word] = ["sh", "-c", script, program]
+    times = interleave({
+        "native": lambda: seconds(*tests, cwd=scratch),
+        "sprof": lambda: seconds(*COVER, "suite", "--coverage-include", "nlohmann/*", *tests,
+                                 cwd=scratch),
+    })
+    return Row(f"A suite of {TESTS} short tests under one sprof", "s", times["sprof"], "native",
+               times["native"], 2)
+
+
+def build_large(scratch: Path) -> None:
     body = "".join(f"  if (x > {n})\n    x += {n};\n" for n in range(24))
     functions = [f"int f{n}(int x) {{\n{body}  return x; }}\n" for n in range(LINES // 50)]
     (scratch / "large.c").write_text("".join(functions) + "int main(void) { return 0; }\n")
     run("gcc", "-g", "large.c", "-o", "large", cwd=scratch)
+
+
+def setup_time(scratch: Path) -> list[Row]:
+    """Whole runs of a large program that exits at once: reading, patching and writing."""
+    build_large(scratch)
     times = interleave(
         {
             "hit or not": lambda: seconds(*COVER, "large-hits", "./large", cwd=scratch),
@@ -58,4 +78,4 @@ def setup_time(scratch: Path) -> list[Row]:
 
 
 def measure(scratch: Path) -> list[Row]:
-    return overhead(scratch) + setup_time(scratch)
+    return [*overhead(scratch), suite(scratch), *setup_time(scratch)]

@@ -32,14 +32,15 @@ def cpu_seconds(process: Path) -> float:
     return threads / 1e9 + sum(map(int, reaped)) / os.sysconf("SC_CLK_TCK")
 
 
-def own_cpu_percent(scratch: Path, clock: str, *target: Word) -> float:
-    command: list[Word] = [SPROF, "run", "-q", "--clock", clock, *target]
-    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL) as sprof:
-        time.sleep(1.5)
-        worker = worker_of(sprof.pid)
+def own_cpu_percent(scratch: Path, clock: str, *target: Word, sprof: Path = SPROF,
+                    start: float = 1.5, length: float = 3) -> float:
+    command: list[Word] = [sprof, "run", "-q", "--clock", clock, *target]
+    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL) as front_end:
+        time.sleep(start)
+        worker = worker_of(front_end.pid)
         before = cpu_seconds(worker)
-        time.sleep(3)
-        return (cpu_seconds(worker) - before) / 3 * 100
+        time.sleep(length)
+        return (cpu_seconds(worker) - before) / length * 100
 
 
 def peak_megabytes(gaps: Path, length: int) -> float:
@@ -66,28 +67,32 @@ def losses_at_10_khz(gaps: Path) -> list[Row]:
                             run("perf", "report", "-i", "perf.data", "--stats", cwd=scratch), re.M)
         return float(sum(map(int, counts)))
 
-    lost = interleave({"sprof": lost_by_sprof, "perf": lost_by_perf}, rounds=7)
+    lost = interleave({"sprof": lost_by_sprof, "perf": lost_by_perf}, rounds=5)
     what = "Lost at 10 kHz, all cores busy"
     return [Row(what, "samples", lost["sprof"], "taken", taken, 0),
             Row(what, "samples", lost["sprof"], "lost by perf without stacks", lost["perf"])]
 
 
-def parallel_build(scratch: Path) -> Row:
-    """Each rule runs the compiler driver, the compiler and the assembler."""
+def write_makefile(scratch: Path, processes: int) -> list[str]:
+    """Gives the command. Each rule runs the compiler driver, the compiler and the assembler."""
     (scratch / "unit.c").write_text("int unit(int x) { return x * 3; }\n")
-    targets = " ".join(f"t{index}" for index in range(PROCESSES // 3))
+    targets = " ".join(f"t{index}" for index in range(processes // 3))
     rules = f"all: {targets}\n{targets}:\n\t@gcc -c unit.c -o /dev/null\n"
     (scratch / "Makefile").write_text(rules)
-    make = ["make", f"-j{os.cpu_count()}"]
+    return ["make", f"-j{os.cpu_count()}"]
+
+
+def parallel_build(scratch: Path) -> Row:
+    make = write_makefile(scratch, PROCESSES)
     figures = interleave(
         {
             "plain": partial(seconds, *make, cwd=scratch),
             "sprof": partial(seconds, SPROF, "run", "-q", *make, cwd=scratch),
         },
-        rounds=9,
+        rounds=5,
     )
     what = f"A parallel build of {PROCESSES:,} processes"
-    return Row(what, "s", figures["sprof"], "unobserved", figures["plain"], 1.1)
+    return Row(what, "s", figures["sprof"], "unobserved", figures["plain"], 1.05)
 
 
 def measure(scratch: Path) -> list[Row]:
@@ -95,9 +100,10 @@ def measure(scratch: Path) -> list[Row]:
     core = Figure([100])
     bare_tracer = build("bare_tracer.c", scratch)
     cpu = interleave({
-        **{clock: partial(own_cpu_percent, scratch, clock, gaps, "4.6", "0")
+        **{clock: partial(own_cpu_percent, scratch, clock, gaps, "4.7", "0")
            for clock in ["perf", "ptrace"]},
-        "python3": partial(own_cpu_percent, scratch, "perf", sys.executable, "-c", BUSY_PYTHON),
+        "python3": partial(own_cpu_percent, scratch, "perf", "--no-python", sys.executable, "-c",
+                           BUSY_PYTHON),
         "bare": lambda: float(run(bare_tracer, gaps, "3", "0", cwd=scratch).split()[1]),
     })
     memory = interleave({str(n): partial(peak_megabytes, gaps, n) for n in [1, 10]}, rounds=1)
@@ -106,7 +112,7 @@ def measure(scratch: Path) -> list[Row]:
             "sprof": partial(seconds, SPROF, "run", "true", cwd=scratch),
             "perf": partial(seconds, "perf", "record", "-o", "perf.data", "true", cwd=scratch),
         },
-        rounds=15,
+        rounds=5,
     )
     return [
         Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),

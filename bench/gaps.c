@@ -1,6 +1,6 @@
-// gaps SECONDS IDLE_THREADS [BUSY_THREADS]: spins 30 frames deep on the time-stamp counter, and
-// prints the seconds lost in gaps, as the target sees them. Gaps over 300 µs are other processes'
-// doing.
+// gaps SECONDS IDLE_THREADS [BUSY_THREADS]: spins 30 frames deep on the time-stamp counter, in the
+// main thread and in BUSY_THREADS more. Prints the seconds of work that they got done, which leaves
+// out every gap between two readings. Unlike a count of turns, that ignores the processor's speed.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,11 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
+enum { kMostBusyThreads = 1024 };
+
 static double ticks_per_second;
-static double seconds;
+static unsigned long long begin;
+static unsigned long long end;
 
 static double clock_seconds(void) {
   struct timespec now;
@@ -17,23 +20,19 @@ static double clock_seconds(void) {
   return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-__attribute__((noinline)) static double lost_seconds(int depth) {
+__attribute__((noinline)) static double seconds_of_work(int depth) {
   if (depth > 0) {
     volatile char frame[200] = {0};
-    return lost_seconds(depth - 1) + frame[0];
+    return seconds_of_work(depth - 1) + frame[0];
   }
-  const double shortest = ticks_per_second * 300e-9;
-  const double longest = ticks_per_second * 300e-6;
-  double lost = 0;
-  double counted = 0;
-  for (unsigned long long last = __rdtsc(); counted < seconds * ticks_per_second;) {
+  const unsigned long long shortest_gap = (unsigned long long)(ticks_per_second * 300e-9);
+  unsigned long long worked = 0;
+  for (unsigned long long last = __rdtsc(); last < end;) {
     const unsigned long long now = __rdtsc();
-    const double gap = (double)(now - last);
+    if (last >= begin && now - last < shortest_gap) worked += now - last;
     last = now;
-    if (gap < longest) counted += gap;
-    if (gap > shortest && gap < longest) lost += gap;
   }
-  return lost / ticks_per_second;
+  return (double)worked / ticks_per_second;
 }
 
 static void* idle(void* unused) {
@@ -41,23 +40,32 @@ static void* idle(void* unused) {
   return unused;
 }
 
-static void* busy(void* unused) {
-  for (;;) lost_seconds(30);
-  return unused;
+static void* busy(void* worked) {
+  *(double*)worked = seconds_of_work(30);
+  return NULL;
 }
 
 int main(int argc, char** argv) {
-  if (argc < 3) return 2;
-  seconds = atof(argv[1]);
-  pthread_t thread;
-  for (int count = atoi(argv[2]); count > 0; --count) pthread_create(&thread, NULL, idle, NULL);
+  const int busy_count = argc > 3 ? atoi(argv[3]) : 0;
+  if (argc < 3 || busy_count > kMostBusyThreads) return 2;
+  static pthread_t threads[kMostBusyThreads];
+  static double worked[kMostBusyThreads];
+  for (int count = atoi(argv[2]); count > 0; --count) pthread_create(threads, NULL, idle, NULL);
   const double start = clock_seconds();
   const unsigned long long start_ticks = __rdtsc();
-  usleep(200000);
+  usleep(atoi(argv[2]) > 0 ? 200000 : 20000);
   ticks_per_second = (double)(__rdtsc() - start_ticks) / (clock_seconds() - start);
-  for (int count = argc > 3 ? atoi(argv[3]) : 0; count > 0; --count) {
-    pthread_create(&thread, NULL, busy, NULL);
+  // By then the threads have started, and are spread over the CPUs.
+  begin = __rdtsc() + (unsigned long long)(ticks_per_second * (busy_count > 0 ? 0.2 : 0));
+  end = begin + (unsigned long long)(ticks_per_second * atof(argv[1]));
+  for (int index = 0; index < busy_count; ++index) {
+    pthread_create(&threads[index], NULL, busy, &worked[index]);
   }
-  printf("%.9f\n", lost_seconds(30));
+  double total = seconds_of_work(30);
+  for (int index = 0; index < busy_count; ++index) {
+    pthread_join(threads[index], NULL);
+    total += worked[index];
+  }
+  printf("%.9f\n", total);
   return 0;
 }

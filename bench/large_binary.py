@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from measure import SPROF, Figure, Row, Word, run
+from measure import SPROF, Figure, Row, run
 
 DWARF_BYTES = 200e6
 FUNCTIONS = 3000
@@ -49,14 +49,16 @@ def build_large(scratch: Path) -> Path:
     return scratch / "large"
 
 
+def delay_and_memory(large: Path, sprof: Path) -> tuple[float, float]:
+    exit_time = float(run("/usr/bin/time", "-f", "%M", "-o", "peak", sprof, "run", large,
+                          cwd=large.parent))
+    return time.monotonic() - exit_time, int((large.parent / "peak").read_text()) * 1024 / 1e6
+
+
 def measure(scratch: Path) -> list[Row]:
-    command: list[Word] = ["/usr/bin/time", "-f", "%M", "-o", "peak", SPROF, "run"]
     large = build_large(scratch)
-    delay, memory = Figure([]), Figure([])
-    for _ in range(5):
-        exit_time = float(run(*command, large, cwd=scratch))
-        delay.values.append(time.monotonic() - exit_time)
-        memory.values.append(int((scratch / "peak").read_text()) * 1024 / 1e6)
+    turns = [delay_and_memory(large, SPROF) for _ in range(5)]
+    delay, memory = (Figure(list(values)) for values in zip(*turns))
     return [
         Row("From exit to summary, 200 MB of DWARF", "s", delay, "the limit", Figure([2]), 1),
         Row("Peak memory for that", "MB", memory, "the limit", Figure([500]), 1),

@@ -6,8 +6,8 @@ from pathlib import Path
 from measure import SPROF, Figure, Row, Word, build, interleave, run
 
 RATE = 997
-SECONDS = 0.3
-ROUNDS = 21
+SECONDS = 1.5  # Past the first checkpoint.
+ROUNDS = 7
 PERF: list[Word] = [*f"perf record -q -N -B -o perf.data -e task-clock -F {RATE}".split()]
 
 
@@ -16,10 +16,10 @@ def measure(scratch: Path) -> list[Row]:
 
     def lost(observer: list[Word], idle_threads: int = 0) -> float:
         output = run(*observer, gaps, str(SECONDS), str(idle_threads), cwd=scratch)
-        return float(output.split()[0])
+        return SECONDS - float(output.split()[0])
 
     def sprof(clock: str) -> list[Word]:
-        return [SPROF, "run", "-q", "--clock", clock]
+        return [SPROF, "run", "-q", "--clock", clock, "-F", str(RATE)]
 
     clocks = ["perf", "ptrace"]
     figures = interleave(
