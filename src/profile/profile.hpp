@@ -176,6 +176,7 @@ struct Recording {
   SampleClock clock = SampleClock::None;
   StackMethod unwinder = StackMethod::Unknown;
   unsigned frequency = 0;
+  unsigned asked_frequency = 0;    // If the clock sampled less often. Only the gmon file keeps it.
   bool has_runnable_time = false;  // Waiting for a CPU was measured, even if there was none.
   bool has_kernel_time = false;    // Samples tell the kernel's time from the user's.
   bool has_times = false;          // It has events, and distributions of any timed calls.

@@ -199,9 +199,17 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
   if (!options_.starts_paused) resume();
 }
 
-bool Recorder::abandon_launch() {
+bool Recorder::holds_launch() {
   const Thread* thread = tracer_.find_thread(launched_);
-  return thread != nullptr && thread->process->is_launching() && kill(launched_, SIGKILL) == 0;
+  return thread != nullptr && thread->process->is_launching();
+}
+
+bool Recorder::command_is_running() {
+  return live_roots_.contains(launched_) && !holds_launch();
+}
+
+bool Recorder::abandon_launch() {
+  return holds_launch() && kill(launched_, SIGKILL) == 0;
 }
 
 void Recorder::on_exit(pid_t pid, const siginfo_t& exit) {
@@ -328,7 +336,7 @@ Profile Recorder::snapshot() {
   recording.command = command_;
   recording.frequency = options_.frequency;
   if (const auto lowered = clock_ ? clock_->lowered_rate() : std::nullopt) {
-    recording.frequency = lowered->mean;
+    recording.asked_frequency = std::exchange(recording.frequency, lowered->mean);
     recording.notes.push_back(
         fmt::format("so many threads were busy that the rate was lowered to {} Hz for {} of their "
                     "time, to slow "

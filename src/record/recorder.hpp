@@ -31,6 +31,7 @@ class Recorder {
   bool records(pid_t pid) const { return roots_.contains(pid) || collector_.records(pid); }
   bool targets_have_ended() const { return live_roots_.empty() && !awaits_descendants_; }
   bool is_launch() const { return launched_ != 0; }
+  bool command_is_running();
   bool abandon_launch();  // Kills the command if it has not yet run an instruction.
   std::optional<int> launch_status() const { return launch_status_; }
   uint64_t sample_count() const { return store_.sample_count(); }
@@ -45,6 +46,7 @@ class Recorder {
   void flush_instruments(bool is_checkpoint);
 
  private:
+  bool holds_launch();  // The command has not run its first instruction.
   void add_root(pid_t pid);
   void set_up_sampling(const std::function<void(PerfClock&)>& open_events);
   void add_instruments();

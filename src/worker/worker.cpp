@@ -47,7 +47,10 @@ Worker::Worker(Plan plan, const Channel& front_end, pid_t first_target)
   mask_signals(SIG_UNBLOCK, {SIGBUS});
   if (!plan_.output.empty()) files_.emplace(plan_.output, first_target, plan_.every.has_value());
   if (files_ && !plan_.quiet) {
-    Progress::show_while([job = front_end_pid_] { return can_show_progress(job); });
+    // A command that is running shares the terminal, and may have a prompt on it.
+    Progress::show_while([this] {
+      return recorder_ && !recorder_->command_is_running() && can_show_progress(front_end_pid_);
+    });
   }
 }
 

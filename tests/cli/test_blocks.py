@@ -161,10 +161,10 @@ def test_flags_survive_and_what_cannot_be_counted_is_named(box, bits):
     assert "computed" not in counts and "not counted in computed of assembly" in result.stderr
 
 
-@pytest.mark.parametrize("way", ["-DBY_TABLE", "-DTO_OTHER"])
+@pytest.mark.parametrize("way", ["-DBY_TABLE", "-DTO_OTHER", "-DTO_NAMELESS"])
 def test_flags_survive_a_jump(box, bits, way):
     box.sprof("run", "-F0", "--blocks", box.build("blocks/jumping_flags.c", bits, way, "-no-pie"))
-    assert instructions(box)["is_zero"] >= 400
+    assert instructions(box)["is_zero"] >= 400  # The program's exit status is the real check.
 
 
 def test_a_jump_table_ends_where_the_next_begins(box):

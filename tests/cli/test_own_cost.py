@@ -20,9 +20,9 @@ def test_the_ptrace_clock_lowers_its_rate_when_no_cpu_is_free(box, bits):
     assert 251 <= summary["frequency"] < 500
     # Ticks that find it waiting for its CPU take no sample, so there may be fewer.
     assert 0.4 < summary["samples"] / summary["sampled_seconds"] / summary["frequency"] < 1.15
-    by_gprof = box.run("gprof", "-b", "-p", program).stdout
-    assert f"counts as {1 / summary['frequency']:g} seconds" in by_gprof
-    in_program = box.report("--module", "split").summary["sampled_seconds"]
+    box.sprof("run", "--clock", "ptrace", "-F", 997, "-o", "full", program, 0.5)
+    by_gprof = box.run("gprof", "-b", "-p", program, "gmon.out", "full").stdout
+    in_program = box.report("--module", "split", "gmon.out", "full").summary["sampled_seconds"]
     cumulative = re.findall(r"^ *[\d.]+ +([\d.]+) ", by_gprof, re.M)
     assert float(cumulative[-1]) == pytest.approx(in_program, abs=0.015)
 

@@ -135,7 +135,9 @@ uint32_t build_checksum(const std::string& build_id, ElfRange code) {
 std::string write_gmon(const Profile& profile, std::optional<ModuleId> module,
                        const std::string& run_id) {
   const Module described = module ? profile.modules[*module] : Module();
-  const unsigned rate = profile.recording.frequency != 0 ? profile.recording.frequency : 1000;
+  // gprof adds up only files of one rate, and a tick is just a unit of time.
+  const unsigned asked = std::max(profile.recording.frequency, profile.recording.asked_frequency);
+  const unsigned rate = asked != 0 ? asked : 1000;
   GmonWriter writer(described.word_size, rate, run_id,
                     {profile.recording.is_incomplete(),
                      module ? build_checksum(described.build_id, described.code) : 0});

@@ -24,7 +24,7 @@ FlagUse use_of_flags_at(const Routine& routine, ElfAddress address, FlagBarriers
     pending.pop_back();
     const Step* step = routine.step_at(at);
     if (step == nullptr || step->address != at || --budget <= 0) {
-      if (step != nullptr || !barriers.jumps_out) use = FlagUse::Unknown;
+      use = FlagUse::Unknown;
       continue;
     }
     if ((step->flags_read & flags) != 0) return FlagUse::Read;
@@ -34,7 +34,9 @@ FlagUse use_of_flags_at(const Routine& routine, ElfAddress address, FlagBarriers
       if (!is_barrier(step->flow, barriers)) use = FlagUse::Unknown;
       continue;
     }
-    if (step->is_direct_jump()) pending.emplace_back(step->target, flags);
+    if (step->is_direct_jump() && (routine.contains(step->target) || !barriers.jumps_out)) {
+      pending.emplace_back(step->target, flags);
+    }
     if (step->continues()) pending.emplace_back(step->end(), flags);
   }
   return use;
@@ -43,39 +45,37 @@ FlagUse use_of_flags_at(const Routine& routine, ElfAddress address, FlagBarriers
 }  // namespace
 
 FlagBarriers flag_barriers_of(CodeAnalysis& analysis) {
-  const auto reads_at = [&](ElfAddress address) {
+  const auto holder_of = [&](ElfAddress address) {
     const Routine* holder = analysis.routine_at(address);
-    return holder != nullptr && holder->contains(address) &&
-           use_of_flags_at(*holder, address, kEveryBarrier) == FlagUse::Read;
+    return holder != nullptr && holder->contains(address) ? holder : nullptr;
   };
-  bool through_jumps = false;
+  const auto reads_at = [&](ElfAddress address) {
+    const Routine* holder = holder_of(address);
+    return holder != nullptr && use_of_flags_at(*holder, address, kEveryBarrier) == FlagUse::Read;
+  };
+  FlagBarriers barriers = kEveryBarrier;
   for (const Routine& routine : analysis.routines()) {
-    // Code may also run off the end of one symbol into the next.
-    for (const ElfRange part : routine.parts) {
-      const Step* first = routine.step_at(part.start);
-      through_jumps |= first != nullptr && first->is_entrance && reads_at(part.start);
-    }
     for (const Step& step : routine.steps) {
       if (!step.is_reached) continue;
+      if (step.is_entrance && barriers.indirect_jumps && reads_at(step.address)) {
+        barriers.indirect_jumps = false;
+      }
       if (step.is_direct_jump() && !routine.contains(step.target)) {
-        through_jumps |= reads_at(step.target);
+        const bool is_known =
+            holder_of(step.target) != nullptr || analysis.binary().is_in_plt(step.target);
+        barriers.jumps_out &= is_known && !reads_at(step.target);
       }
       if (!step.is_call()) continue;
       if (reads_at(step.end()) || (step.flow == Flow::Call && reads_at(step.target))) return {};
     }
   }
-  return {true, !through_jumps, !through_jumps};
+  barriers.indirect_jumps &= barriers.jumps_out;
+  return barriers;
 }
 
 FlagBarriers flag_barriers_in(const Routine& routine, FlagBarriers of_module) {
-  const auto may_read_flag = [&](const Step& step) {
-    return step.is_entrance && use_of_flags_at(routine, step.address, of_module) != FlagUse::Dead;
-  };
-  FlagBarriers barriers = of_module;
-  barriers.indirect_jumps &= routine.has_indirect_jump && !routine.is_opaque &&
-                             !routine.is_undecodable &&
-                             std::ranges::none_of(routine.steps, may_read_flag);
-  return barriers;
+  of_module.indirect_jumps &= !routine.is_opaque;
+  return of_module;
 }
 
 bool flags_are_live_at(const Routine& routine, ElfAddress address, FlagBarriers barriers) {

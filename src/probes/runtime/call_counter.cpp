@@ -2,6 +2,7 @@
 
 #include "arch/x86/cpu_features.hpp"
 #include "arch/x86/stub_registers.hpp"
+#include "os/thread_files.hpp"
 
 namespace sprof {
 namespace {
@@ -16,6 +17,12 @@ std::optional<uint64_t> readable_thread_pointer(const Thread& thread) {
   return pointer != 0 && first_word == pointer ? first_word : std::nullopt;
 }
 
+bool may_still_run(const Process& process, pid_t tid) {
+  if (std::ranges::find(process.threads, tid, &Thread::tid) == process.threads.end()) return false;
+  const auto status = read_status(tid);
+  return status ? !status->has_no_memory() : task_exists(tid);
+}
+
 }  // namespace
 
 void CallCounter::inherit(const CallCounter& parent) {
@@ -27,10 +34,12 @@ void CallCounter::inherit(const CallCounter& parent) {
 
 void CallCounter::admit(const std::vector<Thread*>& threads) {
   if (owners_ == ArcOwners::None || !catalog_.needs_arc_table()) return;
-  std::set<uint64_t> pointers;
   for (const Thread* thread : threads) {
     const auto pointer = readable_thread_pointer(*thread);
-    if (!pointer || !pointers.insert(*pointer).second) return lock_all();
+    if (!pointer) return lock_all();
+    // A thread's stack is used again as soon as it has ended, which we may not have heard yet.
+    const pid_t holder = std::exchange(thread_pointer_holders_[*pointer], thread->tid);
+    if (holder != thread->tid && may_still_run(*thread->process, holder)) return lock_all();
   }
   set_owners(ArcOwners::ByThreadPointer);
 }
@@ -62,7 +71,8 @@ void CallCounter::count_overflow(Thread& thread, RuntimeAddress return_address, 
   if (!may_freeze) return;
   const ArcTable* full = tables_.back().get();
   const auto is_in_use = [&] { return tables_.back().get() == full; };
-  if (const uint32_t slots = 4 * full->slots(); slots <= ArcTable::kMostSlots) {
+  if (const uint32_t slots = std::min(4 * full->slots(), ArcTable::kMostSlots);
+      slots > full->slots()) {
     memory_.grow(thread, is_in_use, [&](TargetMapper& mapper) { return add_table(mapper, slots); });
   }
   if (is_in_use()) ++catalog_.calls_counted_slowly;

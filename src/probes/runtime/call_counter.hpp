@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "probes/runtime/arc_table.hpp"
 #include "probes/runtime/code_layout.hpp"
 #include "probes/runtime/stub_memory.hpp"
@@ -42,6 +44,7 @@ class CallCounter {
   const CodeLayout& code_;
   std::vector<std::shared_ptr<ArcTable>> tables_;  // The last is in use.
   ArcOwners owners_ = ArcOwners::OnlyThread;
+  std::unordered_map<uint64_t, pid_t> thread_pointer_holders_;  // The latest of each.
 };
 
 }  // namespace sprof

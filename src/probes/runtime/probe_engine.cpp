@@ -132,7 +132,9 @@ void ProbeEngine::on_fork(Thread& child, Process& parent) {
   sigtrap_.inherit(process.pid, parent.pid);
   if (process.space == parent.space) {
     spaces_[process.pid] = space;
-    const auto waits = [](const Thread* thread) { return thread->awaits_vfork_child; };
+    const auto waits = [](const Thread* thread) {
+      return is_spawning(*thread) && thread->awaits_vfork_child;
+    };
     if (std::none_of(parent.threads.begin(), parent.threads.end(), waits)) {
       space->patches().expect_contention();
       space->counter().lock_all();

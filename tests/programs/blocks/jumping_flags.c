@@ -1,5 +1,5 @@
-// Passes the zero flag through a jump table, or with -DTO_OTHER through a jump to another function.
-// No flag goes through a call. Exits with 0 if every one arrived.
+// Passes the zero flag through a jump table, or a jump to another function (-DTO_OTHER) or to code
+// of none (-DTO_NAMELESS). No flag goes through a call. Exits with 0 if every one arrived.
 int is_zero(long value);
 
 #ifdef __x86_64__
@@ -22,6 +22,8 @@ int is_zero(long value);
 #ifdef TO_OTHER
 __asm__(BEGIN("is_zero") TEST_ARGUMENT NEW_BLOCK "jmp read_flag\n" END("is_zero") BEGIN("read_flag")
             READ_FLAG END("read_flag"));
+#elif defined TO_NAMELESS
+__asm__(BEGIN("is_zero") TEST_ARGUMENT NEW_BLOCK "jmp 2f\n" END("is_zero") READ_FLAG);
 #else
 __asm__(BEGIN("is_zero") TEST_ARGUMENT NEW_BLOCK JUMP_BY_TABLE READ_FLAG END("is_zero") TABLE);
 #endif
