@@ -176,7 +176,8 @@ std::vector<MeasuredSource> CoveragePlan::interpret(const PointResults& results)
   for (const auto& [position, point] : line_points_) {
     MeasuredSource& source = sources[position.file];
     if (was_refused(results, request_.instructions[point])) source.mark_unreliable(position.line);
-    uint64_t& count = source.coverage.lines[position.line].count;
+    auto& lines = source.coverage.lines;
+    uint64_t& count = lines.try_emplace(lines.end(), position.line)->second.count;
     count = std::max(count, results.instructions[point]);
   }
   for (size_t index = 0; index < table_.functions.size(); ++index) {

@@ -49,16 +49,30 @@ FrameTree::NodeId FrameTree::add(NodeId parent, Key key) {
 void FrameTree::charge(NodeId node, const Cost& cost) {
   if (cost.empty()) return;
   if (nodes_[node].self == 0) {
-    nodes_[node].self = static_cast<uint32_t>(self_costs_.size());
-    self_costs_.emplace_back();
+    nodes_[node].self = static_cast<uint32_t>(costs_.size());
+    costs_.emplace_back();
   }
-  self_costs_[nodes_[node].self] += cost;
+  costs_[nodes_[node].self] += cost;
 }
 
 void FrameTree::finish() {
+  std::vector<bool> owns_total(size());
+  const auto add_to_total = [&](NodeId node, uint32_t part) {
+    uint32_t& total = nodes_[node].total;
+    if (total == 0 || part == 0) {
+      total = std::max(total, part);
+      return;
+    }
+    if (!owns_total[node]) {
+      owns_total[node] = true;
+      costs_.push_back(Cost(costs_[total]));
+      total = static_cast<uint32_t>(costs_.size() - 1);
+    }
+    costs_[total] += costs_[part];
+  };
   for (NodeId node = size(); node-- > 0;) {
-    nodes_[node].total += self(node);
-    if (parent(node) != kTop) nodes_[parent(node)].total += nodes_[node].total;
+    add_to_total(node, nodes_[node].self);
+    if (parent(node) != kTop) add_to_total(parent(node), nodes_[node].total);
   }
 }
 

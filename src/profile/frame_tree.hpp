@@ -29,8 +29,8 @@ class FrameTree {
   NodeId size() const { return ids_.size(); }
   NodeId parent(NodeId node) const { return ids_[node].first; }
   Key key(NodeId node) const { return ids_[node].second; }
-  const Cost& self(NodeId node) const { return self_costs_[nodes_[node].self]; }
-  const Cost& total(NodeId node) const { return nodes_[node].total; }
+  const Cost& self(NodeId node) const { return costs_[nodes_[node].self]; }
+  const Cost& total(NodeId node) const { return costs_[nodes_[node].total]; }
   NodeId node_of(StackId stack) const { return node_of_stack_[stack]; }  // Of one that is shown.
   std::vector<NodeId> children(NodeId node) const;                       // Heaviest first.
   std::vector<Key> path(NodeId node) const;                              // From the root.
@@ -50,15 +50,16 @@ class FrameTree {
 
  private:
   struct Node {
-    Cost total;
-    uint32_t self = 0;  // An index into `self_costs_`.
+    uint32_t self = 0;  // These two are indexes into `costs_`.
+    uint32_t total = 0;
     NodeId first_child = kTop;
     NodeId next_sibling = kTop;
   };
 
   PairTable ids_;
   std::vector<Node> nodes_;
-  std::vector<Cost> self_costs_ = {Cost()};  // Most nodes have none, and share the first.
+  // Most nodes have no self cost, and share the first; and one child, whose total they share.
+  std::vector<Cost> costs_ = {Cost()};
   NodeId first_root_ = kTop;
   std::vector<NodeId> node_of_stack_;
 };

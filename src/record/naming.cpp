@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <set>
 
@@ -67,13 +68,14 @@ std::vector<SourceFrame> name_native_code(Binary& binary, ElfAddress address, Na
   return binary.describe(address, detail);
 }
 
-// For the kinds whose source of names is a list, which is read once.
-Names listed_names(const RecordedModule& module, const Addresses& addresses, NameDetail detail) {
+// For the kinds whose source of names is a list, which is read once, beside the other modules.
+std::future<Names> listed_names(const RecordedModule& module, const Addresses& addresses,
+                                NameDetail detail) {
   // The kernel takes some 50 ms to list its symbols, which is too much for every checkpoint.
-  if (module.kind == FrameKind::Kernel && detail == NameDetail::LinesAndInlines) {
+  if (module.kind != FrameKind::Kernel || detail != NameDetail::LinesAndInlines) return {};
+  return std::async(std::launch::async | std::launch::deferred, [&addresses] {
     return name_kernel_code(read_file("/proc/kallsyms").value_or(""), addresses);
-  }
-  return {};
+  });
 }
 
 // Profiles are passed around, and must not give away where this boot has put the kernel. Without
@@ -90,9 +92,9 @@ void finish_kernel_frames(Profile& profile, const Addresses& addresses, bool lac
 
 // Returns the names that stand for several merged functions.
 std::set<std::string> name_module(Profile& profile, ModuleId id, const RecordedModule& module,
-                                  const Addresses& addresses, NameDetail detail) {
+                                  const Addresses& addresses, const Names& listed,
+                                  NameDetail detail) {
   FunctionIndex functions(profile, id);
-  const Names listed = listed_names(module, addresses, detail);
   std::set<std::string> merged;
   const std::string unnamed =
       profile.modules[id].is_file() ? fmt::format("[{}]", file_name(module.path)) : module.path;
@@ -145,15 +147,24 @@ void name_profile(Profile& profile, const ModuleTable& modules, NameDetail detai
   name_generated_code(profile, modules, unnamed);
   std::vector<std::string>& notes = profile.recording.notes;
   std::set<std::string> merged;
+  std::map<ModuleId, std::future<Names>> lists;
+  for (const auto& [id, addresses] : unnamed) {
+    if (id >= modules.modules().size()) continue;
+    auto list = listed_names(modules.modules()[id], addresses, detail);
+    if (list.valid()) lists.emplace(id, std::move(list));
+  }
   for (ModuleId id = 0; id < modules.modules().size(); ++id) {
     const RecordedModule& module = modules.modules()[id];
     const auto addresses = unnamed.find(id);
-    if (addresses != unnamed.end()) {
-      merged.merge(name_module(profile, id, module, addresses->second, detail));
+    if (addresses != unnamed.end() && !lists.contains(id)) {
+      merged.merge(name_module(profile, id, module, addresses->second, {}, detail));
     }
     // A file that could not be opened could not be probed either.
     if (addresses != unnamed.end() || is_shortage(module.error))
       describe_shortcomings(module, notes);
+  }
+  for (auto& [id, list] : lists) {
+    name_module(profile, id, modules.modules()[id], unnamed[id], list.get(), detail);
   }
   if (!merged.empty()) {
     notes.push_back(fmt::format(

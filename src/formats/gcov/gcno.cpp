@@ -10,7 +10,7 @@ constexpr uint32_t kFake = 2;
 
 class NotesReader {
  public:
-  GcovNotes read(std::string_view bytes) {
+  GcovNotes read(std::string_view bytes, GcnoLines lines) {
     GcovReader reader = GcovReader::open(bytes, gcov_tag::kNotesMagic);
     notes_.version = reader.version();
     notes_.stamp = reader.word();
@@ -25,7 +25,7 @@ class NotesReader {
       if (tag == gcov_tag::kFunction) read_function(payload);
       if (tag == gcov_tag::kBlocks) read_blocks(payload);
       if (tag == gcov_tag::kArcs) read_arcs(payload);
-      if (tag == gcov_tag::kLines) read_lines(payload);
+      if (tag == gcov_tag::kLines && lines == GcnoLines::Read) read_lines(payload);
     }
     for (const GcovNotes::Function& each : notes_.functions) {
       if (each.block_count < 2) throw Error("function {} has no blocks", each.name);
@@ -128,8 +128,8 @@ void write_graph(GcovWriter& file, const GcovNotes& notes, const GcovNotes::Func
 
 }  // namespace
 
-GcovNotes read_gcno(std::string_view bytes) {
-  return NotesReader().read(bytes);
+GcovNotes read_gcno(std::string_view bytes, GcnoLines lines) {
+  return NotesReader().read(bytes, lines);
 }
 
 std::string write_gcno(const GcovNotes& notes) {

@@ -38,7 +38,9 @@ struct GcovNotes {
   std::vector<Function> functions;
 };
 
-GcovNotes read_gcno(std::string_view bytes);  // Damage is an Error.
+enum class GcnoLines { Read, Skip };  // They take most of the time.
+
+GcovNotes read_gcno(std::string_view bytes, GcnoLines lines = GcnoLines::Read);  // Or an Error.
 std::string write_gcno(const GcovNotes& notes);
 
 }  // namespace sprof

@@ -20,7 +20,7 @@ constexpr const char* kLockName = "/.sprof.lock";
 
 bool is_compilers_file(const std::string& path) try {
   const std::optional<std::string> bytes = read_gcov_file(path);
-  return bytes && is_from_compiler(read_gcno(*bytes));
+  return bytes && is_from_compiler(read_gcno(*bytes, GcnoLines::Skip));
 } catch (const Error&) {
   return false;
 }

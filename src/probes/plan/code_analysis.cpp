@@ -70,8 +70,13 @@ void CodeAnalysis::list_units() {
 
 CodeAnalysis::Unit* CodeAnalysis::unit_at(ElfAddress address) {
   if (!code_.contains(address)) return nullptr;
-  return &*std::partition_point(units_.begin(), units_.end(),
-                                [&](const Unit& unit) { return unit.end <= address; });
+  // Most references stay within their function.
+  if (latest_unit_ == nullptr ||
+      !ElfRange{latest_unit_->symbol->range.start, latest_unit_->end}.contains(address)) {
+    latest_unit_ = &*std::partition_point(units_.begin(), units_.end(),
+                                          [&](const Unit& unit) { return unit.end <= address; });
+  }
+  return latest_unit_;
 }
 
 std::span<CodeAnalysis::Unit> CodeAnalysis::units_near(ElfAddress address) {

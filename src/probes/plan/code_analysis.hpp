@@ -59,6 +59,7 @@ class CodeAnalysis {
   ElfRange code_;
   bool has_fixed_address_ = false;
   std::vector<Unit> units_;
+  Unit* latest_unit_ = nullptr;
   std::deque<Routine> routines_;
   std::unordered_set<ElfAddress> evident_tables_;  // Of jumps, by offsets from their own starts.
 };

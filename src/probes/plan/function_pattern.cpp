@@ -63,6 +63,16 @@ class Selection {
   std::set<ElfAddress> resolvers_;
 };
 
+bool is_countable(Binary& binary, const FunctionSymbol& symbol, const FunctionPattern& pattern) {
+  if (!is_ever_called(binary, symbol)) return false;
+  // i386 code calls these to learn its own address. -pg does not count them either.
+  const Abi abi = abi_of_word_size(binary.word_size());
+  const bool is_thunk =
+      pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&
+      (symbol.is_unnamed || symbol.name.find("get_pc_thunk") != std::string::npos);
+  return !is_thunk || pattern.function.find("thunk") != std::string::npos;
+}
+
 }  // namespace
 
 FunctionPattern FunctionPattern::parse(const std::string& text, bool is_timed) {
@@ -98,10 +108,17 @@ bool FunctionPattern::names_function_of(Binary& binary) const {
   });
 }
 
+bool FunctionPattern::selects_any_in(Binary& binary) const {
+  binary.preserve_names();
+  const SymbolMatcher matcher(function, binary);
+  return std::ranges::any_of(binary.functions(), [&](const FunctionSymbol& symbol) {
+    return matcher.matches(symbol) && is_countable(binary, symbol, *this);
+  });
+}
+
 std::vector<SelectedFunction> select_functions(Binary& binary,
                                                const std::vector<FunctionPattern>& patterns,
                                                std::vector<bool>& has_matched) {
-  const Abi abi = abi_of_word_size(binary.word_size());
   Selection selection(binary);
   for (size_t index = 0; index < patterns.size(); ++index) {
     const FunctionPattern& pattern = patterns[index];
@@ -110,12 +127,7 @@ std::vector<SelectedFunction> select_functions(Binary& binary,
     const SymbolMatcher matcher(pattern.function, binary);
     std::optional<ElfAddress> previous;
     for (const FunctionSymbol& symbol : binary.functions()) {
-      if (!matcher.matches(symbol) || !is_ever_called(binary, symbol)) continue;
-      // i386 code calls these to learn its own address. -pg does not count them either.
-      const bool is_thunk =
-          pc_thunk_register(abi, binary.bytes_at(symbol.range.start)).has_value() &&
-          (symbol.is_unnamed || symbol.name.find("get_pc_thunk") != std::string::npos);
-      if (is_thunk && pattern.function.find("thunk") == std::string::npos) continue;
+      if (!matcher.matches(symbol) || !is_countable(binary, symbol, pattern)) continue;
       // Whoever asks for strchr should not have to look for `index`.
       const bool is_best_match = std::exchange(previous, symbol.range.start) != symbol.range.start;
       if (is_best_match && pattern.function != "*") binary.prefer_name(symbol);

@@ -14,7 +14,8 @@ struct FunctionPattern {
 
   bool applies_to(const Binary& binary) const;
   bool names_function_of(Binary& binary) const;  // Whatever its module.
-  std::string option() const;                    // As the user might have typed it.
+  bool selects_any_in(Binary& binary) const;
+  std::string option() const;  // As the user might have typed it.
 
   std::string text;
   std::string function;

@@ -117,19 +117,19 @@ bool ProbeCatalog::concerns(const std::vector<LoadedCode>& code) {
 void ProbeCatalog::check_patterns(const std::vector<Binary*>& loaded) const {
   for (const FunctionPattern& pattern : settings.patterns) {
     Binary* searched = nullptr;
-    std::vector<bool> has_matched(1);
+    bool has_matched = false;
     for (Binary* binary : loaded) {
-      if (has_matched[0] || !pattern.applies_to(*binary)) continue;
+      if (has_matched || !pattern.applies_to(*binary)) continue;
       searched = searched != nullptr ? searched : binary;
-      select_functions(*binary, {pattern}, has_matched);
+      has_matched = pattern.selects_any_in(*binary);
       const Result<> can_move = can_move_code(*binary);
-      if (has_matched[0] && !can_move) {
+      if (has_matched && !can_move) {
         throw Error("cannot probe {}: {}", displayable(binary->path()), can_move.reason());
       }
     }
     // A module glob that is open at the front is likely meant for libraries yet to come too.
     const bool may_match_later = pattern.module.starts_with('*') || pattern.module == "lib*";
-    if (searched != nullptr && !has_matched[0] && !may_match_later) {
+    if (searched != nullptr && !has_matched && !may_match_later) {
       throw Error("{}", describe_miss(pattern, *searched, loaded));
     }
   }

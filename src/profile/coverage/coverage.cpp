@@ -10,6 +10,14 @@ void take_away(Count& count, Count amount) {
   count -= std::min(count, amount);
 }
 
+void add_counts(const LineCoverage& line, LineCoverage& sum) {
+  sum.count += line.count;
+  sum.branches.resize(std::max(sum.branches.size(), line.branches.size()));
+  for (size_t index = 0; index < line.branches.size(); ++index) {
+    sum.branches[index] += line.branches[index];
+  }
+}
+
 }  // namespace
 
 void SourceCoverage::add(const SourceCoverage& other) {
@@ -18,7 +26,11 @@ void SourceCoverage::add(const SourceCoverage& other) {
     digest = other.digest;
   }
   for (const auto& [key, function] : other.functions) add_function(key, function);
-  for (const auto& [number, line] : other.lines) add_line(number, line);
+  auto next = lines.begin();
+  for (const auto& [number, line] : other.lines) {
+    next = lines.try_emplace(next, number);
+    add_counts(line, next++->second);
+  }
   runs += other.runs;
 }
 
@@ -30,12 +42,8 @@ void SourceCoverage::add_function(const FunctionKey& key, const FunctionCoverage
 }
 
 void SourceCoverage::add_line(uint32_t number, const LineCoverage& line) {
-  LineCoverage& sum = lines[number];
-  sum.count += line.count;
-  sum.branches.resize(std::max(sum.branches.size(), line.branches.size()));
-  for (size_t index = 0; index < line.branches.size(); ++index) {
-    sum.branches[index] += line.branches[index];
-  }
+  // Lines mostly come in order.
+  add_counts(line, lines.try_emplace(lines.end(), number)->second);
 }
 
 void SourceCoverage::subtract(const SourceCoverage& other) {

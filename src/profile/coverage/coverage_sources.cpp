@@ -214,12 +214,16 @@ std::string SourceMerger::place_of(const std::string& path, const SourceCoverage
                             [&](const std::string& other) { return coverage_.contains(other); });
 }
 
-SourceCoverage& SourceMerger::add(const std::string& path, const SourceCoverage& source) {
+SourceCoverage& SourceMerger::add(const std::string& path, SourceCoverage source) {
   const auto [real, is_new_path] = real_paths_.try_emplace(path);
   if (is_new_path) real->second = real_source_path(path);
   const auto [sum, is_new] = coverage_.try_emplace(place_of(real->second, source));
-  if (is_new) paths_by_name_.emplace(file_name(sum->first), sum->first);
-  sum->second.add(source);
+  if (is_new) {
+    paths_by_name_.emplace(file_name(sum->first), sum->first);
+    sum->second = std::move(source);
+  } else {
+    sum->second.add(source);
+  }
   return sum->second;
 }
 
@@ -231,14 +235,15 @@ void SourceMerger::add_all(Coverage sources) {
     } else if (!source.key().starts_with('/')) {
       relative_.push_back(std::move(source));
     } else {
-      add(source.key(), source.mapped());
+      add(source.key(), std::move(source.mapped()));
     }
   }
 }
 
 Coverage SourceMerger::take() {
   for (const auto* waiting : {&relative_, &tagged_}) {
-    for (const Coverage::node_type& source : *waiting) add(source.key(), source.mapped());
+    for (const Coverage::node_type& source : *waiting)
+      add(source.key(), std::move(source.mapped()));
   }
   return std::move(coverage_);
 }

@@ -36,7 +36,7 @@ bool is_edited_source(const std::string& path, const SourceCoverage& old,
 class SourceMerger {
  public:
   // Returns the sum that the source is now part of.
-  SourceCoverage& add(const std::string& path, const SourceCoverage& source);
+  SourceCoverage& add(const std::string& path, SourceCoverage source);
 
   // For sources that come in no useful order: absolute paths go first, so that theirs is the one
   // shown, and those that were told apart before go last, so that they stay apart.

@@ -226,7 +226,7 @@ std::string DebugUnit::declaring_file(Dwarf_Die& entry) const {
 
 const SourceFrame& DebugUnit::names_of(Scope& scope) {
   if (scope.names) return *scope.names;
-  SourceFrame& names = scope.names.emplace();
+  SourceFrame& names = *(scope.names = std::make_unique<SourceFrame>());
   names.system_name = text_of(scope.entry, DW_AT_linkage_name);
   if (names.system_name.empty()) names.system_name = text_of(scope.entry, DW_AT_MIPS_linkage_name);
   names.name = readable_name(names.system_name);
@@ -243,7 +243,8 @@ const SourceFrame& DebugUnit::names_of(Scope& scope) {
 }
 
 void DebugUnit::add_source_name(Scope& scope, SourceFrame& frame) {
-  if (!scope.source_name) scope.source_name = source_name_of(scope.entry);
+  if (!scope.source_name)
+    scope.source_name = std::make_unique<std::string>(source_name_of(scope.entry));
   frame.source_name = *scope.source_name;
   if (frame.source_name.empty()) return;
   std::string symbol = text_of(scope.entry, DW_AT_linkage_name);

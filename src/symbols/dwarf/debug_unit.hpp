@@ -26,8 +26,8 @@ class DebugUnit {
   struct Scope {
     Dwarf_Die entry;
     std::optional<RangeIndex<Scope*>> inlined_calls;  // Read on first use.
-    std::optional<SourceFrame> names;                 // Likewise.
-    std::optional<std::string> source_name;           // Likewise.
+    std::unique_ptr<SourceFrame> names;  // Likewise, and few scopes are ever asked for theirs.
+    std::unique_ptr<std::string> source_name;
   };
 
   // `code` is the binary itself, whose sections tell which addresses are real. `packaged` has the
