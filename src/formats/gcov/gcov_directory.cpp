@@ -82,17 +82,28 @@ bool is_from_rebuilt_program(const HeldSource& old, const HeldSource& now) {
          kinship_of(old.second, now.second) == BuildKinship::Rebuilt;
 }
 
-SourceCoverage read_own_pair(const std::string& stem, const std::string& source_path) {
-  const std::optional<std::string> notes = read_gcov_file(stem + ".gcno");
-  if (!notes) throw Error("it has no gcno file");
-  const GcovPair pair{read_gcno(*notes), read_gcda(read_gcov_file(stem + ".gcda").value_or(""))};
-  Coverage coverage = from_gcov_pair(pair);
-  if (coverage.size() != 1 || !coverage.contains(source_path)) {
-    throw Error("it is of another source");
+struct PairBytes {
+  explicit PairBytes(const std::string& stem)
+      : notes(read_gcov_file(stem + ".gcno")), data(read_gcov_file(stem + ".gcda").value_or("")) {}
+
+  size_t hash() const {
+    const std::hash<std::string_view> of;
+    return 31 * of(notes ? std::string_view(*notes) : "") + of(data);
   }
+
+  std::optional<std::string> notes;
+  std::string data;
+};
+
+// It has one source.
+Coverage read_own_pair(const PairBytes& bytes) {
+  if (!bytes.notes) throw Error("it has no gcno file");
+  const GcovPair pair{read_gcno(*bytes.notes), read_gcda(bytes.data)};
+  Coverage coverage = from_gcov_pair(pair);
+  if (coverage.size() != 1) throw Error("it is of another source");
   if (pair.data.has_leftovers) throw Error("it goes on after its end mark");
   if (pair.data.functions.size() != pair.notes.functions.size()) throw Error("it is cut short");
-  return std::move(coverage.begin()->second);
+  return coverage;
 }
 
 std::string set_aside(const std::string& stem, const std::string& reason) {
@@ -131,10 +142,20 @@ std::string GcovDirectory::stem_for(const std::string& source_path) const {
   return stem;
 }
 
-Coverage GcovDirectory::read_sources() const {
+Coverage GcovDirectory::read_sources() {
   Coverage held;
+  sound_pairs_.clear();
   for (const std::string& stem : find_gcov_stems(data_directory_, GcovSearch::DirectoryOnly)) {
     if (is_compilers_file(stem + ".gcno")) continue;
+    try {
+      const PairBytes bytes(stem);
+      Coverage own = read_own_pair(bytes);
+      const auto added = held.insert(own.extract(own.begin()));
+      if (added.inserted) sound_pairs_[added.position->first] = bytes.hash();
+      continue;
+    } catch (const Error&) {
+      // What can be read of it still tells where its source belongs.
+    }
     try {
       held.merge(load_gcov_pair(stem));
     } catch (const Error&) {
@@ -181,22 +202,32 @@ std::vector<std::string> GcovDirectory::update(const Coverage& now, Coverage& wr
   place_sources(now, held, messages);
   for (const auto& [path, source] : now) {
     const std::string& place = places_.at(path);
-    held[place] = merge(stem_for(place), place, source, written[path], messages);
+    held[place] = merge(place, std::move(held[place]), source, written[path], messages);
     written[path] = source;
   }
   write_summary(std::move(held));
   return messages;
 }
 
-SourceCoverage GcovDirectory::merge(const std::string& stem, const std::string& source_path,
+SourceCoverage GcovDirectory::merge(const std::string& source_path, SourceCoverage held,
                                     const SourceCoverage& now, const SourceCoverage& written,
                                     std::vector<std::string>& messages) const {
+  const std::string stem = stem_for(source_path);
   SourceCoverage sum;
   FileDescriptor lock;
   if (access((stem + ".gcda").c_str(), F_OK) == 0) {
     lock = open_locked(stem + ".gcda");
     try {
-      sum = read_own_pair(stem, source_path);
+      // Parsing is most of an update, so it is not done twice.
+      const PairBytes bytes(stem);
+      const auto sound = sound_pairs_.find(source_path);
+      if (sound != sound_pairs_.end() && sound->second == bytes.hash()) {
+        sum = std::move(held);
+      } else {
+        Coverage own = read_own_pair(bytes);
+        if (!own.contains(source_path)) throw Error("it is of another source");
+        sum = std::move(own.begin()->second);
+      }
       if (!may_be_added(sum, now)) throw Error("it is of another build, or another kind of counts");
     } catch (const Error& error) {
       messages.push_back(set_aside(stem, error.what()));

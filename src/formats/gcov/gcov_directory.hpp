@@ -23,10 +23,10 @@ class GcovDirectory {
   const std::string& path() const { return data_directory_; }
 
  private:
-  Coverage read_sources() const;
+  Coverage read_sources();
   void place_sources(const Coverage& now, const Coverage& held, std::vector<std::string>& messages);
   std::string stem_for(const std::string& source_path) const;
-  SourceCoverage merge(const std::string& stem, const std::string& source_path,
+  SourceCoverage merge(const std::string& source_path, SourceCoverage held,
                        const SourceCoverage& now, const SourceCoverage& written,
                        std::vector<std::string>& messages) const;
   void write_pair(const std::string& stem, const GcovPair& pair) const;
@@ -36,6 +36,7 @@ class GcovDirectory {
   std::string data_directory_;  // Another one only under GCOV_PREFIX.
   GcovVersion version_;
   std::map<std::string, std::string> places_;  // From this recording's paths to the directory's.
+  std::map<std::string, size_t> sound_pairs_;  // By source, a hash of what read_sources() saw.
 };
 
 }  // namespace sprof
