@@ -25,8 +25,8 @@ def recording_trials(scratch: Path) -> list[Trial]:
                                                 "-F", "997", seconds=1.2)
 
     def per_call(count: int, *options: str) -> Callable[[Path], float]:
-        return lambda sprof: float(
-            run(sprof, "run", "-q", "-F0", *options, "trivial", calls, str(count), "1", cwd=scratch))
+        return lambda sprof: float(run(sprof, "run", "-q", "-F0", *options, "trivial", calls,
+                                       str(count), "1", cwd=scratch))
 
     def own_cpu(clock: str) -> Callable[[Path], float]:
         return lambda sprof: footprint.own_cpu_percent(scratch, clock, gaps, "2.2", "0",
@@ -38,7 +38,8 @@ def recording_trials(scratch: Path) -> list[Trial]:
         ("The same on every core", "s", slowdown("ptrace", len(os.sched_getaffinity(0)))),
         ("sprof's own CPU, perf clock", "%", own_cpu("perf")),
         ("sprof's own CPU, ptrace clock", "%", own_cpu("ptrace")),
-        ("`run true`, files written", "s", lambda sprof: seconds(sprof, "run", "true", cwd=scratch)),
+        ("`run true`, files written", "s",
+         lambda sprof: seconds(sprof, "run", "true", cwd=scratch)),
         ("A parallel build of 300 processes", "s",
          lambda sprof: seconds(sprof, "run", "-q", *make, cwd=scratch)),
         ("A counted call", "ns", per_call(10_000_000, "--calls")),
@@ -81,7 +82,8 @@ def report_trials(scratch: Path, baseline: Path) -> list[Trial]:
     return [
         ("From exit to summary, 200 MB of DWARF", "s",
          lambda sprof: large_binary.delay_and_memory(large, sprof)[0]),
-        ("Peak memory for that", "MB", lambda sprof: large_binary.delay_and_memory(large, sprof)[1]),
+        ("Peak memory for that", "MB",
+         lambda sprof: large_binary.delay_and_memory(large, sprof)[1]),
         ("`report --graph` on sqlite3", "s", report(seconds, "--graph", "sqlite")),
         ("`report --graph`, 100,000 stacks: time", "s", report(seconds, "--graph", "stacks.pb.gz")),
         ("`report --graph`, 100,000 stacks: memory", "MB",
