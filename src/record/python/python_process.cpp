@@ -99,6 +99,14 @@ size_t PythonProcess::likely_holder(std::span<const Frame> native, size_t from) 
   return native.size();
 }
 
+// The evaluator links in its cframe before it fills it. Until then it has no Python frame to lose.
+bool PythonProcess::is_entering_evaluator() const {
+  constexpr uint64_t kLongestPrologue = 256;
+  const ElfRange evaluator = interpreter_.evaluator;
+  return !native_.empty() && native_[0].module == module_ && evaluator.size() != 0 &&
+         native_[0].address - evaluator.start < kLongestPrologue;
+}
+
 // Nothing for a frame that is not to be shown.
 std::optional<Frame> PythonProcess::decode(HeapReader& heap, const RawPythonFrame& raw) {
   CodeObjects::Known* known = raw.address != 0 ? code_objects_.confirm(heap, raw.code) : nullptr;
@@ -136,6 +144,8 @@ void PythonProcess::interleave(HeapReader& heap, std::vector<Frame>& frames) {
       frames.push_back(copied < native_.size() ? native_[copied]
                                                : lines_.marker(name_of(Marker::FramesLeftOut)));
     }
+    const bool has_callers = &raw != &raw_frames_.back();
+    if (raw.address == 0 && holder == 0 && has_callers && is_entering_evaluator()) continue;
     if (const std::optional<Frame> frame = decode(heap, raw)) frames.push_back(*frame);
   }
   for (; copied < native_.size(); ++copied) frames.push_back(native_[copied]);

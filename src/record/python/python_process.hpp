@@ -28,6 +28,7 @@ class PythonProcess {
   bool may_be_in(const Snapshot& snapshot) const;
   bool is_own_copy(const RawSample& sample, const Walk& walk, std::span<const Frame> native);
   size_t likely_holder(std::span<const Frame> native, size_t from) const;
+  bool is_entering_evaluator() const;
   std::optional<Frame> decode(HeapReader& heap, const RawPythonFrame& raw);
   void interleave(HeapReader& heap, std::vector<Frame>& frames);
 
