@@ -28,8 +28,10 @@ def test_target_is_unharmed(guest, bits, source, mode, options):
 
 
 def pid_in_case(guest, name):
-    return int(guest.shell("for pid in $(cat /sys/fs/cgroup/case/cgroup.procs); do "
-                           f"[ $(cat /proc/$pid/comm) != {name} ] || echo $pid; done"))
+    """The oldest: the process that writes a checkpoint has the worker's name too."""
+    found = guest.shell("for pid in $(cat /sys/fs/cgroup/case/cgroup.procs); do "
+                        f'[ "$(cat /proc/$pid/comm 2>/dev/null)" != {name} ] || echo $pid; done')
+    return min(map(int, found.split()))
 
 
 def test_the_timer_is_taken_back_after_the_worker_is_killed(guest, bits):
