@@ -53,15 +53,18 @@ void Resumer::finish_stop(Thread& thread) {
 }
 
 void Resumer::resume(Thread& thread) {
+  bool has_seen_no_signal = false;
   contain_failure([&] {
     activity_.on_resume(thread.tid);
-    sleepers_.before_resuming(thread);
+    // Restarting a call takes a while, after which that is old news.
+    has_seen_no_signal = sleepers_.before_resuming(thread) && !calls_.is_guarding(thread.tid);
   });
   if (is_on_signal_path(thread.stop)) {
     calls_.restart_if_disturbed(thread);
     if (thread.state != RunState::Stopped) return;  // It was killed while the guard had it run.
     const bool is_bystander = thread.signal_to_deliver == 0 && thread.tid != thread.process->pid;
-    if (is_bystander && thread.stop != StopKind::JobControl && !policy_.is_detaching) {
+    if (is_bystander && !has_seen_no_signal && thread.stop != StopKind::JobControl &&
+        !policy_.is_detaching) {
       SignalRouting::let_others_take_signals(thread);
     }
   }

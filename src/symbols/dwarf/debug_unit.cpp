@@ -182,7 +182,8 @@ std::vector<DebugUnit::Scope*> DebugUnit::scopes_at(ElfAddress address) {
   for (Scope* scope = function_at(address); scope != nullptr;) {
     scopes.push_back(scope);
     if (!scope->inlined_calls) {
-      index_inlined_calls(scope->entry, scope->inlined_calls.emplace(), 0);
+      scope->inlined_calls = std::make_unique<RangeIndex<Scope*>>();
+      index_inlined_calls(scope->entry, *scope->inlined_calls, 0);
       scope->inlined_calls->seal();
     }
     Scope* const* inner = scope->inlined_calls->find(address);

@@ -25,7 +25,7 @@ class DebugUnit {
   // A function, or a call inlined into one.
   struct Scope {
     Dwarf_Die entry;
-    std::optional<RangeIndex<Scope*>> inlined_calls;  // Read on first use.
+    std::unique_ptr<RangeIndex<Scope*>> inlined_calls;  // Read on first use.
     std::unique_ptr<SourceFrame> names;  // Likewise, and few scopes are ever asked for theirs.
     std::unique_ptr<std::string> source_name;
   };

@@ -58,14 +58,16 @@ void SleeperGuard::on_signal(const Thread& thread, int signal) {
   }
 }
 
-void SleeperGuard::before_resuming(const Thread& thread) {
+bool SleeperGuard::before_resuming(const Thread& thread) {
   const Process& process = *thread.process;
-  if (process.sleeper_risk == SleeperRisk::IgnoredSignals || process.threads.size() == 1) return;
+  if (process.sleeper_risk == SleeperRisk::IgnoredSignals || process.threads.size() == 1)
+    return false;
   uint64_t seen = 0;  // Real-time signals may be queued by the thousand.
   for (const siginfo_t& queued : thread.queued_signals(true)) {
     const uint64_t bit = signal_bit(queued.si_signo);
     if ((std::exchange(seen, seen | bit) & bit) == 0) on_signal(thread, queued.si_signo);
   }
+  return seen == 0;
 }
 
 // After a brief recording, there is no telling that such signals do not come.

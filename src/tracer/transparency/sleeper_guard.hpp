@@ -26,7 +26,8 @@ class SleeperGuard {
   void watch_all_but(const LongSleepers& long_sleepers, Process& process);
 
   void on_signal(const Thread& thread, int signal);
-  void before_resuming(const Thread& thread);
+  // Gives whether it has looked, and found no signal queued for the process.
+  bool before_resuming(const Thread& thread);
   void before_detach();
   void forget_process(pid_t pid) { handled_.erase(pid); }
 
