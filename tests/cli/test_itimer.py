@@ -9,8 +9,11 @@ from pytest import approx
 
 @pytest.mark.parametrize("when", ["at_once", "later"])
 def test_own_ticks_are_unchanged(rig, when):
-    # On a busy CPU, frequent stops make the target miss the kernel's ticks.
-    result = rig.run("-F", 97, rig.build("own_timer.c"), when)
+    # On a busy CPU, frequent stops make the target miss the kernel's ticks. The perf clock makes no
+    # stops. It misses up to a period on each CPU, and a user's misses the samples in the kernel,
+    # which at 97 Hz can add up to a tenth of this run.
+    rate = 997 if rig.clock == "perf" else 97
+    result = rig.run("-F", rate, rig.build("own_timer.c"), when)
     received, due = map(float, result.stdout.split())
     assert due > 3 and received == approx(due, abs=1.5)
     assert ("went on with the ptrace clock" in result.stderr) == (rig.clock == "itimer")
