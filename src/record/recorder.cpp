@@ -339,8 +339,7 @@ Profile Recorder::snapshot() {
     recording.asked_frequency = std::exchange(recording.frequency, lowered->mean);
     recording.notes.push_back(
         fmt::format("so many threads were busy that the rate was lowered to {} Hz for {} of their "
-                    "time, to slow "
-                    "them less; -F {} keeps it up",
+                    "time, to slow them less; -F {} keeps it up",
                     lowered->lowest, format_percent(lowered->share), options_.frequency));
   }
   recording.duration = recorded_time();

@@ -12,8 +12,8 @@ namespace sprof {
 // followed by a larger one, and both are read.
 class ArcTable {
  public:
-  static constexpr uint32_t kFirstSlots = 1
-                                          << 15;  // 2 MiB, which may count against RLIMIT_MEMLOCK.
+  // 2 MiB, which may count against RLIMIT_MEMLOCK.
+  static constexpr uint32_t kFirstSlots = 1 << 15;
   static constexpr uint32_t kMostSlots = 1 << 22;
 
   static size_t bytes_for(uint32_t slots) {
