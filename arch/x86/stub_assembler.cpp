@@ -6,7 +6,7 @@
 namespace sprof {
 namespace {
 
-// It does nothing, and holds the place of a lock prefix until a second thread can count.
+// It does nothing, and holds the place of a lock prefix while only one thread can count.
 constexpr uint8_t kDsPrefix = 0x3e;
 
 unsigned saved_bytes(Abi abi) {

@@ -18,6 +18,7 @@ constexpr uint64_t kMostCountedCodeBytes = 64 << 20;
 constexpr uint64_t kMostListedCodeBytes = 8 << 20;
 
 constexpr size_t kMostUncountedNames = 5;
+constexpr uint64_t kMostStopsWithoutNote = 1000;
 
 Result<> can_count_blocks(Binary& binary) {
   if (binary.code_span().size() > kMostCountedCodeBytes) {
@@ -133,7 +134,7 @@ class BlockInstrument : public Instrument {
     } else if (is_final) {
       notes.push_back(kIncompleteNotePrefix + std::string("no module's blocks could be counted"));
     }
-    if (stops > 1000) {
+    if (stops > kMostStopsWithoutNote) {
       notes.push_back(fmt::format(
           "with no room for a jump, some blocks were counted by stopping the thread, up to {}",
           format_count(stops, "time")));

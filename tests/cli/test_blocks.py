@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -63,6 +64,42 @@ def test_threads_and_children_add_up_exactly(box, bits, how):
     box.sprof("run", "--blocks", "-o", "two", program, 300000, how)
     one, two = instructions(box, "one"), instructions(box, "two")
     assert [two[name] for name in WORKERS] == [2 * one[name] for name in WORKERS]
+
+
+def locked_counts_in(pid):
+    """The `lock inc` instructions on a fixed address, in code that has no file behind it."""
+    ranges = re.findall(r"^(\w+)-(\w+) r-xp \w+ 00:00 0 *$", Path(f"/proc/{pid}/maps").read_text(),
+                        re.M)
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        code = b"".join(os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+                        for start, end in ranges)
+    # On i386 the carry, after a jnz, always has the lock.
+    return len(re.findall(rb"(?<!\x75\x07)\xf0\x48?\xff\x05", code))
+
+
+@pytest.mark.parametrize("how", ["threads", "forks"])
+def test_counts_take_a_lock_only_while_they_are_shared(box, bits, how):
+    program = box.build("blocks/machine.c", bits)
+    box.sprof("run", "-F0", "--blocks", "-o", "one", program, 300000)
+    target = box.start_ready(program, 300000, how, "again")
+    sprof = box.attach(target, "-F0", "--blocks")
+    for _ in range(2):
+        target.stdin.write("\n")
+        target.stdin.flush()
+        assert target.stdout.readline()
+        wait_until(lambda: locked_counts_in(target.pid) == 0, "the lone thread needs no lock")
+    target.communicate("\n")
+    assert sprof.wait() == 0
+    one, six = instructions(box, "one"), instructions(box)
+    assert [six[name] for name in WORKERS] == [6 * one[name] for name in WORKERS]
+
+    endless = box.start_ready(program, 4_000_000_000, how, "again")
+    box.attach(endless, "-F0", "--blocks")
+    endless.stdin.write("\n")
+    endless.stdin.flush()
+    wait_until(lambda: locked_counts_in(endless.pid) > 20, "shared counts take a lock")
+    time.sleep(0.9)  # Past the shortest time with locks, and the next look at the process.
+    assert locked_counts_in(endless.pid) > 20
 
 
 def test_beside_calls_and_coverage(box, bits):

@@ -73,11 +73,6 @@ FlagBarriers flag_barriers_of(CodeAnalysis& analysis) {
   return barriers;
 }
 
-FlagBarriers flag_barriers_in(const Routine& routine, FlagBarriers of_module) {
-  of_module.indirect_jumps &= !routine.is_opaque;
-  return of_module;
-}
-
 bool flags_are_live_at(const Routine& routine, ElfAddress address, FlagBarriers barriers) {
   return use_of_flags_at(routine, address, barriers) != FlagUse::Dead;
 }

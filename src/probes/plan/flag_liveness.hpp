@@ -16,9 +16,6 @@ struct FlagBarriers {
 // What holds for a whole module, all of whose routines have been decoded.
 FlagBarriers flag_barriers_of(CodeAnalysis& analysis);
 
-// What holds for one routine in such a module.
-FlagBarriers flag_barriers_in(const Routine& routine, FlagBarriers of_module);
-
 // Whether something may read a flag that an increment at `address` would change.
 bool flags_are_live_at(const Routine& routine, ElfAddress address, FlagBarriers barriers);
 

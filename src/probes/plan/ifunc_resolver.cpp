@@ -58,7 +58,7 @@ class ResolverReader {
     const auto pointer = binary_.pointer_at(address);
     if (binary_.is_in_plt(address) || pointer == ElfAddress()) {
       are_all_known = Failure(kPicksElsewhere);
-    };
+    }
     if (!pointer || function_starting(*pointer) == nullptr) return;
     entries.insert(*pointer);
     if (!binary_.is_in_got(address)) are_all_known = Failure(kPicksFromTable);

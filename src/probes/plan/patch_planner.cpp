@@ -76,11 +76,14 @@ class PatchPlanner {
   }
 
   void list_sites() {
-    sites_.clear(analysis_.routines());
+    sites_ = {};
     patch_.counter_count = 0;
     patch_.branches.clear();
     for (Routine& routine : analysis_.routines()) {
-      for (Step& step : routine.steps) step.needs_probe = step.is_moved = false;
+      for (Step& step : routine.steps) {
+        step.needs_probe = step.is_moved = false;
+        step.site = 0;
+      }
     }
     for (const auto& [address, hook] : request_.hooks) {
       if (can_probe(address, true)) site_at(address).hook = hook;

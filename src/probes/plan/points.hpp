@@ -38,8 +38,6 @@ struct PointResults {
   std::vector<BranchCount> branches;
 
   std::vector<RefusedPoint> refused;  // Sorted; each address once.
-  size_t jumps = 0;                   // Ways into the counting code that do not stop the thread,
-  size_t breakpoints = 0;             // and those that do.
 };
 
 class PointSource {

@@ -37,12 +37,6 @@ class ProbeSites {
   const ProbeSite* find(const Step* step) const {
     return step != nullptr && step->site != 0 ? &sites_[step->site - 1] : nullptr;
   }
-  void clear(std::deque<Routine>& routines) {
-    sites_.clear();
-    for (Routine& routine : routines) {
-      for (Step& step : routine.steps) step.site = 0;
-    }
-  }
 
  private:
   std::deque<ProbeSite> sites_;

@@ -22,7 +22,8 @@ class StubWriter {
     for (const Routine& routine : analysis_.routines()) {
       progress.step();
       routine_ = &routine;
-      barriers_ = flag_barriers_in(routine, of_module);
+      barriers_ = of_module;
+      barriers_.indirect_jumps &= !routine.is_opaque;
       barriers_.calls |=
           starts_with_frame_setup(analysis_.abi(), bytes_at(routine.parts.front().start));
       for (size_t index = 0; index < routine.steps.size(); ++index) {

@@ -1,6 +1,7 @@
 #include "probes/runtime/hazard_monitor.hpp"
 
 #include <sys/prctl.h>
+
 #include <algorithm>
 
 #include "arch/x86/stub_registers.hpp"

@@ -130,14 +130,33 @@ void PatchSet::rearm_one_shots() {
   for (const InstalledPatch& installed : patches_) arm_one_shots(installed);
 }
 
-// Rewriting is safe under running threads: it changes only one-byte prefixes.
 void PatchSet::expect_contention() {
-  if (std::exchange(is_contended_, true)) return;
+  if (is_contended_) return;
+  set_contended(true);
+  // Each change rewrites all stubs, so a program that keeps forking must not flip them for ever.
+  contended_until_ = now() + shortest_contention_;
+  shortest_contention_ *= 2;
+}
+
+void PatchSet::note_single_thread() {
+  const auto is_shared_with_fork = [](const InstalledPatch& installed) {
+    return installed.counters.use_count() > 1;
+  };
+  if (is_contended_ && now() >= contended_until_ &&
+      std::ranges::none_of(patches_, is_shared_with_fork)) {
+    set_contended(false);
+  }
+}
+
+// Rewriting is safe under running threads: it changes only one-byte prefixes.
+void PatchSet::set_contended(bool is_contended) {
+  is_contended_ = is_contended;
   for (InstalledPatch& installed : patches_) {
-    if (!installed.counters || std::exchange(installed.placement.counters_are_contended, true)) {
-      continue;
+    if (!installed.counters) continue;
+    if (std::exchange(installed.placement.counters_are_contended, is_contended) != is_contended) {
+      memory().write(installed.stubs.start,
+                     *installed.module->patch.stubs.link(installed.placement));
     }
-    memory().write(installed.stubs.start, *installed.module->patch.stubs.link(installed.placement));
   }
 }
 

@@ -27,7 +27,8 @@ class PatchSet {
   void convert_to_breakpoint(InstalledPatch& installed, uint32_t site);
   void disarm_one_shot(const InstalledPatch& installed, const BytePatch& one_shot);
   void rearm_one_shots();
-  void expect_contention();  // From now on, several threads may add to a counter.
+  void expect_contention();   // From now on, several threads may add to a counter.
+  void note_single_thread();  // Only one is left in this address space.
   void collect_counters();
 
   void keep_remapped(CodeLayout& code) const;
@@ -39,6 +40,7 @@ class PatchSet {
 
  private:
   void arm_one_shots(const InstalledPatch& installed);
+  void set_contended(bool is_contended);
   void keep_resumable(InstalledPatch& installed, const std::vector<Thread*>& threads);
   bool reload_patched_pages(Thread& caller);
   const TargetMemory& memory() const { return memory_.target(); }
@@ -49,6 +51,8 @@ class PatchSet {
   PatchJournal journal_;
   bool has_rearmed_ = false;
   bool is_contended_ = false;
+  Instant contended_until_;
+  nanoseconds shortest_contention_ = std::chrono::milliseconds(250);
 };
 
 }  // namespace sprof

@@ -195,9 +195,6 @@ PointResults ProbeCatalog::point_results(ModuleId id) const {
     results.branches.push_back({address, module.counters[taken], module.counters[taken + 1]});
   }
   results.refused = patch.refused_points;
-  for (const PatchSite& site : patch.patch_sites) {
-    ++(site.kind == PatchSite::Kind::Breakpoint ? results.breakpoints : results.jumps);
-  }
   return results;
 }
 

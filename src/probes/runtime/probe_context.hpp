@@ -19,8 +19,8 @@ struct ProbeContext {
   SigtrapState& sigtrap;
   CodeReader read_code;
   std::function<void()> replay_soon;  // A full log is waiting.
-  std::function<void(pid_t, const InstalledPatch&)>
-      retired;  // Late samples may still point into it.
+  // Late samples may still point into a patch that is gone.
+  std::function<void(pid_t, const InstalledPatch&)> retired;
   std::vector<CalibrationRun> calibration_runs;
   CallObserver* call_observer = nullptr;  // Needed if any function is timed.
 };

@@ -82,6 +82,11 @@ std::shared_ptr<ProbedSpace> ProbeEngine::space_of(const Process& process) const
   return found != spaces_.end() ? found->second : nullptr;
 }
 
+ptrdiff_t ProbeEngine::count_processes_in(const ProbedSpace& space) const {
+  return std::ranges::count_if(spaces_,
+                               [&](const auto& entry) { return entry.second.get() == &space; });
+}
+
 void ProbeEngine::start(Process& process, pid_t tid, bool must_succeed) {
   std::vector<LoadedCode> code = context_.read_code(process.pid, tid);
   if (!catalog_.concerns(code)) return;
@@ -116,6 +121,10 @@ void ProbeEngine::withdraw_where_needed() {
 void ProbeEngine::inspect_all() {
   const Instant start = now();
   for (const auto& [pid, space] : spaces_) space->look_for_lost_probes();
+  for (const Process* process : context_.tracer.processes()) {
+    const auto space = process->threads.size() == 1 ? space_of(*process) : nullptr;
+    if (space && count_processes_in(*space) == 1) space->patches().note_single_thread();
+  }
   inspection_timer_.call_in(
       std::max<nanoseconds>(kInspectionPeriod, (now() - start) * kRestPerInspection));
   withdraw_where_needed();
@@ -199,8 +208,7 @@ void ProbeEngine::on_process_end(Process& process) {
 void ProbeEngine::leave(pid_t pid) {
   const auto entry = spaces_.extract(pid);
   if (!entry) return;
-  const auto shares_it = [&](const auto& other) { return other.second == entry.mapped(); };
-  if (std::none_of(spaces_.begin(), spaces_.end(), shares_it)) {
+  if (count_processes_in(*entry.mapped()) == 0) {
     entry.mapped()->collect();
     entry.mapped()->timer().finish();
   }

@@ -37,9 +37,7 @@ class ProbeEngine : public TraceObserver {
   // While results stand still, what is read is exactly what a clear takes away.
   void hold_results(bool is_held);
 
-  // These are up to date at any time, also after a crash or a detach.
-  ProbeCatalog& results();
-  PointResults point_results(ModuleId module) { return results().point_results(module); }
+  ProbeCatalog& results();  // Up to date at any time, also after a crash or a detach.
 
   const ProbeCatalog& catalog() const { return catalog_; }
   bool translate(pid_t pid, Snapshot& snapshot) const;
@@ -61,6 +59,7 @@ class ProbeEngine : public TraceObserver {
   };
 
   std::shared_ptr<ProbedSpace> space_of(const Process& process) const;
+  ptrdiff_t count_processes_in(const ProbedSpace& space) const;
   void start(Process& process, pid_t tid, bool must_succeed);
   void retire(pid_t pid, const InstalledPatch& installed);
   void leave(pid_t pid);

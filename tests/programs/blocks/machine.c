@@ -1,6 +1,7 @@
-// machine ROUNDS [threads|forks]: a small interpreter, with every way of reaching a block: a jump
-// table, calls and tail calls through pointers, a cold part, recursion, longjmp and a library's
-// callback. It prints a checksum, and does the same work in each run.
+// machine ROUNDS [threads|forks [again]]: a small interpreter, with every way of reaching a block:
+// a jump table, calls and tail calls through pointers, a cold part, recursion, longjmp and a
+// library's callback. It prints a checksum, and does the same work in each run. With `again`, it
+// says that it is ready, and then does that work once for each newline on its input.
 #include <pthread.h>
 #include <setjmp.h>
 #include <sys/wait.h>
@@ -67,15 +68,24 @@ OPAQUE static void* run(void* rounds) {
   return (void*)(unsigned long)(x + (unsigned)digits[7]);
 }
 
-int main(int argc, char** argv) {
-  CHECK(argc >= 2);
-  void* rounds = (void*)strtoul(argv[1], NULL, 10);
+OPAQUE static void run_beside(const char* company, void* rounds) {
   pthread_t thread;
-  const int has_thread = argc > 2 && strcmp(argv[2], "threads") == 0;
+  const int has_thread = strcmp(company, "threads") == 0;
   if (has_thread) CHECK(pthread_create(&thread, NULL, run, rounds) == 0);
-  if (argc > 2 && !has_thread && fork() == 0) _exit(run(rounds) == NULL);
+  if (strcmp(company, "forks") == 0 && fork() == 0) _exit(run(rounds) == NULL);
   printf("%lu\n", (unsigned long)run(rounds));
   if (has_thread) CHECK(pthread_join(thread, NULL) == 0);
   while (wait(NULL) > 0) continue;
+}
+
+int main(int argc, char** argv) {
+  CHECK(argc >= 2);
+  void* rounds = (void*)strtoul(argv[1], NULL, 10);
+  if (argc < 4) {
+    run_beside(argc > 2 ? argv[2] : "", rounds);
+    return 0;
+  }
+  puts("ready");
+  while (fflush(stdout) == 0 && getchar() == '\n') run_beside(argv[2], rounds);
   return 0;
 }
