@@ -5,8 +5,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "arch/x86/instruction.hpp"
 #include "base/unicode.hpp"
+#include "probes/plan/function_decoder.hpp"
 #include "probes/runtime/probe_catalog.hpp"
 #include "symbols/elf_symbols.hpp"
 
@@ -131,14 +131,10 @@ struct Families {
 // A stripped helper that an entry point jumps to takes its place on the stack, and so cannot be
 // told by its caller. glibc's memalign does that, and the helper may call malloc.
 std::vector<ElfRange> unnamed_tail_callees(Binary& binary, ElfRange entry_point) {
-  const Abi abi = abi_of_word_size(binary.word_size());
   std::vector<ElfRange> callees;
-  for (ElfAddress at = entry_point.start; at < entry_point.end;) {
-    const auto instruction = decode_instruction(abi, at, binary.bytes_at(at));
-    if (!instruction) break;
-    at = instruction->end();
-    if (!instruction->is_direct_jump() || entry_point.contains(instruction->target)) continue;
-    const FunctionSymbol* callee = binary.function_at(instruction->target);
+  for (const Step& step : decode_function(binary, entry_point, entry_point.end).steps) {
+    if (!step.is_direct_jump() || entry_point.contains(step.target)) continue;
+    const FunctionSymbol* callee = binary.function_at(step.target);
     if (callee != nullptr && callee->is_unnamed) callees.push_back(callee->range);
   }
   return callees;
