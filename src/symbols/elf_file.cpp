@@ -134,7 +134,7 @@ void ElfFile::derive_sections() {
 }
 
 std::string_view ElfFile::slice(uint64_t offset, uint64_t size) const {
-  return offset < bytes().size() ? bytes().substr(offset, size) : std::string_view();
+  return bytes_from(bytes(), offset).substr(0, size);
 }
 
 const GElf_Phdr* ElfFile::program_header(uint32_t type) const {
@@ -161,6 +161,11 @@ const ElfSection* ElfFile::code_section_at(ElfAddress address) const {
 const ElfSection* ElfFile::debug_section(std::string_view suffix) const {
   const ElfSection* found = section(std::string(".debug_").append(suffix));
   return found != nullptr ? found : section(std::string(".zdebug_").append(suffix));
+}
+
+bool ElfFile::comment_has(std::string_view text) const {
+  const ElfSection* comment = section(".comment");
+  return comment != nullptr && comment->bytes.find(text) != std::string_view::npos;
 }
 
 std::string_view ElfFile::bytes_at(ElfAddress address) const {
@@ -209,10 +214,13 @@ void ElfFile::pin_tables() {
   tables_are_pinned_ = has_all && !has_changed();
 }
 
+std::string_view bytes_from(std::string_view bytes, uint64_t offset) {
+  return offset < bytes.size() ? bytes.substr(offset) : std::string_view();
+}
+
 std::string_view string_at(std::string_view table, uint64_t offset) {
-  if (offset >= table.size()) return {};
-  table.remove_prefix(offset);
-  return table.substr(0, table.find('\0'));
+  const std::string_view rest = bytes_from(table, offset);
+  return rest.substr(0, rest.find('\0'));
 }
 
 std::string build_id_text(const void* bytes, size_t size) {

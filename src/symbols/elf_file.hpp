@@ -54,6 +54,7 @@ class ElfFile {
   const ElfSection* section(std::string_view name) const;                // Only with contents.
   const ElfSection* code_section_at(ElfAddress address) const;
   const ElfSection* debug_section(std::string_view suffix) const;  // .debug_ or .zdebug_SUFFIX
+  bool comment_has(std::string_view text) const;  // Compilers and linkers sign .comment.
 
   std::string_view bytes_at(ElfAddress address) const;  // To the end of the segment.
   std::vector<uint64_t> dynamic_values(int64_t tag) const;
@@ -80,6 +81,9 @@ class ElfFile {
   std::string build_id_;
   bool tables_are_pinned_ = false;
 };
+
+// Empty when `offset` is outside `bytes`.
+std::string_view bytes_from(std::string_view bytes, uint64_t offset);
 
 // The NUL-terminated string at `offset` of a string table; empty when outside it.
 std::string_view string_at(std::string_view table, uint64_t offset);

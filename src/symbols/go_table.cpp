@@ -10,10 +10,6 @@ namespace {
 
 constexpr uint32_t kNoGoData = UINT32_MAX;
 
-std::string_view bytes_from(std::string_view bytes, uint64_t offset) {
-  return bytes.substr(std::min<uint64_t>(offset, bytes.size()));
-}
-
 uint32_t element_of(std::string_view array, uint64_t index) {
   return ByteReader(bytes_from(array, index * sizeof(uint32_t))).read<uint32_t>();
 }

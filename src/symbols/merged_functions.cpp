@@ -22,12 +22,6 @@ bool looks_like_own_function(const FunctionSymbol& symbol) {
   return !symbol.may_be_alias && !symbol.name.starts_with('_');
 }
 
-// Linkers sign their work here, except for gold, and for GNU ld, which never merges.
-bool comment_has(const ElfFile& elf, std::string_view text) {
-  const ElfSection* comment = elf.section(".comment");
-  return comment != nullptr && comment->bytes.find(text) != std::string_view::npos;
-}
-
 // gcc gives no linkage name to what is private to a unit.
 bool is_named_by(const std::string& definition, const std::string& readable) {
   const std::string defined = readable_name(definition);
@@ -61,12 +55,13 @@ void add_names_in_debug_data(const FunctionSymbol& function, DebugInfo& info,
 
 }  // namespace
 
+// gold signs a note instead of .comment. GNU ld signs neither, and never merges.
 MergedFunctions::MergedFunctions(const ElfFile& elf, std::span<const FunctionSymbol> table)
     : elf_(elf),
       table_(table),
       is_from_gold_(elf.section(".note.gnu.gold-version") != nullptr),
-      is_from_mold_2_(comment_has(elf, "mold ") && !comment_has(elf, "mold 1.")),
-      linker_can_merge_(is_from_gold_ || comment_has(elf, "LLD") || comment_has(elf, "mold ")) {}
+      is_from_mold_2_(elf.comment_has("mold ") && !elf.comment_has("mold 1.")),
+      linker_can_merge_(is_from_gold_ || elf.comment_has("LLD") || elf.comment_has("mold ")) {}
 
 std::span<const FunctionSymbol> MergedFunctions::symbols_at(ElfAddress start) const {
   const auto first_from = [&](ElfAddress address) {

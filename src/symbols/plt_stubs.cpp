@@ -37,10 +37,7 @@ std::vector<uint64_t> table_bases(const ElfFile& elf) {
   for (const char* name : {".got.plt", ".got"}) {
     if (const ElfSection* section = elf.section(name)) bases.push_back(section->header.sh_addr);
   }
-  const ElfSection* comment = elf.section(".comment");
-  if (bases.size() == 2 && comment != nullptr && comment->bytes.find("mold") != std::string::npos) {
-    std::swap(bases[0], bases[1]);
-  }
+  if (bases.size() == 2 && elf.comment_has("mold")) std::swap(bases[0], bases[1]);
   return bases;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/unicode.hpp"
+
 namespace sprof {
 namespace {
 
@@ -37,9 +39,7 @@ void PerfMapParser::feed(std::string_view bytes, WriteTime time,
 }
 
 void PerfMapParser::end_line() {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string_view rest = line_;
-  if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+  std::string_view rest = without_byte_order_mark(line_);
   rest = rest.substr(0, rest.find_last_not_of(kMapBlanks) + 1);
   skip_map_blanks(rest);
   if (!rest.empty()) {

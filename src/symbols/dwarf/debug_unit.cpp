@@ -32,6 +32,11 @@ size_t row_at(const LineSequence& sequence, ElfAddress address) {
   return static_cast<size_t>(after - sequence.rows.begin()) - 1;
 }
 
+std::string linkage_name_of(Dwarf_Die& entry) {
+  const std::string name = text_of(entry, DW_AT_linkage_name);
+  return name.empty() ? text_of(entry, DW_AT_MIPS_linkage_name) : name;
+}
+
 bool is_cpp(Dwarf_Die& entry) {
   const int language = language_of(entry);
   return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
@@ -228,8 +233,7 @@ std::string DebugUnit::declaring_file(Dwarf_Die& entry) const {
 const SourceFrame& DebugUnit::names_of(Scope& scope) {
   if (scope.names) return *scope.names;
   SourceFrame& names = *(scope.names = std::make_unique<SourceFrame>());
-  names.system_name = text_of(scope.entry, DW_AT_linkage_name);
-  if (names.system_name.empty()) names.system_name = text_of(scope.entry, DW_AT_MIPS_linkage_name);
+  names.system_name = linkage_name_of(scope.entry);
   names.name = readable_name(names.system_name);
   if (names.name == names.system_name) {
     // A C function's linkage name is an alias such as __GI_memcpy. Symbols name real functions.
@@ -301,8 +305,7 @@ std::vector<CompilerPosition> DebugUnit::compiler_positions_at(ElfAddress addres
   std::vector<CompilerPosition> positions(scopes.size());
   for (size_t depth = scopes.size(); depth-- > 0;) {
     Dwarf_Die& entry = scopes[depth]->entry;
-    std::string name = text_of(entry, DW_AT_linkage_name);
-    if (name.empty()) name = text_of(entry, DW_AT_MIPS_linkage_name);
+    std::string name = linkage_name_of(entry);
     if (name.empty()) name = text_of(entry, DW_AT_name);
     positions[depth] = {std::move(name),
                         static_cast<uint16_t>(line - number_of(entry, DW_AT_decl_line).value_or(0)),

@@ -39,10 +39,6 @@ uint64_t section_offset_of(Dwarf_Die& skeleton, unsigned name) {
   return ByteReader({reinterpret_cast<const char*>(attribute.valp), size}).read_word(size);
 }
 
-std::string_view after(std::string_view section, uint64_t offset) {
-  return offset < section.size() ? section.substr(offset) : std::string_view();
-}
-
 // Where in `lists`, a unit's part of .debug_rnglists, the attribute leads.
 uint64_t offset_of_range_list(Dwarf_Attribute& attribute, std::string_view lists) try {
   Dwarf_Word value = 0;
@@ -115,7 +111,7 @@ std::vector<DwarfFile::Part> DwarfPackage::parts_of_unit(uint64_t id) const {
     const std::string_view name = section_of_column(static_cast<uint32_t>(cell(0)), version);
     if (name.empty()) continue;
     const std::string_view section = sections_->section(std::string(name) + ".dwo");
-    parts.push_back({name, after(section, cell(row)).substr(0, cell(units + row))});
+    parts.push_back({name, bytes_from(section, cell(row)).substr(0, cell(units + row))});
   }
   return parts;
 }
@@ -133,10 +129,10 @@ std::unique_ptr<PackagedUnit> DwarfPackage::unit_for(Dwarf_Die& skeleton) const 
   const unsigned addresses = unit->version_ >= 5 ? DW_AT_addr_base : DW_AT_GNU_addr_base;
   parts.push_back({"str", sections_->section("str.dwo")});
   parts.push_back(
-      {"addr", after(skeletons_.section("addr"), section_offset_of(skeleton, addresses))});
+      {"addr", bytes_from(skeletons_.section("addr"), section_offset_of(skeleton, addresses))});
   if (unit->version_ < 5) {
-    parts.push_back({"ranges", after(skeletons_.section("ranges"),
-                                     section_offset_of(skeleton, DW_AT_GNU_ranges_base))});
+    parts.push_back({"ranges", bytes_from(skeletons_.section("ranges"),
+                                          section_offset_of(skeleton, DW_AT_GNU_ranges_base))});
   }
   if (dwarf_lowpc(&skeleton, &unit->base_address_) != 0) unit->base_address_ = 0;
   unit->file_ = DwarfFile::assemble(*elf_, std::move(parts));

@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "symbols/dwarf/entries.hpp"
 #include "symbols/names.hpp"
 
 namespace sprof {
 namespace {
-
-constexpr unsigned kDeepestDefinition = 256;
 
 // "f<int>" for "ns::f<int>(int)", which is all that gcc records of a function private to its unit.
 std::string unqualified_name(std::string_view symbol) {
@@ -24,9 +23,7 @@ std::string unqualified_name(std::string_view symbol) {
 }
 
 bool is_optimised_by_gcc(Dwarf_Die& unit) {
-  Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
-  const std::string_view producer = text != nullptr ? text : "";
+  const std::string producer = text_of(unit, DW_AT_producer);
   const size_t level = producer.rfind(" -O");
   return producer.starts_with("GNU") && level != producer.npos &&
          !producer.substr(level).starts_with(" -O0") &&
@@ -69,9 +66,8 @@ void FoldFinder::add_unit_of(Dwarf_Die& function) {
 
 // Outside a function, a class only declares its members.
 void FoldFinder::add_children(Dwarf_Die& parent, bool is_in_function, unsigned depth) {
-  Dwarf_Die child;
-  if (depth == kDeepestDefinition) return;
-  for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+  if (depth == kDeepestEntry) return;
+  for_each_child(parent, [&](Dwarf_Die& child) {
     const int tag = dwarf_tag(&child);
     const bool is_definition =
         tag == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_declaration) == 0;
@@ -80,7 +76,7 @@ void FoldFinder::add_children(Dwarf_Die& parent, bool is_in_function, unsigned d
         (is_in_function && tag != DW_TAG_inlined_subroutine)) {
       add_children(child, is_in_function || is_definition, depth + 1);
     }
-  }
+  });
 }
 
 void FoldFinder::add_definition(Dwarf_Die& entry) {
