@@ -133,8 +133,8 @@ CallInstrument::CallInstrument(const InstrumentContext& context, ProbeSettings s
 }
 
 void CallInstrument::clear() {
-  history_
-      .clear();  // First: the engine would confirm drafts whose ids are no longer the builder's.
+  // First: the engine would confirm drafts whose ids are no longer the builder's.
+  history_.clear();
   engine_->clear();
 }
 

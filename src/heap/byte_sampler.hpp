@@ -4,8 +4,6 @@
 #include <chrono>
 #include <optional>
 #include <random>
-#include <string>
-#include <vector>
 
 #include "arch/x86/allocator_call.hpp"
 

@@ -88,7 +88,7 @@ class Binary {
   ElfRange span() const;       // Of all segments; empty if there are none.
   ElfRange code_span() const;  // Of the executable ones.
   std::vector<std::string> needed_libraries() const;
-  std::vector<std::string> library_paths() const;  // DT_RUNPATH and DT_RPATH, as written.
+  std::vector<std::string> library_paths() const;  // DT_RUNPATH, else DT_RPATH, as written.
 
   // The bias of a process that maps `file_offset` executable at `start`.
   std::optional<LoadBias> bias_of_mapping(RuntimeAddress start, uint64_t file_offset) const;

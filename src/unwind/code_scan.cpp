@@ -8,7 +8,6 @@
 #include "arch/x86/dwarf_registers.hpp"
 #include "arch/x86/zydis_registers.hpp"
 #include "unwind/function_bounds.hpp"
-#include "unwind/rule.hpp"
 
 namespace sprof {
 namespace {

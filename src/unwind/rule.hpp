@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 
-#include "arch/x86/dwarf_registers.hpp"
 #include "symbols/dwarf/cfi_row.hpp"
 
 namespace sprof {

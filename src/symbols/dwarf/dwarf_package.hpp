@@ -1,10 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "symbols/debug_files.hpp"
 #include "symbols/dwarf/dwarf_file.hpp"
 
 namespace sprof {

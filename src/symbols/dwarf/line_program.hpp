@@ -40,7 +40,6 @@ struct LineSections {
 // discarded, now at address zero, run over live code. This keeps sequences apart. A damaged
 // program yields what came before the damage.
 LineProgram read_line_program(const LineSections& sections, uint64_t offset,
-                              std::string_view compilation_directory,
-                              bool with_discriminators = false);
+                              std::string_view compilation_directory, bool with_discriminators);
 
 }  // namespace sprof
