@@ -47,7 +47,7 @@ void add_calls(const ProbeCatalog& catalog, ProfileBuilder& builder) {
     const CountedFunction& callee = catalog.functions[ends.callee - 1];
     calls[ends.callee - 1] += totals.calls;
     const LocationId site = ends.caller_module == kNoModule
-                                ? builder.marker("[unknown caller]")
+                                ? builder.marker(Marker::UnknownCaller)
                                 : builder.location(ends.caller_module, ends.return_address - 1);
     Arc arc{site, builder.location(callee.module, callee.address), totals.calls};
     if (callee.is_timed) arc.timed_cycles = at_least_zero(totals.cycles);

@@ -10,7 +10,6 @@
 #include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "heap/call_tracker.hpp"
-#include "profile/units.hpp"
 #include "record/real_program.hpp"
 #include "tracer/freeze.hpp"
 
