@@ -54,7 +54,6 @@ class Histogram {
   uint32_t overflow() const { return overflow_; }
   uint64_t saturated() const { return saturated_; }  // Samples that met a full counter.
 
-  uint64_t bin_of(const Region& region, ElfAddress address) const;
   ElfRange range_of(const Region& region, uint64_t bin) const;
 
  private:
@@ -70,6 +69,7 @@ class Histogram {
   };
   using RegionKey = std::tuple<ModuleId, uint64_t, uint64_t, uint32_t>;
 
+  uint64_t bin_of(const Region& region, ElfAddress address) const;
   void add_all(const Histogram& other, const std::vector<ModuleId>& modules);
   void split_into_pieces();
   const Piece* find_piece(ModuleId module, ElfAddress address);

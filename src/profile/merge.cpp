@@ -58,10 +58,10 @@ void ProfileSum::absorb(const Profile& profile) {
   add_measures(profile.recording);
   const std::vector<ModuleId> modules = add_modules(profile);
   ids_.locations = add_locations(profile, modules);
-  add_samples(profile, ids_.locations);
+  add_samples(profile);
   ids_.label_sets = add_label_sets(profile);
-  add_gaps(profile, ids_.label_sets);
-  add_calls(profile, ids_.locations, ids_.label_sets);
+  add_gaps(profile);
+  add_calls(profile);
   add_transfers(profile);
   timeline_.add(profile, ids_, sum_);
   sum_.histogram.merge(profile.histogram, modules);
@@ -174,7 +174,7 @@ std::vector<LocationId> ProfileSum::add_locations(const Profile& profile,
   return ids;
 }
 
-void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationId>& locations) {
+void ProfileSum::add_samples(const Profile& profile) {
   std::vector<ThreadId>& threads = ids_.threads;
   threads.clear();
   ids_.samples.clear();
@@ -186,7 +186,7 @@ void ProfileSum::add_samples(const Profile& profile, const std::vector<LocationI
   const auto moved = [&](StackId stack) { return stack == kEmptyStack ? stack : stacks[stack]; };
   for (StackId stack = 0; stack < profile.stacks.size(); ++stack) {
     stacks.push_back(sum_.stacks.push(moved(profile.stacks.caller(stack)),
-                                      locations[profile.stacks.leaf(stack)]));
+                                      ids_.locations[profile.stacks.leaf(stack)]));
   }
   check_frame_count(sum_.stacks.size());
 
@@ -209,17 +209,16 @@ std::vector<LabelSetId> ProfileSum::add_label_sets(const Profile& profile) {
   return ids;
 }
 
-void ProfileSum::add_gaps(const Profile& profile, const std::vector<LabelSetId>& label_sets) {
+void ProfileSum::add_gaps(const Profile& profile) {
   for (const Gap& gap : profile.gaps) {
-    const LabelSetId labels = label_sets[gap.labels];
+    const LabelSetId labels = ids_.label_sets[gap.labels];
     Gap& sum = sum_.gaps[intern_row(gaps_, std::pair(gap.name, labels), sum_.gaps,
                                     [&] { return Gap{.name = gap.name, .labels = labels}; })];
     add_values(sum.values, gap.values);
   }
 }
 
-void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>& locations,
-                           const std::vector<LabelSetId>& label_sets) {
+void ProfileSum::add_calls(const Profile& profile) {
   // Machines count cycles at different rates; the sum keeps the first.
   const double theirs = profile.recording.cycles_per_second;
   const long double scale = theirs > 0 ? sum_.recording.cycles_per_second / theirs : 1;
@@ -227,9 +226,9 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
     return static_cast<uint64_t>(std::min<long double>(cycles * scale, kMaxSum));
   };
   for (const Arc& arc : profile.arcs) {
-    const Arc moved{.call_site = locations[arc.call_site],
-                    .callee = locations[arc.callee],
-                    .labels = label_sets[arc.labels]};
+    const Arc moved{.call_site = ids_.locations[arc.call_site],
+                    .callee = ids_.locations[arc.callee],
+                    .labels = ids_.label_sets[arc.labels]};
     const uint32_t index =
         arcs_.intern(arc_ends_.intern(moved.call_site, moved.callee), moved.labels);
     if (index == sum_.arcs.size()) sum_.arcs.push_back(moved);
@@ -240,8 +239,8 @@ void ProfileSum::add_calls(const Profile& profile, const std::vector<LocationId>
     }
   }
   for (const ProbedFunction& function : profile.probed_functions) {
-    const ProbedFunction moved{.entry = locations[function.entry],
-                               .labels = label_sets[function.labels]};
+    const ProbedFunction moved{.entry = ids_.locations[function.entry],
+                               .labels = ids_.label_sets[function.labels]};
     const uint32_t index = probed_functions_.intern(moved.entry, moved.labels);
     if (index == sum_.probed_functions.size()) sum_.probed_functions.push_back(moved);
     ProbedFunction& sum = sum_.probed_functions[index];

@@ -34,11 +34,10 @@ class ProfileSum {
   std::vector<ModuleId> add_modules(const Profile& profile);
   std::vector<LocationId> add_locations(const Profile& profile,
                                         const std::vector<ModuleId>& modules);
-  void add_samples(const Profile& profile, const std::vector<LocationId>& locations);
+  void add_samples(const Profile& profile);
   std::vector<LabelSetId> add_label_sets(const Profile& profile);
-  void add_gaps(const Profile& profile, const std::vector<LabelSetId>& label_sets);
-  void add_calls(const Profile& profile, const std::vector<LocationId>& locations,
-                 const std::vector<LabelSetId>& label_sets);
+  void add_gaps(const Profile& profile);
+  void add_calls(const Profile& profile);
   void add_transfers(const Profile& profile);
 
   size_t count_ = 0;

@@ -1,7 +1,6 @@
 #include "profile/names.hpp"
 
 #include <algorithm>
-
 #include <cctype>
 #include <set>
 #include <utility>

@@ -8,8 +8,8 @@ namespace sprof {
 // The notes of several profiles: each once, with its files unless all of them have it.
 class NoteSum {
  public:
-  void add(const std::vector<std::string>& notes,
-           const std::string& file);  // The name may be empty.
+  // The file's name may be empty.
+  void add(const std::vector<std::string>& notes, const std::string& file);
   std::vector<std::string> notes() const;
 
  private:

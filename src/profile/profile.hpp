@@ -256,7 +256,6 @@ struct Profile {
     return event.measure == recording.shown ||
            (event.measure == kCpuTime && recording.shows_wall_time());
   }
-  static TimeRange extent_of(const Event& event) { return event.extent(); }
 
   // False when only the leaves are known, so that callers' times can at best be estimated.
   bool has_stacks() const {

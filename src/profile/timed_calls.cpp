@@ -43,14 +43,14 @@ std::vector<uint32_t> callers_among(const std::vector<Span>& calls) {
   return callers;
 }
 
-void trim_slow_calls(Profile& profile, size_t per_function) {
+void trim_slow_calls(Profile& profile) {
   std::ranges::stable_sort(profile.slow_calls, std::greater(),
                            [](const SlowCall& call) { return call.span.duration; });
   std::unordered_map<LocationId, size_t> counts;
   std::unordered_map<LocationId, nanoseconds> longest_dropped;
   std::vector<SlowCall> kept;
   for (SlowCall& call : profile.slow_calls) {
-    if (++counts[call.span.function] <= per_function) {
+    if (++counts[call.span.function] <= kSlowCallsPerFunction) {
       kept.push_back(std::move(call));
     } else {
       longest_dropped.try_emplace(call.span.function, call.span.duration);

@@ -20,7 +20,7 @@ constexpr uint32_t kNoCaller = UINT32_MAX;
 std::vector<uint32_t> callers_among(const std::vector<Span>& calls);
 
 // Keeps the slowest calls of each function, and raises its `complete_from` to match.
-void trim_slow_calls(Profile& profile, size_t per_function);
+void trim_slow_calls(Profile& profile);
 
 // For when some of the trace is dropped: only the slow calls can be relied on from then on.
 void limit_completeness_to_slow_calls(Profile& profile);

@@ -42,7 +42,6 @@ Totals totals_of(const Profile& profile) {
   Totals totals;
   for (const Sample& sample : profile.samples) {
     totals.sampled += cost_of(profile, sample);
-    totals.sampled_cpu += sample.values.cpu.count();
     if (sample.stack != kEmptyStack && is_whole[sample.stack]) {
       totals.whole_stacks += profile.value_of(sample).samples;
     } else {

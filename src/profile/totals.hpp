@@ -40,9 +40,8 @@ struct Totals {
   Cost sampled;
   int64_t unsampled = 0;  // The gaps.
   int64_t unsampled_waiting = 0;
-  int64_t in_cut_stacks = 0;
-  int64_t sampled_cpu = 0;
-  uint64_t whole_stacks = 0;
+  int64_t in_cut_stacks = 0;  // A part of the sampled weight.
+  uint64_t whole_stacks = 0;  // A number of samples.
   uint64_t calls = 0;
 
   int64_t weight() const { return sampled.weight + unsampled; }  // What 100% stands for.

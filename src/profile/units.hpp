@@ -17,10 +17,6 @@ class WeightFormat {
   double fraction(int64_t weight) const;
   std::string error_remark(const Cost& cost) const;  // Follows an amount; empty if that is exact.
 
-  double divisor() const { return divisor_; }
-  int decimals() const { return decimals_; }
-  const std::string& suffix() const { return suffix_; }
-
  private:
   int64_t total_;
   double divisor_ = 1;

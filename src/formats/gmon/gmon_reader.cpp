@@ -1,4 +1,3 @@
-
 #include "base/bytes.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "profile/limits.hpp"

@@ -4,8 +4,6 @@
 #include <map>
 #include <unordered_map>
 
-#include "profile/activity/time_slices.hpp"
-
 namespace sprof {
 namespace {
 

@@ -37,11 +37,11 @@ Cost mean_of(Cost sum, size_t runs) {
 double variance_of(const Cost& cost, const CallGraph& graph, size_t runs) {
   if (graph.profile().recording.measure().is_estimate) return cost.variance;
   if (is_counted_exactly(graph)) return 0;
-  const Cost profile = mean_of(graph.totals().sampled, runs);
-  const Cost& gauge = cost.samples > 0 ? cost : profile;
-  if (gauge.samples == 0) return 0;
-  return static_cast<double>(cost.weight) * static_cast<double>(gauge.weight) /
-         static_cast<double>(gauge.samples);
+  const Cost whole = mean_of(graph.totals().sampled, runs);
+  const Cost& sampled = cost.samples > 0 ? cost : whole;
+  if (sampled.samples == 0) return 0;
+  return static_cast<double>(cost.weight) * static_cast<double>(sampled.weight) /
+         static_cast<double>(sampled.samples);
 }
 
 bool lacks_sample_counts(const CallGraph& graph) {

@@ -1,7 +1,5 @@
 #include "profile/compare/gate.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 

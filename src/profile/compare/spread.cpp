@@ -1,7 +1,5 @@
 #include "profile/compare/spread.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>

@@ -93,22 +93,21 @@ std::string advice_on_option(const Profile& profile, const Selection& selection)
 
 }  // namespace
 
-Result<> check_state_is_known(const Profile& profile, StateFilter state) {
+std::optional<std::string> why_state_is_unknown(const Profile& profile, const std::string& state) {
   const Recording& recording = profile.recording;
-  if (state == StateFilter::Waiting || state == StateFilter::Runnable) {
-    if (!recording.shows_wall_time()) {
-      return Failure("only wall time has waits, so record with --wall");
-    }
-    if (state == StateFilter::Runnable && !recording.has_runnable_time) {
-      return Failure("this recording did not measure waiting for a CPU; record again with --wall");
+  const StateFilter wanted = Filter{.state = state}.wanted_state();
+  if (wanted == StateFilter::Waiting || wanted == StateFilter::Runnable) {
+    if (!recording.shows_wall_time()) return "only wall time has waits, so record with --wall";
+    if (wanted == StateFilter::Runnable && !recording.has_runnable_time) {
+      return "this recording did not measure waiting for a CPU; record again with --wall";
     }
   }
   const auto is_in_kernel = [](const Sample& each) { return each.state == ThreadState::InKernel; };
-  if ((state == StateFilter::User || state == StateFilter::Kernel) &&
+  if ((wanted == StateFilter::User || wanted == StateFilter::Kernel) &&
       recording.clock != SampleClock::Perf && std::ranges::none_of(profile.samples, is_in_kernel)) {
-    return Failure(kHowToSeeKernelTime);
+    return kHowToSeeKernelTime;
   }
-  return {};
+  return std::nullopt;
 }
 
 std::string why_nothing_matches(const Profile& profile, const Filter& filter) {

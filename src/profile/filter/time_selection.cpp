@@ -1,6 +1,6 @@
 #include "profile/filter/time_selection.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
@@ -93,7 +93,7 @@ TimeSelection::TimeSelection(const CallGraph& graph, const Filter& filter)
   check_range(profile);
   calls_ = kept_calls(profile);
   if (!filter.during.empty()) {
-    find_windows(graph, calls_);
+    find_windows(graph);
   } else if (filter.slower_than) {
     note_completeness(graph, timed_functions_matching(graph, filter));
   }
@@ -111,12 +111,12 @@ void TimeSelection::check_range(const Profile& profile) const {
   }
 }
 
-void TimeSelection::find_windows(const CallGraph& graph, const std::vector<Span>& all_calls) {
+void TimeSelection::find_windows(const CallGraph& graph) {
   const std::vector<bool> matches = timed_functions_matching(graph, filter_);
   note_completeness(graph, matches);
   windows_.resize(graph.profile().threads.size());
   nanoseconds shortest = nanoseconds::max();
-  for (const Span& call : all_calls) {
+  for (const Span& call : calls_) {
     if (!matches[graph.node_at(call.function)] || call.duration < filter_.slower_than) continue;
     shortest = std::min(shortest, call.duration);
     std::vector<TimeRange>& windows = windows_[call.thread];
@@ -228,8 +228,8 @@ void TimeSelection::apply_to_calls(Profile& profile) const {
 
   const bool had_trace = !profile.trace.empty();
   profile.trace = {};
-  for (const Span& call : calls_) {
-    if (had_trace) profile.trace.push_back(call);
+  if (had_trace) {
+    for (const Span& call : calls_) profile.trace.push_back(call);
   }
   if (!profile.has_calls()) return;
   nanoseconds complete_from{};

@@ -26,7 +26,7 @@ class TimeSelection {
 
  private:
   void check_range(const Profile& profile) const;
-  void find_windows(const CallGraph& graph, const std::vector<Span>& all_calls);
+  void find_windows(const CallGraph& graph);
   void note_completeness(const CallGraph& graph, const std::vector<bool>& is_concerned);
   void select_events(const Profile& profile);
   void add_part(const Profile& profile, const Event& part);

@@ -148,7 +148,7 @@ void TimelineSum::add_calls(const Profile& profile, const SumIds& ids, nanosecon
     sum.slow_calls.push_back(std::move(call));
   }
   if (sum.slow_calls.size() > std::max(kMostSlowCallsInSum, 2 * slow_calls_after_trim_)) {
-    trim_slow_calls(sum, kSlowCallsPerFunction);
+    trim_slow_calls(sum);
     slow_calls_after_trim_ = sum.slow_calls.size();
   }
 }
