@@ -1,12 +1,12 @@
 #include "histogram/histogram.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 #include <optional>
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace sprof {
 namespace {
@@ -15,14 +15,8 @@ using Wide = unsigned __int128;
 constexpr uint32_t kScaleOne = 0x10000;
 
 std::optional<uint64_t> parse_region_number(std::string_view text, int base) {
-  if (text.starts_with("0x") || text.starts_with("0X")) {
-    text.remove_prefix(2);
-    base = 16;
-  }
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return value;
+  const bool has_prefix = text.starts_with("0x") || text.starts_with("0X");
+  return has_prefix ? number_in<uint64_t>(text.substr(2), 16) : number_in<uint64_t>(text, base);
 }
 
 }  // namespace

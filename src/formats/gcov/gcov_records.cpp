@@ -1,16 +1,15 @@
 #include "formats/gcov/gcov_records.hpp"
 
 #include <algorithm>
-#include <charconv>
+
+#include "base/text.hpp"
 
 namespace sprof {
 namespace {
 
 std::optional<int> whole_number(std::string_view text) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || value < 0) return std::nullopt;
-  return value;
+  const std::optional<int> value = number_in<int>(text);
+  return value >= 0 ? value : std::nullopt;
 }
 
 // "12.2" is "B22*"; before gcc 7, "4.8" was "408*".

@@ -1,5 +1,4 @@
-#include <algorithm>
-
+#include "base/text.hpp"
 #include "formats/gcov/lcov.hpp"
 
 namespace sprof {
@@ -33,8 +32,7 @@ void apply_lcov_markers(std::string_view text, SourceCoverage& source) {
   MarkedRegion lines("LCOV_EXCL_");
   MarkedRegion branches("LCOV_EXCL_BR_");
   for (uint32_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const std::string_view line = take_line(text);
     if (branches.excludes(line) && source.lines.contains(number)) {
       source.lines[number].branches.clear();
     }

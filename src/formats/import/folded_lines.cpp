@@ -5,17 +5,13 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/unicode.hpp"
 
 namespace sprof {
 namespace {
 
 constexpr std::string_view kBlanks = " \t";
-
-std::string_view without_blanks(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 // Digits with an optional fraction.
 std::optional<long double> folded_weight(std::string_view text) {
@@ -34,7 +30,7 @@ std::optional<FoldedLine> split_off_weight(std::string_view line, size_t number)
   if (blank == std::string_view::npos) return std::nullopt;
   const std::optional<long double> weight = folded_weight(line.substr(blank + 1));
   if (!weight) return std::nullopt;
-  return FoldedLine{number, without_blanks(line.substr(0, blank)), *weight};
+  return FoldedLine{number, trimmed(line.substr(0, blank)), *weight};
 }
 
 // Names hold '#' too, as in "#<Class:Parser>" and "{lambda#2}", but not as a word of its own.
@@ -46,7 +42,7 @@ bool starts_comment(std::string_view text) {
 
 std::string_view without_trailing_comment(std::string_view line) {
   for (size_t at = line.find(" # "); at != std::string_view::npos; at = line.find(" # ", at + 1)) {
-    const std::string_view before = without_blanks(line.substr(0, at));
+    const std::string_view before = trimmed(line.substr(0, at));
     if (split_off_weight(before, 0)) return before;
   }
   return line;
@@ -64,7 +60,7 @@ void for_each_folded_line(std::string_view text,
   for (size_t number = 1; !text.empty(); ++number) {
     const auto end = std::find_if(text.begin(), text.end(),
                                   [](char byte) { return byte == '\n' || byte == '\r'; });
-    const std::string_view line = without_blanks({text.begin(), end});
+    const std::string_view line = trimmed({text.begin(), end});
     text = {end, text.end()};
     text.remove_prefix(std::min<size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
     if (line.empty() || starts_comment(line)) continue;

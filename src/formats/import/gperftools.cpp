@@ -1,6 +1,5 @@
 #include "formats/import/gperftools.hpp"
 
-#include <algorithm>
 #include <cinttypes>
 #include <climits>
 #include <cstdio>
@@ -98,9 +97,7 @@ class GperftoolsReader {
   void read_mappings(std::string_view text) {
     std::string build;  // What "$build" stands for in the paths after it.
     while (!text.empty()) {
-      const size_t length = std::min(text.find('\n'), text.size());
-      const std::string line(text.substr(0, std::min<size_t>(length, 2 * PATH_MAX)));
-      text.remove_prefix(std::min(length + 1, text.size()));
+      const std::string line(take_line(text).substr(0, size_t{2} * PATH_MAX));
       if (line.starts_with("build=")) build = line.substr(6, PATH_MAX);
 
       uint64_t start = 0, end = 0, offset = 0;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/unicode.hpp"
 
 namespace sprof {
@@ -22,9 +23,8 @@ bool has_line_starting(std::string_view head, std::string_view start) {
 
 // DTrace indents its frames, and writes each as MODULE`FUNCTION+OFFSET.
 bool has_dtrace_frame(std::string_view head) {
-  for (size_t start = 0; start < head.size();) {
-    const std::string_view line = head.substr(start, head.find('\n', start) - start);
-    start += line.size() + 1;
+  while (!head.empty()) {
+    const std::string_view line = take_line(head);
     const size_t indent = line.find_first_not_of(" \t");
     const size_t quote = line.find('`');
     if (indent > 0 && quote != line.npos && quote > indent && line.find(' ', indent) > quote) {

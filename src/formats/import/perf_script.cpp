@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "formats/import/other_text.hpp"
 #include "formats/import/perf_script_lines.hpp"

@@ -1,9 +1,10 @@
 #include "formats/import/perf_script_lines.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <span>
 #include <vector>
+
+#include "base/text.hpp"
 
 namespace sprof::perf_script {
 namespace {
@@ -31,14 +32,6 @@ std::vector<Word> words_of(std::string_view line) {
     end = next_end;
   }
   return words;
-}
-
-template <typename Number>
-std::optional<Number> number_in(std::string_view text, int base = 10) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
 }
 
 bool remove_ending(std::string_view& text, std::string_view ending) {
@@ -138,11 +131,6 @@ size_t start_of_module(std::string_view text) {
 }
 
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
 
 bool is_comment(std::string_view line) {
   // A thread can have a name such as "# 2".

@@ -44,7 +44,6 @@ PositionLine parse_position_line(std::string_view line);
 // Of a line that --show-lost-events adds; zero for any other.
 uint64_t lost_samples_in(std::string_view details);
 
-std::string_view trimmed(std::string_view text);
 bool is_comment(std::string_view line);
 bool is_padded_chain_line(std::string_view line);  // As perf prints it; "\tadd eax" is not.
 

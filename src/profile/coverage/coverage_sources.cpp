@@ -59,9 +59,7 @@ bool fits_text(const SourceCoverage& source, std::string_view text) {
   int votes = 0;
   uint32_t number = 1;
   for (const auto& function : source.functions) {
-    for (; number < function.first.line && !text.empty(); ++number) {
-      text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-    }
+    for (; number < function.first.line && !text.empty(); ++number) take_line(text);
     const std::string name = name_in_source(function.first.name);
     if (!name.empty()) votes += text.substr(0, text.find('\n')).find(name) != text.npos ? 1 : -1;
   }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <span>
+
+#include "base/text.hpp"
 
 namespace sprof {
 namespace {
@@ -39,10 +40,8 @@ std::optional<std::string_view> take_v8_tag(std::string_view& name) {
 std::optional<uint32_t> take_last_number(std::string_view& text) {
   const size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
-  uint32_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  text = text.substr(0, colon);
+  const auto number = number_in<uint32_t>(text.substr(colon + 1));
+  if (number) text = text.substr(0, colon);
   return number;
 }
 
