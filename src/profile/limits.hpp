@@ -13,8 +13,7 @@ constexpr size_t kMaxTextBytes = size_t{512} << 20;  // Names and labels, counti
 constexpr size_t kMaxTableEntries = 5'000'000;       // Of strings, functions, locations, threads.
 constexpr size_t kMaxFrames = 50'000'000;            // In the tree of all stacks.
 constexpr size_t kMaxMeasures = 256;
-constexpr size_t kMaxValues =
-    50'000'000;  // Samples times the measures that are not CPU or wall time.
+constexpr size_t kMaxValues = 50'000'000;           // Samples times added measures.
 constexpr size_t kMaxTimelineEntries = 50'000'000;  // Events, calls and the like together.
 constexpr int64_t kMaxTime = int64_t{1} << 59;      // In nanoseconds from the start: 18 years.
 constexpr size_t kMaxInlineDepth = 1'000;
@@ -26,6 +25,24 @@ inline void check_frame_count(size_t frames) {
 
 inline void check_table_size(size_t entries, const char* what) {
   if (entries > kMaxTableEntries) throw Error("it has more than {} {}", kMaxTableEntries, what);
+}
+
+inline void check_text_size(size_t bytes) {
+  if (bytes > kMaxTextBytes)
+    throw Error("its names are over the limit of {} MiB", kMaxTextBytes >> 20);
+}
+
+// Added measures are those besides CPU and wall time.
+inline void check_value_count(size_t samples, size_t added_measures) {
+  if (samples * added_measures > kMaxValues) {
+    throw Error("its samples have more than {} values", kMaxValues);
+  }
+}
+
+inline void check_inline_depth(size_t depth) {
+  if (depth > kMaxInlineDepth) {
+    throw Error("it has more than {} inlined calls at one address", kMaxInlineDepth);
+  }
 }
 
 }  // namespace sprof

@@ -110,9 +110,7 @@ class GperftoolsReader {
       std::string path = line.substr(static_cast<size_t>(path_start));
       if (path.starts_with("$build")) path.replace(0, 6, build);
       if (path.empty()) continue;
-      if ((path_bytes_ += path.size()) > kMaxTextBytes) {
-        throw Error("its names are over the limit of {} MiB", kMaxTextBytes >> 20);
-      }
+      check_text_size(path_bytes_ += path.size());
       mappings_[start] = {end, start - offset, std::move(path)};
       check_table_size(mappings_.size(), "mappings");
     }

@@ -171,10 +171,8 @@ class ScriptReader {
     const SampleId id = rows_.intern(row);
     if (id == profile_.samples.size()) profile_.samples.push_back(row);
     check_table_size(profile_.samples.size(), "stacks");
-    if (profile_.samples.size() * (profile_.recording.measures.size() - kFirstAddedMeasure) >
-        kMaxValues) {
-      throw Error("its samples have more than {} values", kMaxValues);
-    }
+    check_value_count(profile_.samples.size(),
+                      profile_.recording.measures.size() - kFirstAddedMeasure);
     profile_.samples[id].values.add(measure, {static_cast<int64_t>(amount), 1});
     add_event(sample.time, {{}, static_cast<int64_t>(amount), id, measure});
   }

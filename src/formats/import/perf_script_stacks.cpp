@@ -46,9 +46,7 @@ StackId StackBuilder::add(std::span<const NamedFrame> frames) {
 }
 
 LocationId StackBuilder::location_of(std::span<const NamedFrame> frames, bool is_kernel) {
-  if (frames.size() > kMaxInlineDepth) {
-    throw Error("it has more than {} inlined calls at one address", kMaxInlineDepth);
-  }
+  check_inline_depth(frames.size());
   const std::string_view path =
       is_kernel ? module_path_of(FrameKind::Kernel) : frames.back().module;
   key_ = path;
@@ -60,7 +58,7 @@ LocationId StackBuilder::location_of(std::span<const NamedFrame> frames, bool is
       locations_.try_emplace(key_, static_cast<LocationId>(profile_.locations.size()));
   if (!is_new) return entry->second;
   check_table_size(locations_.size(), "locations");
-  count_text(key_.size());
+  check_text_size(text_bytes_ += key_.size());
   Location location{.module = module_of(path)};
   for (const NamedFrame& frame : frames) {
     location.lines.push_back({function_of(frame, location.module), frame.line});
@@ -103,12 +101,6 @@ ModuleId StackBuilder::module_of(std::string_view path) {
     profile_.modules.push_back(std::move(module));
   }
   return entry->second;
-}
-
-void StackBuilder::count_text(size_t bytes) {
-  if ((text_bytes_ += bytes) > kMaxTextBytes) {
-    throw Error("its names are over the limit of {} MiB", kMaxTextBytes >> 20);
-  }
 }
 
 }  // namespace sprof::perf_script

@@ -29,7 +29,6 @@ class StackBuilder {
   LocationId location_of(std::span<const NamedFrame> frames, bool is_kernel);
   FunctionId function_of(const NamedFrame& frame, ModuleId module);
   ModuleId module_of(std::string_view path);
-  void count_text(size_t bytes);
 
   Profile& profile_;
   std::unordered_map<std::string, ModuleId> modules_;

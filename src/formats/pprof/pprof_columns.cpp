@@ -46,9 +46,7 @@ ColumnMap::ColumnMap(const Messages& file, bool is_ours, const std::string& want
     recording.measures[kCpuTime].is_recorded = false;
     map_other_columns(position_of_shown(wanted), is_ours, recording);
   }
-  if (file.samples.size() * (recording.measures.size() - kFirstAddedMeasure) > kMaxValues) {
-    throw Error("its samples have more than {} values", kMaxValues);
-  }
+  check_value_count(file.samples.size(), recording.measures.size() - kFirstAddedMeasure);
 }
 
 std::optional<size_t> ColumnMap::position_of(std::string_view type) const {

@@ -89,9 +89,7 @@ class Reader {
     const FunctionId function = file_.functions.index_of(fields[LineField::FunctionId]);
     place(profile_.functions[function], location.module);
     location.lines.push_back({function, static_cast<uint32_t>(fields[LineField::Line])});
-    if (location.lines.size() > kMaxInlineDepth) {
-      throw Error("it has more than {} inlined calls at one address", kMaxInlineDepth);
-    }
+    check_inline_depth(location.lines.size());
   }
 
   void read_locations() {
