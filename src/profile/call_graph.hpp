@@ -118,5 +118,6 @@ class CallGraph {
 // Whether a shell pattern matches any of a function's names: as shown, written, short, full or
 // linked. Of merged functions, any one will do.
 bool name_matches(const std::string& glob, const CallGraph::Node& node);
+bool name_matches_any(const std::vector<std::string>& globs, const CallGraph::Node& node);
 
 }  // namespace sprof

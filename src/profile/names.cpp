@@ -9,7 +9,6 @@ namespace sprof {
 namespace {
 
 constexpr size_t kNotFound = std::string_view::npos;
-constexpr std::string_view kMergedNameSeparator = " | ";
 
 bool is_word_character(char character) {
   return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_' ||

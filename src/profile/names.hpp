@@ -8,6 +8,8 @@ namespace sprof {
 
 enum class Parameters { Drop, Keep };
 
+constexpr std::string_view kMergedNameSeparator = " | ";
+
 // Identical functions that share their code are named "f | g". Any other name is its own one part.
 std::vector<std::string_view> merged_names(std::string_view name);
 

@@ -183,8 +183,8 @@ void note_unreadable_frames(Profile& profile, const std::vector<bool>& is_torn) 
 }
 
 bool matches_any(const std::vector<std::string>& globs, const std::string& name) {
-  return std::ranges::any_of(
-      globs, [&](const std::string& glob) { return glob == name || glob_matches(glob, name); });
+  return std::ranges::any_of(globs,
+                             [&](const std::string& glob) { return spelling_matches(glob, name); });
 }
 
 void drop_python_frames(Profile& profile) {

@@ -31,7 +31,7 @@ std::array<uint64_t, 5> rank_of(const CallGraph::Node& node, SortKey key) {
 bool module_matches(const std::vector<std::string>& globs, const Module& module) {
   const std::string name(file_name(module.path));
   return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
-    return glob == name || glob_matches(glob, name) || glob_matches(glob, module.path);
+    return spelling_matches(glob, name) || glob_matches(glob, module.path);
   });
 }
 

@@ -48,8 +48,7 @@ std::string advice_on_times(const Profile& profile, const Filter& filter) {
   std::optional<nanoseconds> slowest;
   for (const SlowCall& call : profile.slow_calls) {
     const CallGraph::Node& node = graph.nodes()[graph.node_at(call.span.function)];
-    const auto is_match = [&](const std::string& glob) { return name_matches(glob, node); };
-    if (call.span.duration > slowest && std::ranges::any_of(filter.during, is_match)) {
+    if (call.span.duration > slowest && name_matches_any(filter.during, node)) {
       slowest = call.span.duration;
     }
   }

@@ -15,7 +15,7 @@ using Globs = std::vector<std::string>;
 
 bool is_one_of(const Globs& globs, const std::string& name, int id) {
   return globs.empty() || std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
-           return glob == name || glob_matches(glob, name) || glob == std::to_string(id);
+           return spelling_matches(glob, name) || glob == std::to_string(id);
          });
 }
 
@@ -35,8 +35,7 @@ bool has_labels(const Globs& wanted, Labels labels, const Labels& more) {
 std::vector<bool> matching_nodes(const CallGraph& graph, const Globs& globs) {
   std::vector<bool> matches;
   for (const CallGraph::Node& node : graph.nodes()) {
-    matches.push_back(std::any_of(globs.begin(), globs.end(),
-                                  [&](const auto& glob) { return name_matches(glob, node); }));
+    matches.push_back(name_matches_any(globs, node));
   }
   return matches;
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "profile/activity/ranked_calls.hpp"
 #include "profile/filter/similar_names.hpp"
 #include "profile/limits.hpp"
 #include "profile/time/recount.hpp"
@@ -62,9 +63,8 @@ std::vector<bool> timed_functions_matching(const CallGraph& graph, const Filter&
   std::vector<std::string> timed;
   for (const CallGraph::Node& node : graph.nodes()) {
     if (node.timing) timed.push_back(node.name);
-    const auto is_match = [&](const std::string& glob) { return name_matches(glob, node); };
     matches.push_back(node.timing &&
-                      (filter.during.empty() || std::ranges::any_of(filter.during, is_match)));
+                      (filter.during.empty() || name_matches_any(filter.during, node)));
   }
   if (std::ranges::find(matches, true) != matches.end()) return matches;
   const std::string remedy =
@@ -232,10 +232,7 @@ void TimeSelection::apply_to_calls(Profile& profile) const {
     for (const Span& call : calls_) profile.trace.push_back(call);
   }
   if (!profile.has_calls()) return;
-  nanoseconds complete_from{};
-  for (const ProbedFunction& function : profile.probed_functions) {
-    if (function.timing) complete_from = std::max(complete_from, function.timing->complete_from);
-  }
+  const nanoseconds complete_from = calls_are_complete_from(profile);
   std::vector<std::string>& notes = profile.recording.notes;
   profile.arcs.clear();
   if (had_trace && complete_from.count() == 0) {

@@ -18,7 +18,8 @@ FunctionName name_of_function(const Function& function, bool uses_recorded) {
   } else {
     for (const std::string_view part : merged_names(function.name)) {
       const SourceName name = SourceName::of(part, function.system_name);
-      result.source.text.append(result.source.text.empty() ? "" : " | ").append(name.text);
+      result.source.text.append(result.source.text.empty() ? "" : kMergedNameSeparator)
+          .append(name.text);
       if (name.language != Language::Other) result.source.language = name.language;
     }
   }

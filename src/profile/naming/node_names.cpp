@@ -133,4 +133,8 @@ bool name_matches(const std::string& glob, const CallGraph::Node& node) {
   });
 }
 
+bool name_matches_any(const std::vector<std::string>& globs, const CallGraph::Node& node) {
+  return std::ranges::any_of(globs, [&](const auto& glob) { return name_matches(glob, node); });
+}
+
 }  // namespace sprof
