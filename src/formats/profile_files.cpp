@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
@@ -14,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
 #include "base/staged_file.hpp"
+#include "base/text.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "formats/pprof/pprof.hpp"
 #include "profile/time/checkpoint.hpp"
@@ -32,12 +32,7 @@ std::optional<int> descriptor_named_by(const std::string& path) {
   if (path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
   for (const std::string_view prefix : {"/dev/fd/", "/proc/self/fd/"}) {
-    int descriptor = 0;
-    const char* end = path.data() + path.size();
-    if (path.starts_with(prefix) && path.size() > prefix.size() &&
-        std::from_chars(path.data() + prefix.size(), end, descriptor).ptr == end) {
-      return descriptor;
-    }
+    if (path.starts_with(prefix)) return number_in<int>(path.substr(prefix.size()));
   }
   return std::nullopt;
 }
