@@ -145,7 +145,7 @@ Json PageFrames::functions_json(const Ranking& ranking) const {
   std::vector<std::vector<const CallGraph::Node*>> nodes;
   nodes.reserve(functions_.size());
   for (const Function& function : functions_) nodes.push_back(function.nodes);
-  const std::vector<FunctionPattern> patterns = function_patterns(nodes);
+  const std::vector<NarrowestPattern> patterns = function_patterns(nodes);
 
   Json rows = Json::array();
   for (uint32_t id = 0; id < functions_.size(); ++id) {

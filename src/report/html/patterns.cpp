@@ -23,7 +23,7 @@ std::string literal_pattern(std::string_view name) {
   return pattern;
 }
 
-std::vector<FunctionPattern> function_patterns(
+std::vector<NarrowestPattern> function_patterns(
     const std::vector<std::vector<const CallGraph::Node*>>& functions) {
   std::unordered_map<std::string, std::vector<uint32_t>> by_spelling;
   for (uint32_t id = 0; id < functions.size(); ++id) {
@@ -34,7 +34,7 @@ std::vector<FunctionPattern> function_patterns(
       }
     }
   }
-  std::vector<FunctionPattern> patterns(functions.size());
+  std::vector<NarrowestPattern> patterns(functions.size());
   for (uint32_t id = 0; id < functions.size(); ++id) {
     if (functions[id].empty()) continue;
     const auto fits_all_nodes = [&](const std::string& name) {
