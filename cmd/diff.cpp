@@ -9,8 +9,10 @@
 #include "formats/folded.hpp"
 #include "load/diff_loader.hpp"
 #include "profile/compare/gate.hpp"
+#include "report/change_format.hpp"
 #include "report/html/html.hpp"
 #include "report/html/svg.hpp"
+#include "report/json/json.hpp"
 #include "report/text/diff_view.hpp"
 
 namespace sprof {

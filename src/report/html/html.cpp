@@ -7,13 +7,13 @@
 
 #include "profile/compare/matching.hpp"
 #include "profile/units.hpp"
+#include "report/change_format.hpp"
 #include "report/html/markup.hpp"
 #include "report/html/page_calls.hpp"
 #include "report/html/page_files.hpp"
 #include "report/html/page_samples.hpp"
 #include "report/html/page_source.hpp"
 #include "report/quality.hpp"
-#include "report/text/diff_view.hpp"
 
 // page/types.d.ts describes the data that is written here.
 namespace sprof {

@@ -6,9 +6,10 @@
 #include <array>
 #include <cmath>
 
+#include "report/change_format.hpp"
 #include "report/html/markup.hpp"
 #include "report/quality.hpp"
-#include "report/text/diff_view.hpp"
+#include "report/text/text_style.hpp"
 
 namespace sprof {
 namespace {
@@ -76,7 +77,6 @@ std::string frame_svg(const FrameBox& box, size_t top, const FramePaint& paint) 
       box.width > 2 ? box.width - 0.5 : box.width, kRowHeight - 1, paint.fill);
   if (box.width > 4 * kLetterWidth + 6) {
     const auto columns = static_cast<size_t>((box.width - 6) / kLetterWidth);
-
     text += fmt::format("<text x=\"{:.2f}\" y=\"{}\">{}</text>", box.left + 3, top + 13,
                         markup_text(frame_label(displayable(paint.name), columns)));
   }

@@ -12,12 +12,12 @@ namespace {
 Json activity_json(const CallGraph& graph, const Activity& activity) {
   Json frames = Json::array();
   for (const CallGraph::NodeId node : activity.path) frames.push_back(graph.nodes()[node].name);
-  const bool is_time = graph.profile().recording.measures_time();
-  return {{"frames", std::move(frames)},
-          {"includes_callees", activity.includes_callees},
-          {"state", name_of(activity.state)},
-          {is_time ? "seconds" : "value",
-           is_time ? Json(to_seconds(activity.amount)) : Json(activity.amount)}};
+  const Recording& recording = graph.profile().recording;
+  return {
+      {"frames", std::move(frames)},
+      {"includes_callees", activity.includes_callees},
+      {"state", name_of(activity.state)},
+      {recording.measures_time() ? "seconds" : "value", amount_json(recording, activity.amount)}};
 }
 
 Json lock_holder_json(const ActivityFinder& holders, const Activity& wait) {

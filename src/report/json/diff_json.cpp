@@ -1,16 +1,16 @@
+#include "profile/compare/gate.hpp"
+#include "report/json/json.hpp"
 #include "report/json/json_values.hpp"
 #include "report/percentiles.hpp"
 #include "report/quality.hpp"
-#include "report/text/diff_view.hpp"
 
 namespace sprof {
 namespace {
 
 Json change_json(const ProfileDiff& diff, const Change& change) {
-  const bool is_time = diff.after().profile().recording.measures_time();
   const bool is_known = diff.compares_time();
   const auto value = [&](int64_t weight) {
-    return !is_known ? Json() : is_time ? Json(to_seconds(weight)) : Json(weight);
+    return if_known(is_known, amount_json(diff.after().profile().recording, weight));
   };
   const std::optional<int64_t> noise = diff.noise(change);
   return {{"before", value(change.before.weight)},

@@ -163,13 +163,10 @@ class JsonReport {
   }
 
   Json spread(const Spread& spread, const Spread::Row& row) const {
-    const auto amount = [&](int64_t weight) {
-      return recording_.measures_time() ? Json(to_seconds(weight)) : Json(weight);
-    };
     const auto figures = [&](const CostRange& range) -> Json {
-      return {{"least", amount(range.least)},
-              {"mean", amount(spread.mean(range))},
-              {"most", amount(range.most)},
+      return {{"least", amount_json(recording_, range.least)},
+              {"mean", amount_json(recording_, spread.mean(range))},
+              {"most", amount_json(recording_, range.most)},
               {"most_in", if_known(range.most > 0, spread.members[range.most_in])}};
     };
     const CallGraph::Node& node = graph_.nodes()[row.function];

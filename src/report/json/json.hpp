@@ -3,6 +3,7 @@
 #include <string>
 
 #include "profile/call_graph.hpp"
+#include "profile/compare/diff.hpp"
 #include "profile/compare/spread.hpp"
 #include "profile/ranking.hpp"
 
@@ -18,5 +19,6 @@ struct JsonExtras {
 
 std::string json_report(const CallGraph& graph, const Ranking& ranking,
                         const JsonExtras& extras = {});
+std::string diff_json(const ProfileDiff& diff, const Ranking& ranking);
 
 }  // namespace sprof

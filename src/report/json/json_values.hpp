@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "profile/units.hpp"
+
 // For the few files that write JSON. What was not measured is null.
 namespace sprof {
 
@@ -21,6 +23,11 @@ Json or_null(const std::optional<Value>& value) {
 
 inline Json or_null(std::string_view text) {
   return if_known(!text.empty(), text);
+}
+
+// Time is in seconds, and any other measure in its own unit.
+inline Json amount_json(const Recording& recording, int64_t amount) {
+  return recording.measures_time() ? Json(to_seconds(amount)) : Json(amount);
 }
 
 inline std::string json_text(const Json& value, int indent = -1) {

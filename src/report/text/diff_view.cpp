@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "report/change_format.hpp"
 #include "report/percentiles.hpp"
 #include "report/quality.hpp"
 #include "report/text/text_view.hpp"
@@ -26,7 +25,7 @@ std::string call_change(const ProfileDiff::Function& function) {
 }
 
 TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDiff::Function*>& rows,
-                     Change ProfileDiff::Function::*measure) {
+                     Change ProfileDiff::Function::*part) {
   using Kind = TextTable::Kind;
   const ChangeFormat format(diff);
   TextTable table({{"before", Kind::Number, 3},
@@ -40,7 +39,7 @@ TextTable diff_table(const ProfileDiff& diff, const std::vector<const ProfileDif
                    {"function", Kind::Text},
                    {"module", Kind::Text, 7}});
   for (const ProfileDiff::Function* function : rows) {
-    const Change& change = function->*measure;
+    const Change& change = function->*part;
     const auto tone_of = [&](const Change& each) {
       return !diff.exceeds_noise(each) ? Tone::Faint
              : each.difference() > 0   ? Tone::Hot
@@ -102,56 +101,14 @@ TextTable durations_diff_table(const ProfileDiff& diff, const Ranking& ranking) 
 
 }  // namespace
 
-ChangeFormat::ChangeFormat(const ProfileDiff& diff)
-    : diff_(diff),
-      format_(diff.after().profile().recording,
-              std::max(diff.whole().before.weight, diff.whole().after.weight)) {}
-
-std::string ChangeFormat::difference(const Change& change) const {
-  return (change.difference() > 0 ? "+" : "") + amount(change.difference());
-}
-
-std::string ChangeFormat::relative(const Change& change) const {
-  if (change.before.weight == 0) return change.after.weight == 0 ? "" : "new";
-  if (change.after.weight == 0) return "gone";
-  return fmt::format("{:+.1f}%", 100 * static_cast<double>(change.difference()) /
-                                     static_cast<double>(change.before.weight));
-}
-
-std::string ChangeFormat::verdict(const Change& change) const {
-  if (change.before.empty() && change.after.empty()) return "";
-  if (!diff_.exceeds_noise(change)) return diff_.noise(change).value_or(0) > 0 ? "noise" : "";
-  const bool is_time = diff_.after().profile().recording.measures_time();
-  if (change.difference() > 0) return is_time ? "slower" : "more";
-  return is_time ? "faster" : "less";
-}
-
-std::string ChangeFormat::whole() const {
-  if (!diff_.compares_time()) return "Time is not compared: that needs samples in both profiles";
-  const Change& change = diff_.whole();
-  std::string text =
-      fmt::format("{} went from {} to {}: {}", measure_name(diff_.after().profile().recording),
-                  amount(change.before.weight), amount(change.after.weight), difference(change));
-  if (change.before.weight > 0) text += fmt::format(" ({})", relative(change));
-  const std::optional<int64_t> noise = diff_.noise(change);
-  if (diff_.has_several_runs()) {
-    text += fmt::format(" in the means of {} and {} runs", diff_.runs_before(), diff_.runs_after());
-  }
-  if (!noise) return text + "; with no sample counts, noise cannot be told from change";
-  if (*noise == 0 && !diff_.after().profile().recording.measures_time()) return text;
-  return text + fmt::format(", {} the {}noise of {}",
-                            diff_.exceeds_noise(change) ? "beyond" : "within",
-                            diff_.has_several_runs() ? "" : "sampling ", amount(*noise));
-}
-
 std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const TextStyle& style,
                       bool brief) {
   const SortKey sort = ranking.sort.value_or(SortKey::Self);
-  const auto measure =
+  const auto part =
       sort == SortKey::Total ? &ProfileDiff::Function::total : &ProfileDiff::Function::self;
   std::vector<const ProfileDiff::Function*> rows = diff.ranked(sort);
   std::erase_if(rows, [&](const ProfileDiff::Function* function) {
-    const Change& change = function->*measure;
+    const Change& change = function->*part;
     const bool has_time = diff.compares_time() && !(change.before.empty() && change.after.empty());
     return !has_time && !function->calls_before && !function->calls_after;
   });
@@ -173,7 +130,7 @@ std::string diff_text(const ProfileDiff& diff, const Ranking& ranking, const Tex
       recording.measures_time() ? "time" : measure_name(recording),
       diff.has_several_runs() ? " in one run, on average" : "", about_noise);
   const std::string durations = durations_diff_table(diff, ranking).render(style);
-  return text + diff_table(diff, rows, measure).render(style) + view.omitted(omitted, "function") +
+  return text + diff_table(diff, rows, part).render(style) + view.omitted(omitted, "function") +
          (durations.empty() ? "" : '\n' + durations) +
          view.legend((diff.compares_time() ? about_time : "") +
                      (diff.compares_calls() ? "Calls are exact." : ""));
