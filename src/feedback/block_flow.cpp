@@ -38,10 +38,7 @@ std::vector<uint32_t> topological_ranks(const std::vector<RawBlock>& blocks) {
 }  // namespace
 
 BlockFlow::BlockFlow(const ExecutedCode& code, const ExecutedCode::Body& body) {
-  std::set<ElfAddress> targets;
-  for (const Step& step : body.steps) {
-    if (step.is_direct_jump()) targets.insert(step.target);
-  }
+  const std::set<ElfAddress> targets = body.jump_targets();
   std::vector<RawBlock> blocks;
   std::map<ElfAddress, uint32_t> starts;
   std::vector<const Step*> lasts;

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "feedback/executed_code.hpp"
+#include "feedback/modules.hpp"
 
 namespace sprof {
 namespace {
@@ -110,16 +111,14 @@ Feedback write_bolt(const FeedbackInput& input) {
     throw Error("--format bolt needs the counts of branches; record with --blocks");
   }
   const ModuleId module = module_for_feedback(input);
-  const auto binary = recorded_binary(input, module);
-  if (!binary) throw Error("{}", binary.reason());
-  const std::string& path = (*binary)->path();
-  if ((*binary)->word_size() != 8) throw Error("BOLT does not rewrite i386 code, such as {}", path);
-  if (!(*binary)->has_section(".symtab"))
-    throw Error("BOLT needs symbols, and {} is stripped", path);
-  const ExecutedCode code(input.profile, module, *binary);
+  const std::shared_ptr<Binary> binary = recorded_binary(input, module).or_throw();
+  const std::string& path = binary->path();
+  if (binary->word_size() != 8) throw Error("BOLT does not rewrite i386 code, such as {}", path);
+  if (!binary->has_section(".symtab")) throw Error("BOLT needs symbols, and {} is stripped", path);
+  const ExecutedCode code(input.profile, module, binary);
   if (code.bodies().empty()) throw Error("no block of {} was counted", path);
   Feedback feedback{BoltWriter(code).write()};
-  if (!(*binary)->has_section(".rela.text")) {
+  if (!binary->has_section(".rela.text")) {
     feedback.notes.push_back(fmt::format(
         "BOLT can move the functions of {} only if it is linked with -Wl,--emit-relocs", path));
   }

@@ -1,11 +1,7 @@
 #include "feedback/executed_code.hpp"
 
-#include <set>
-
-#include "base/error.hpp"
 #include "load/renaming.hpp"
 #include "probes/plan/function_decoder.hpp"
-#include "profile/ranking.hpp"
 
 namespace sprof {
 
@@ -42,12 +38,17 @@ ExecutedCode::ExecutedCode(const Profile& profile, ModuleId module, std::shared_
   }
 }
 
+std::set<ElfAddress> ExecutedCode::Body::jump_targets() const {
+  std::set<ElfAddress> targets;
+  for (const Step& step : steps) {
+    if (step.is_direct_jump()) targets.insert(step.target);
+  }
+  return targets;
+}
+
 // A sample lands on whichever instruction is slow, but those of a block all run equally often.
 void ExecutedCode::estimate_runs(const Body& body, const std::map<ElfAddress, uint64_t>& weights) {
-  std::set<ElfAddress> jump_targets;
-  for (const Step& step : body.steps) {
-    if (step.is_direct_jump()) jump_targets.insert(step.target);
-  }
+  const std::set<ElfAddress> jump_targets = body.jump_targets();
   for (std::span<const Step> rest = body.steps; !rest.empty();) {
     size_t size = 1;
     while (size < rest.size() && !jump_targets.contains(rest[size].address) &&
@@ -79,33 +80,6 @@ uint64_t ExecutedCode::times_taken(const Step& jump) const {
   uint64_t taken = 0;
   for (const Target& target : targets_of(jump.address)) taken += target.count;
   return std::min(taken, runs_of(jump.address));
-}
-
-ModuleId module_for_feedback(const FeedbackInput& input) {
-  const std::vector<Module>& modules = input.profile.modules;
-  std::vector<ModuleId> chosen;
-  for (ModuleId id = 0; id < modules.size(); ++id) {
-    if (module_matches(input.modules, modules[id])) chosen.push_back(id);
-  }
-  if (const auto program = input.profile.main_executable(); program && input.modules.empty()) {
-    return *program;
-  }
-  if (chosen.empty())
-    throw Error("the profile does not say which program it is of; choose with --module");
-  if (chosen.size() > 1) {
-    throw Error("this format is about one module, but both {} and {} match; narrow --module",
-                modules[chosen[0]].path, modules[chosen[1]].path);
-  }
-  return chosen[0];
-}
-
-Result<std::shared_ptr<Binary>> recorded_binary(const FeedbackInput& input, ModuleId module) {
-  const Module& recorded = input.profile.modules[module];
-  if (std::shared_ptr<Binary> binary = input.binaries.find(recorded)) return binary;
-  return Failure(
-      "{} is missing, or is another build than the one recorded; name that build beside the "
-      "profile, or record again",
-      recorded.path);
 }
 
 }  // namespace sprof

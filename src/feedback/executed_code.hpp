@@ -2,12 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
-#include "base/result.hpp"
-#include "feedback/feedback.hpp"
 #include "probes/plan/routine.hpp"
+#include "profile/profile.hpp"
+#include "symbols/binary.hpp"
 
 namespace sprof {
 
@@ -18,6 +19,8 @@ class ExecutedCode {
   struct Body {
     const FunctionSymbol* symbol;
     std::vector<Step> steps;
+
+    std::set<ElfAddress> jump_targets() const;  // Of its direct jumps.
   };
   struct Target {
     LocationId location;
@@ -45,15 +48,5 @@ class ExecutedCode {
   std::unordered_map<ElfAddress, uint64_t> runs_;
   std::unordered_map<ElfAddress, std::vector<Target>> targets_;
 };
-
-// Not a made-up name such as "app+0x1200", nor a demangled one, which would break a line's format.
-inline bool is_plain_symbol(const std::string& name) {
-  return !name.empty() && name.find_first_of(" \t\r\n+[(<:/\\") == std::string::npos;
-}
-
-ModuleId module_for_feedback(const FeedbackInput& input);
-
-// The very build that was recorded.
-Result<std::shared_ptr<Binary>> recorded_binary(const FeedbackInput& input, ModuleId module);
 
 }  // namespace sprof

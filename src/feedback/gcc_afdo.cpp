@@ -1,6 +1,7 @@
 // The file that gcc's -fauto-profile reads, in its version 2.
 #include <utility>
 
+#include "base/bytes.hpp"
 #include "feedback/source_counts.hpp"
 
 namespace sprof {
@@ -15,15 +16,15 @@ class AfdoWriter {
       add_function(name, function);
     }
     add_section(kModulesTag, 0);
-    const std::string rest = std::exchange(bytes_, {});
+    const std::string rest = std::exchange(out_, {}).take();
 
     for (const uint32_t word : {kMagic, kVersion, 0U}) add_word(word);
     add_section(kNamesTag, names_.size());
     for (const std::string& name : names_) {
       add_word(name.size() + 1);
-      bytes_.append(name.c_str(), name.size() + 1);
+      out_.append({name.c_str(), name.size() + 1});
     }
-    return bytes_ + rest;
+    return out_.take() + rest;
   }
 
  private:
@@ -34,13 +35,8 @@ class AfdoWriter {
   static constexpr uint32_t kModulesTag = 0xae000000;
   static constexpr uint32_t kIndirectCallHistogram = 7;
 
-  void add_word(uint64_t value) {
-    for (int shift = 0; shift < 32; shift += 8) bytes_ += static_cast<char>(value >> shift);
-  }
-  void add_counter(uint64_t value) {
-    add_word(value);
-    add_word(value >> 32);
-  }
+  void add_word(uint64_t value) { out_.write(static_cast<uint32_t>(value)); }
+  void add_counter(uint64_t value) { out_.write(value); }
   void add_position(SourceCounts::Position position) {
     add_word(position.line_offset << 16 | (position.discriminator & 0xffff));
   }
@@ -78,7 +74,7 @@ class AfdoWriter {
     }
   }
 
-  std::string bytes_;
+  ByteWriter out_;
   std::vector<std::string> names_ = {""};  // gcc crashes on a name with the index zero.
   std::map<std::string, size_t> indexes_;
 };

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "feedback/block_flow.hpp"
+#include "feedback/modules.hpp"
 #include "symbols/libraries.hpp"
 
 namespace sprof {

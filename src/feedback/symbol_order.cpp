@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "feedback/executed_code.hpp"
+#include "feedback/modules.hpp"
 #include "load/renaming.hpp"
 #include "profile/call_graph.hpp"
 
