@@ -37,6 +37,7 @@ constexpr size_t kThreadsOnTerminal = 12;
 constexpr size_t kCallsOnTerminal = 10;
 constexpr size_t kLockWaitsOnTerminal = 5;
 constexpr const char* kSumPath = "gmon.sum";
+constexpr const char* kCheckpointNote = "this is a checkpoint of an unfinished recording";
 constexpr const char* kReportExamples = R"(Examples:
   sprof report                          the hottest functions in gmon.out
   sprof report --graph --focus 'parse*' callers and callees, in stacks through the parser
@@ -134,7 +135,7 @@ std::string export_report(const ReportOptions& options, Profile& profile,
 
   // These have no place for what the reader must know.
   if (graph.is_estimate()) tell_user("there are no stacks, so callers' times are estimates");
-  if (profile.recording.is_checkpoint) tell_user("this is a checkpoint of an unfinished recording");
+  if (profile.recording.is_checkpoint) tell_user(kCheckpointNote);
   if (format == OutputFormat::Dot) return write_dot(graph, ranking);
   if (format == OutputFormat::Callgrind) return write_callgrind(graph);
   if (format == OutputFormat::Speedscope) return write_speedscope(graph);
@@ -170,7 +171,7 @@ void report_feedback(ViewFlags& view, Profile& profile, Binaries& binaries) {
   for (const std::string& note : recorded_notes(profile.recording)) {
     if (says_incomplete(note) || note.starts_with(kUncountedNotePrefix)) tell_user(note_line(note));
   }
-  if (profile.recording.is_checkpoint) tell_user("this is a checkpoint of an unfinished recording");
+  if (profile.recording.is_checkpoint) tell_user(kCheckpointNote);
   for (const std::string& note : feedback.notes) tell_user(note_line(note));
   view.write(feedback.bytes);
 }

@@ -137,11 +137,4 @@ std::vector<Excerpt> excerpts_of(const CallGraph::Node& function,
   return excerpts;
 }
 
-std::vector<std::vector<const LineCost*>> lines_by_function(const CallGraph& graph,
-                                                            const std::vector<LineCost>& lines) {
-  std::vector<std::vector<const LineCost*>> grouped(graph.nodes().size());
-  for (const LineCost& line : lines) grouped[line.function].push_back(&line);
-  return grouped;
-}
-
 }  // namespace sprof

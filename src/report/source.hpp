@@ -47,8 +47,4 @@ struct Excerpt {
 std::vector<Excerpt> excerpts_of(const CallGraph::Node& function,
                                  const std::vector<const LineCost*>& lines, SourceFiles& sources);
 
-// The lines of each function, by NodeId.
-std::vector<std::vector<const LineCost*>> lines_by_function(const CallGraph& graph,
-                                                            const std::vector<LineCost>& lines);
-
 }  // namespace sprof

@@ -38,7 +38,6 @@ Json timing_json(const ProbedFunction::Timing& timing, const CallGraph& graph) {
   return {{"total", graph.seconds_of_cycles(timing.total_cycles) * 1e9},
           {"self", graph.seconds_of_cycles(timing.self_cycles) * 1e9},
           {"isEstimate", timing.is_estimate},
-          {"completeFrom", timing.complete_from.count()},
           {"least", durations.min().count()},
           {"most", durations.max().count()},
           {"firstBucket", durations.first_bucket()},

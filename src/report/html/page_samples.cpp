@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <tuple>
 
 #include "base/unicode.hpp"
 #include "profile/breakdowns.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "report/html/page_samples.hpp"
 #include "report/source.hpp"
 

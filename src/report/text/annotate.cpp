@@ -20,10 +20,11 @@ class Annotator {
         profile_(view.profile()),
         annotation_(annotation),
         lines_(line_costs(view.graph).lines),
-        lines_of_(lines_by_function(view.graph, lines_)),
+        lines_of_(view.graph.nodes().size()),
         location_costs_(location_costs(profile_)),
         runs_(profile_.locations.size()),
         locations_of_(view.graph.nodes().size()) {
+    for (const LineCost& line : lines_) lines_of_[line.function].push_back(&line);
     profile_.for_each_executed(
         [&](LocationId location, uint64_t count) { runs_[location] += count; });
     for (LocationId location = 0; location < profile_.locations.size(); ++location) {
@@ -80,8 +81,7 @@ class Annotator {
                       view_.format.share(node.self.weight), view_.format.amount(node.total.weight),
                       view_.format.share(node.total.weight));
     }
-    if (const std::string executed = view_.instructions(node.instructions).text;
-        !executed.empty()) {
+    if (!view_.instructions(node.instructions).text.empty()) {
       text += (node.total.empty() ? ": " : ", ") + format_count(*node.instructions, "instruction");
     }
     if (node.calls)
@@ -207,7 +207,7 @@ class Annotator {
   const Profile& profile_;
   const Annotation& annotation_;
   std::vector<LineCost> lines_;
-  std::vector<std::vector<const LineCost*>> lines_of_;
+  std::vector<std::vector<const LineCost*>> lines_of_;  // By function.
   std::vector<FrameTree::KeyCost> location_costs_;
   std::vector<uint64_t> runs_;                         // By location, where blocks were counted.
   std::vector<std::vector<LocationId>> locations_of_;  // By function, inlined or not.

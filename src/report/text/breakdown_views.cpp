@@ -79,7 +79,7 @@ std::string threads_view(const TextView& view) {
     table.add({view.amount(cost.weight),
                view.error(cost),
                view.share(cost.weight),
-               view.waiting({.waiting = cost.on_cpu()}),
+               profile.recording.shows_wall_time() ? view.amount(cost.on_cpu()) : TextTable::Cell(),
                view.runnable(cost),
                view.waiting(cost),
                number(cost.samples),

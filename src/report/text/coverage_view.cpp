@@ -120,7 +120,7 @@ TextTable::Row annotated_line(const SourceCoverage& source, uint32_t number,
 std::string annotate_lines(const std::string& title, const SourceCoverage& source, uint32_t first,
                            uint32_t last, const SourceFiles::File& file, const TextStyle& style) {
   std::string text = style.paint(Tone::Strong, displayable(title)) + '\n';
-  if (!file.problem.empty()) text += style.paragraph(displayable(file.problem), Tone::Warning);
+  if (!file.problem.empty()) text += style.paragraph(file.problem, Tone::Warning);
   if (file.is_newer_than_profile) {
     text += style.paragraph("The source has changed since it ran, so lines may not match.",
                             Tone::Warning);

@@ -1,6 +1,6 @@
 #include "report/text/timeline_view.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>

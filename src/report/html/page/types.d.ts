@@ -59,7 +59,6 @@ interface WrittenTiming {
   total: number;
   self: number;
   isEstimate: boolean;
-  completeFrom: number;
   least: number;
   most: number;
   firstBucket: number;

@@ -1,6 +1,6 @@
 // What a selection leaves of the counted and timed calls, as in src/profile/filter.
 import {NONE, functionOfFrame, page, tree, withNamesakes} from './data.js';
-import {addWrittenDurations, noDurations} from './durations.js';
+import {addWrittenDurations, noTiming} from './durations.js';
 import {recountCalls} from './recount.js';
 import {keptRows} from './rows.js';
 
@@ -121,7 +121,7 @@ export class KeptCalls {
     const entry = this.entryAt(place);
     entry.calls += calls;
     if (!written) return;
-    entry.timing = entry.timing || {total: 0, self: 0, isEstimate: false, durations: noDurations()};
+    entry.timing = entry.timing || noTiming();
     entry.timing.total += written.total;
     entry.timing.self += written.self;
     entry.timing.isEstimate = entry.timing.isEstimate || written.isEstimate;
@@ -133,7 +133,7 @@ export class KeptCalls {
     const timings = recountCalls(this.run, range);
     for (const {place, timing: written} of probes) {
       if (!written) continue;
-      const timing = timings.get(place) || {total: 0, self: 0, durations: noDurations()};
+      const timing = timings.get(place) || noTiming();
       Object.assign(
           this.entryAt(place),
           {calls: timing.durations.count, timing: {...timing, isEstimate: written.isEstimate}});

@@ -7,9 +7,10 @@ const BUCKETS_PER_DOUBLING = 64;
 export const PERCENTILES =
     [['Least', 0], ['Median', 0.5], ['p90', 0.9], ['p99', 0.99], ['Most', 1]];
 
-/** @returns {Durations} */
-export function noDurations() {
-  return {buckets: new Map(), count: 0, least: Infinity, most: 0};
+/** @returns {Timing} */
+export function noTiming() {
+  const durations = {buckets: new Map(), count: 0, least: Infinity, most: 0};
+  return {total: 0, self: 0, isEstimate: false, durations};
 }
 
 /** @param {Durations} durations @param {number} bucket @param {number} calls */

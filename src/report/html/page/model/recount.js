@@ -1,6 +1,6 @@
 // Works out the calls of a range from a whole trace, as src/profile/time/recount.cpp does.
 import {NONE} from './data.js';
-import {addDuration, noDurations} from './durations.js';
+import {addDuration, noTiming} from './durations.js';
 
 /**
  * By the place of its entry: the figures of a function's calls that lie wholly within the range.
@@ -27,8 +27,7 @@ export function recountCalls({spans, threads}, [from, to]) {
     latest[thread[span]] = span;
     if (!counts(span)) continue;
 
-    const timing = timings.get(place[span]) ||
-        {total: 0, self: 0, isEstimate: false, durations: noDurations()};
+    const timing = timings.get(place[span]) || noTiming();
     timings.set(place[span], timing);
     addDuration(timing.durations, length[span]);
     timing.self += length[span];

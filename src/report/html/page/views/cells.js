@@ -50,7 +50,7 @@ export function placeCell(line) {
  * The width in pixels of a column for this many characters.
  * @param {number} characters
  */
-export function widthFor(characters) {
+function widthFor(characters) {
   return Math.ceil(characters * 7.25) + 13;
 }
 

@@ -45,10 +45,8 @@ function columnsThatFit({columns, sort, keep, textWidth: wanted}, width) {
 export class Table {
   /** @param {HTMLElement} box Which it fills. @param {number} width @param {TableSpec<Row>} spec */
   constructor(box, width, spec) {
-    this.box = box;
     this.spec = spec;
     this.columns = columnsThatFit(spec, width);
-    this.limit = spec.limit || ROWS_AT_A_TIME;
     this.body = element('tbody', {});
     this.body.addEventListener('click', (event) => {
       const row = this.rowAt(event);
@@ -61,7 +59,7 @@ export class Table {
       this.showUpTo(first * 2);
       /** @type {HTMLElement} */ (this.body.children[first]).focus();
     });
-    this.showUpTo(this.limit);
+    this.showUpTo(spec.limit || ROWS_AT_A_TIME);
     const head = element('tr', {}, ...this.columns.map((column) => this.heading(column)));
     const table = element('table', {role: spec.role}, element('thead', {}, head), this.body);
     if (spec.rows.length > 0) refill(box, table, this.more);
