@@ -16,7 +16,7 @@ class ProbeFlags {
  public:
   void declare(CLI::App& parser);
 
-  // Its way of unwinding must be set. Wrong options are a UsageError.
+  // `plan.record.unwind` must already be set. Wrong options are a UsageError.
   void add_to(Plan& plan) const;
 
   bool times_calls() const { return !timed_.empty(); }

@@ -14,9 +14,11 @@ namespace sprof {
 class RecordingFlags {
  public:
   void declare(CLI::App& parser);
-  void declare_sampling(CLI::App& parser,
-                        const std::string& frequency_help);  // The part for `top`.
-  Plan plan() const;                                         // Or a UsageError.
+
+  // Only the options that `top` takes too.
+  void declare_sampling(CLI::App& parser, const std::string& frequency_help);
+
+  Plan plan() const;  // Or a UsageError.
 
  private:
   std::string output_ = "gmon.out";

@@ -34,13 +34,13 @@ class ViewFlags {
   // Unless told otherwise, text on a terminal has only `terminal_rows` rows.
   Ranking ranking(size_t terminal_rows = 0) const;
 
-  // Applies --kernel, which comes before any filter.
+  // Applies --kernel and --no-python, which come before any filter.
   void choose_frames(const std::vector<Profile*>& profiles) const;
 
   // What a lock's holder did is told from all its samples. Nothing if no filter could take them.
   std::optional<Profile> copy_for_lock_holders(const Profile& profile) const;
 
-  // Applies the filters. An Error if they leave nothing of any of the profiles.
+  // Applies the filters, then folds and hides frames. An Error if the filters leave nothing at all.
   void prepare(const std::vector<Profile*>& profiles);
   void show_native_frames() { no_python_ = true; }
   void write(std::string_view bytes) const;

@@ -8,7 +8,7 @@
 // What a profile is and how far it can be trusted, in the same words for every view.
 namespace sprof {
 
-// "2.013s of CPU time (the kernel counted 2.020s)", "2,004 samples at 997 Hz", and so on.
+// "2.013s of CPU time sampled (the kernel counted 2.020s)", "100.0% whole stacks", and so on.
 std::vector<std::string> quality_figures(const CallGraph& graph);
 
 // The recording's own notes: each once, and first those that say that it is incomplete.

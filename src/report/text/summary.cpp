@@ -47,7 +47,7 @@ std::vector<CallGraph::NodeId> summary_rows(const CallGraph& graph) {
   return rows;
 }
 
-// Counts of blocks and the peak repeat what bytes allocated and in use say, so they are left out.
+// The heap's counts of objects and its peak repeat what its bytes say, so they are left out.
 std::vector<MeasureId> other_measures_to_show(const Recording& recording) {
   std::vector<MeasureId> measures;
   for (MeasureId id = kFirstAddedMeasure; id < recording.measure_count(); ++id) {

@@ -25,7 +25,7 @@ class TextTable {
   struct Cell {
     std::string text;
     Tone tone = Tone::Plain;
-    std::string prefix;  // Indentation or tree lines: faint, and never cut.
+    std::string prefix;  // Indentation or tree lines: faint, and cut only after the text.
   };
   using Row = std::vector<Cell>;
 
