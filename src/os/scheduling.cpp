@@ -1,19 +1,26 @@
 #include "os/scheduling.hpp"
 
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdint>
 
 namespace sprof {
 
+std::optional<CpuMask> read_affinity(pid_t tid) {
+  CpuMask mask{};
+  if (sched_getaffinity(tid, sizeof mask, mask.data()) != 0) return std::nullopt;
+  return mask;
+}
+
+size_t count_cpus(const CpuMask& mask) {
+  return static_cast<size_t>(CPU_COUNT_S(sizeof mask, mask.data()));
+}
+
 size_t usable_cpu_count() {
-  std::array<cpu_set_t, 8> allowed{};  // For the kernel's limit of 8,192 CPUs.
-  if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return 1;
-  return static_cast<size_t>(CPU_COUNT_S(sizeof allowed, allowed.data()));
+  const auto allowed = read_affinity(0);
+  return allowed ? count_cpus(*allowed) : 1;
 }
 
 void ask_for_prompt_wakeups() {

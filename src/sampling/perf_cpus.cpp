@@ -3,17 +3,13 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <array>
 #include <charconv>
 
 #include "base/file_descriptor.hpp"
+#include "os/scheduling.hpp"
 
 namespace sprof {
 namespace {
-
-constexpr int kMostCpus = 8192;  // The largest NR_CPUS on x86.
-
-using CpuMask = std::array<cpu_set_t, kMostCpus / CPU_SETSIZE>;
 
 std::optional<CpuSet> read_cpu_list(const std::string& name) {
   return parse_cpu_list(read_file("/sys/devices/system/cpu/" + name).value_or(""));
@@ -64,9 +60,8 @@ Affinities read_affinities(std::span<const TaskId> tasks) {
   Affinities found;
   CpuMask all{};
   for (const TaskId task : tasks) {
-    CpuMask mask{};
-    if (sched_getaffinity(task.tid, sizeof mask, mask.data()) == 0) {
-      CPU_OR_S(sizeof all, all.data(), all.data(), mask.data());
+    if (const auto mask = read_affinity(task.tid)) {
+      CPU_OR_S(sizeof all, all.data(), all.data(), mask->data());
     } else if (errno == ESRCH) {
       found.vanished_threads.insert(task.tid);
     } else {
@@ -74,7 +69,7 @@ Affinities read_affinities(std::span<const TaskId> tasks) {
     }
   }
   CpuSet& cpus = found.usable_cpus;
-  const auto count = static_cast<size_t>(CPU_COUNT_S(sizeof all, all.data()));
+  const size_t count = count_cpus(all);
   for (size_t cpu = 0; cpus.size() < count; ++cpu) {
     if (CPU_ISSET_S(cpu, sizeof all, all.data())) cpus.insert(static_cast<int>(cpu));
   }
