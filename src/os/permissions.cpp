@@ -48,7 +48,7 @@ const TaskStatus& own_status() {
 
 Result<> Permissions::can_inspect() const {
   if (FileDescriptor::open(proc_path(tid_, "mem"), O_RDONLY)) return {};
-  if (errno != EACCES && errno != EPERM && (errno != ENOENT || has_vanished(tid_))) {
+  if (!open_was_refused(tid_)) {
     return Failure("its memory cannot be opened: {}", errno_text(errno));
   }
   if (const auto latest = read_status(tid_); latest && latest->has_no_memory()) {

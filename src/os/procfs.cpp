@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cinttypes>
 #include <climits>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 #include <set>
 #include <sstream>
@@ -81,6 +83,11 @@ bool has_vanished(pid_t tid) {
   return tid <= 0 || (kill(tid, 0) != 0 && errno == ESRCH);
 }
 
+// With hidepid, a process that is closed to us has no directory.
+bool open_was_refused(pid_t tid) {
+  return errno == EACCES || errno == EPERM || (errno == ENOENT && !has_vanished(tid));
+}
+
 std::vector<pid_t> list_threads(pid_t pid) {
   std::vector<pid_t> threads;
   const std::string path = proc_path(pid, "task");
@@ -131,6 +138,10 @@ std::optional<pid_t> live_thread_of(pid_t pid) {
     if (is_alive(tid)) return tid;
   }
   return std::nullopt;
+}
+
+pid_t live_thread_or_leader(pid_t pid) {
+  return live_thread_of(pid).value_or(pid);
 }
 
 std::optional<TaskStatus> read_status(pid_t tid) {
@@ -188,6 +199,15 @@ bool is_in_background(pid_t pid) {
   return std::sscanf(read_stat_numbers(pid).c_str(), " %*c %*s %d %*s %*s %d", &group,
                      &foreground) == 2 &&
          foreground > 0 && foreground != group;
+}
+
+const char* variable_in(const std::string& environment, std::string_view name) {
+  const std::string prefix = std::string(name) + '=';
+  for (size_t at = 0; at < environment.size(); at += std::strlen(&environment[at]) + 1) {
+    if (environment.compare(at, prefix.size(), prefix) == 0)
+      return &environment[at + prefix.size()];
+  }
+  return nullptr;
 }
 
 std::optional<std::chrono::nanoseconds> read_process_clock(pid_t pid) {

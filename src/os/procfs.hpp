@@ -25,6 +25,9 @@ void check_procfs();
 
 bool has_vanished(pid_t tid);  // Needs no /proc. A zombie is still there.
 
+// After one of a task's files has failed to open: whether errno says that it is closed to us.
+bool open_was_refused(pid_t tid);
+
 std::vector<pid_t> list_threads(pid_t pid);
 std::vector<pid_t> list_children(pid_t pid);
 std::vector<pid_t> list_children_of_thread(pid_t tid);
@@ -34,6 +37,7 @@ std::vector<pid_t> descendants_of(const std::vector<pid_t>& roots);
 
 // A leader that exits before its threads keeps its id but loses its memory and mappings.
 std::optional<pid_t> live_thread_of(pid_t pid);
+pid_t live_thread_or_leader(pid_t pid);
 
 struct TaskStatus {
   std::string name;
@@ -74,6 +78,9 @@ TaskStatus status_of(pid_t tid);  // Blank for a task that has gone.
 std::string pid_namespace_of(pid_t tid);  // A name to compare; empty if it cannot be told.
 bool is_in_first_user_namespace(pid_t tid);
 bool is_in_background(pid_t pid);  // Of its terminal, if it has one.
+
+// Like getenv, in the text of a process's `environ`. The result points into that text.
+const char* variable_in(const std::string& environment, std::string_view name);
 
 struct CpuTimes {
   std::chrono::nanoseconds total{};

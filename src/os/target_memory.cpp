@@ -39,9 +39,7 @@ size_t for_each_word(pid_t tid, RuntimeAddress address, size_t size, Visit visit
 
 TargetMemory::TargetMemory(pid_t tid)
     : file_(FileDescriptor::open(proc_path(tid, "mem"), O_RDWR)),
-      // With hidepid, a process that is closed to us has no directory.
-      is_refused_(!file_ &&
-                  (errno == EACCES || errno == EPERM || (errno == ENOENT && !has_vanished(tid)))) {}
+      is_refused_(!file_ && open_was_refused(tid)) {}
 
 // An address that is merely unmapped gives an error, not the end of the file.
 bool TargetMemory::is_gone() const {

@@ -24,7 +24,7 @@ bool RecordedModule::matches(const std::string& glob) const {
 CodeMapping ModuleTable::resolve(pid_t pid, pid_t tid, const Mapping& mapping) {
   CodeMapping code{.range = mapping.range};
   uint64_t file_offset = mapping.file_offset;
-  if (mapping.path == "[vdso]") {
+  if (mapping.is_vdso()) {
     code.module = vdso_module(tid, mapping);
     file_offset = 0;
   } else if (is_jitdump_path(path_of(mapping))) {
@@ -71,8 +71,7 @@ CodeMap ModuleTable::read_code_map(pid_t pid, pid_t tid) {
     const Mapping& mapping = mappings[index];
     if (!mapping.executable || mapping.path == "[vsyscall]") continue;
     // A copy in a memory file may well begin with the ELF header, so it is looked for first.
-    const bool may_be_copy =
-        mapping.path != "[vdso]" && (is_anonymous(mapping) || is_unlinked(mapping));
+    const bool may_be_copy = !mapping.is_vdso() && (is_anonymous(mapping) || is_unlinked(mapping));
     std::vector<CodeMapping> originals;
     if (may_be_copy) originals = originals_of(tid, mappings, index);
     if (originals.empty() || originals[0].range != mapping.range) {

@@ -1,19 +1,18 @@
 #include "record/mpi_ranks.hpp"
 
+#include <cstring>
+
 #include "os/procfs.hpp"
 #include "profile/ranks.hpp"
 
 namespace sprof {
 
 std::optional<Labels> read_rank_label(pid_t tid) {
-  const std::string environment = '\0' + read_file(proc_path(tid, "environ")).value_or("") + '\0';
-  if (environment.size() == 2) return std::nullopt;
-  const auto number_in = [&](const std::string& variable) -> std::string {
-    const size_t found = environment.find('\0' + variable + '=');
-    if (found == std::string::npos) return "";
-    const size_t start = found + variable.size() + 2;
-    const size_t end = environment.find_first_not_of("0123456789", start);
-    return environment[end] == '\0' ? environment.substr(start, end - start) : "";
+  const std::string environment = read_file(proc_path(tid, "environ")).value_or("");
+  if (environment.empty()) return std::nullopt;
+  const auto number_in = [&](std::string_view variable) -> std::string {
+    const char* value = variable_in(environment, variable);
+    return value != nullptr && value[std::strspn(value, "0123456789")] == '\0' ? value : "";
   };
   std::string rank;
   for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {

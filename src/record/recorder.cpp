@@ -19,8 +19,7 @@ constexpr std::chrono::milliseconds kRootCheckPeriod(25);
 constexpr std::chrono::milliseconds kNamingPeriod(400);
 
 std::string command_line_of(pid_t pid) {
-  std::string words =
-      read_file(proc_path(live_thread_of(pid).value_or(pid), "cmdline")).value_or("");
+  std::string words = read_file(proc_path(live_thread_or_leader(pid), "cmdline")).value_or("");
   words.erase(words.find_last_not_of('\0') + 1);
   std::replace(words.begin(), words.end(), '\0', ' ');
   return words;
@@ -177,7 +176,7 @@ void Recorder::attach(const std::vector<pid_t>& pids) {
   // Everything that can be refused beforehand is, before any target is touched.
   for (const pid_t pid : pids) {
     clock_->check_process(pid);
-    const pid_t tid = live_thread_of(pid).value_or(pid);
+    const pid_t tid = live_thread_or_leader(pid);
     const CodeMap code = modules_.read_code_map(pid, tid);
     const auto program = program_among(code);
     for (const auto& instrument : instruments_) {

@@ -41,12 +41,12 @@ std::string explain_ptrace_failure(pid_t pid, int error_number) {
 // Opening a process's memory takes the same rights as tracing it, Yama's included.
 bool looks_traceable(pid_t pid) {
   const auto is_traced = [](pid_t tid) { return status_of(tid).tracer != 0; };
-  return !filter_refuses_ptrace() && TargetMemory(live_thread_of(pid).value_or(pid)).is_open() &&
+  return !filter_refuses_ptrace() && TargetMemory(live_thread_or_leader(pid)).is_open() &&
          std::ranges::none_of(list_threads(pid), is_traced);
 }
 
 int try_ptrace(pid_t pid) {
-  const pid_t target = pid != 0 ? live_thread_of(pid).value_or(pid) : fork();
+  const pid_t target = pid != 0 ? live_thread_or_leader(pid) : fork();
   if (target < 0) return errno;
   if (target == 0) {
     for (;;) pause();

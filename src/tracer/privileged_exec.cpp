@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "os/permissions.hpp"
 #include "os/procfs.hpp"
 #include "tracer/inject/remote_calls.hpp"
 
@@ -39,8 +40,7 @@ bool exec_grants_privilege(const std::string& program, pid_t tid) {
 }
 
 bool tracing_withholds_privilege(const std::string& program, pid_t tid) {
-  static const bool is_privileged = status_of(getpid()).has_capability(CAP_SYS_PTRACE);
-  return !is_privileged && exec_grants_privilege(program, tid);
+  return !own_status().has_capability(CAP_SYS_PTRACE) && exec_grants_privilege(program, tid);
 }
 
 void exec_again(Tracer& tracer, Thread& thread) {

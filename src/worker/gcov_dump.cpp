@@ -34,8 +34,9 @@ bool use_file_system_ids(uid_t user, gid_t group) {
 class TargetFiles {
  public:
   explicit TargetFiles(pid_t tid)
-      : environment_('\0' + read_proc_file(tid, "environ")),
-        prefix_(variable("GCOV_PREFIX"), variable("GCOV_PREFIX_STRIP")),
+      : environment_(read_proc_file(tid, "environ")),
+        prefix_(variable_in(environment_, "GCOV_PREFIX"),
+                variable_in(environment_, "GCOV_PREFIX_STRIP")),
         root_(proc_path(tid, "root")),
         directory_(proc_path(tid, "cwd/")) {
     const std::string status = read_proc_file(tid, "status");
@@ -64,11 +65,6 @@ class TargetFiles {
   }
 
  private:
-  const char* variable(const std::string& name) const {
-    const size_t at = environment_.find('\0' + name + '=');
-    return at == std::string::npos ? nullptr : &environment_[at + name.size() + 2];
-  }
-
   std::string environment_;
   GcovPrefix prefix_;
   std::string root_;

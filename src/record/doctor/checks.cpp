@@ -51,7 +51,7 @@ bool examine_perf(pid_t pid) {
 }
 
 bool examine_tracing(pid_t pid) {
-  const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
+  const pid_t tid = pid == 0 ? 0 : live_thread_or_leader(pid);
   Result<> tracing = pid == 0 ? Result<>() : TracingHazards().check(program_of_process(tid), tid);
   if (const int error = tracing ? try_ptrace(pid) : 0)
     tracing = Failure(explain_ptrace_failure(pid, error));
@@ -76,7 +76,7 @@ bool examine_tracing(pid_t pid) {
 
 void examine_waits(pid_t pid) {
   const ThreadVisibility seen =
-      check_thread_visibility(pid == 0 ? gettid() : live_thread_of(pid).value_or(pid));
+      check_thread_visibility(pid == 0 ? gettid() : live_thread_or_leader(pid));
   const auto& limit = seen.waits_obstacle ? seen.waits_obstacle : seen.times_obstacle;
   print_finding("waits (--wall)", {},
                 limit ? std::vector{limit->reason()} : std::vector<std::string>());
@@ -84,7 +84,7 @@ void examine_waits(pid_t pid) {
 
 void examine_debug_data(pid_t pid) {
   ModuleTable modules(false);
-  modules.read_code_map(pid, live_thread_of(pid).value_or(pid));
+  modules.read_code_map(pid, live_thread_or_leader(pid));
   constexpr std::string_view kWhere =
       "or install its debug package (under /usr/lib/debug), or pass --debuginfod";
   for (const RecordedModule& module : modules.modules()) {

@@ -36,8 +36,9 @@ bool is_python_script(const std::string& path) {
 }
 
 bool passes_all_to_malloc(pid_t tid) {
-  const std::string environment = '\0' + read_file(proc_path(tid, "environ")).value_or("");
-  return environment.find('\0' + std::string("PYTHONMALLOC=malloc")) != std::string::npos;
+  const std::string environment = read_file(proc_path(tid, "environ")).value_or("");
+  const char* allocator = variable_in(environment, "PYTHONMALLOC");
+  return allocator != nullptr && std::string_view(allocator).starts_with("malloc");
 }
 
 }  // namespace
@@ -73,7 +74,7 @@ bool PythonStacks::wants_stops_for_command(const std::string& program, pid_t lau
 
 bool PythonStacks::wants_stops_for(const std::vector<pid_t>& pids, const Check& is_harmless) {
   const auto runs_python = [this](pid_t pid) {
-    const CodeMap code = modules_.read_code_map(pid, live_thread_of(pid).value_or(pid));
+    const CodeMap code = modules_.read_code_map(pid, live_thread_or_leader(pid));
     return std::ranges::any_of(code.mappings(), [this](const CodeMapping& mapping) {
       const Finding& finding = finding_in(mapping);
       return finding && *finding;
