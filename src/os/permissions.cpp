@@ -26,9 +26,9 @@ std::optional<uint64_t> soft_limit_of(pid_t tid, std::string_view label) {
 // glibc turns it on after we have installed the executable's probes, and only when asked to.
 bool asks_for_shadow_stack(pid_t tid) {
   const std::string environment = read_file(proc_path(tid, "environ")).value_or("");
-  const size_t start = environment.find("GLIBC_TUNABLES=");
-  if (start == std::string::npos) return false;
-  const std::string_view tunables(environment.c_str() + start);
+  const char* value = variable_in(environment, "GLIBC_TUNABLES");
+  if (value == nullptr) return false;
+  const std::string_view tunables(value);
   return tunables.find("=SHSTK") != std::string_view::npos ||
          tunables.find(",SHSTK") != std::string_view::npos;
 }
