@@ -25,6 +25,15 @@ class ObserverList : public RankedList<TraceObserver> {
     }
   }
 
+  SignalFate offer_signal(Thread& thread, const siginfo_t& info) const {
+    SignalFate fate = SignalFate::Deliver;
+    for (TraceObserver* observer : *this) {
+      contain_failure([&] { fate = observer->on_signal(thread, info); });
+      if (fate == SignalFate::Suppress) break;
+    }
+    return fate;
+  }
+
   void undo_changes(Process& process) const {
     for (TraceObserver* observer : *this) {
       if (!process.is_traced_whole() || process.threads.empty()) return;

@@ -56,7 +56,7 @@ void Resumer::resume(Thread& thread) {
   bool has_seen_no_signal = false;
   contain_failure([&] {
     activity_.on_resume(thread.tid);
-    // Restarting a call takes a while, after which that is old news.
+    // One look at the queue serves let_others_take_signals too, unless a restart comes between.
     has_seen_no_signal = sleepers_.before_resuming(thread) && !calls_.is_guarding(thread.tid);
   });
   if (is_on_signal_path(thread.stop)) {

@@ -90,8 +90,9 @@ Result<> Seizer::seize_process(pid_t pid, Role role) {
     for (Thread* thread : seized) thread->is_to_be_released = true;
     return Failure(explain_ptrace_failure(is_launched ? 0 : pid, error != 0 ? error : EACCES));
   }
-  for (TraceObserver* observer : observers_) {
-    if (!is_launched) observer->on_attach(process);  // It may refuse, by an Error.
+  if (!is_launched) {
+    // An observer may refuse, by an Error.
+    for (TraceObserver* observer : observers_) observer->on_attach(process);
   }
   for (Thread* thread : seized) {
     if (thread->state != RunState::Gone)

@@ -39,9 +39,8 @@ constexpr bool is_interrupt_stop(StopKind kind) {
   return kind == StopKind::Paused || kind == StopKind::JobControl;
 }
 
-// In these stops the thread is in the kernel's signal code, on its way back to user code, and the
-// kernel has yet to decide whether to restart its system call: registers written here take full
-// effect.
+// In these stops the thread is in the kernel's signal code, on its way back to user code. The
+// kernel has yet to decide whether to restart its call, so registers written here take effect.
 constexpr bool is_on_signal_path(StopKind kind) {
   return kind == StopKind::Paused || kind == StopKind::JobControl || kind == StopKind::Signal;
 }

@@ -83,15 +83,10 @@ void StopHandler::handle_signal(Thread& thread) {
   // Withheld while observers decide, so that a remote call of theirs does not deliver it.
   const int signal = std::exchange(thread.signal_to_deliver, 0);
   // No code of the target's runs for a stop signal. And the kernel remembers that a SIGCONT has
-  // cancelled it only for as long as the thread stays in this very stop, so no observer may step
-  // it.
-  const bool is_for_observers = !only_stops(thread, signal);
-  for (TraceObserver* observer : parts_.observers) {
-    if (!is_for_observers) break;
-    SignalFate fate = SignalFate::Deliver;
-    contain_failure([&] { fate = observer->on_signal(thread, *info); });
-    if (fate == SignalFate::Suppress) return;
-  }
+  // cancelled it only while the thread stays in this very stop, so no observer may step it.
+  if (!only_stops(thread, signal) &&
+      parts_.observers.offer_signal(thread, *info) == SignalFate::Suppress)
+    return;
   contain_failure([&] { parts_.sleepers.on_signal(thread, signal); });
   if (!parts_.policy.is_detaching && parts_.signals.pass_to_main_thread(thread, *info)) return;
   if (enter_signal_stop(parts_.waiter, thread) && thread.set_signal_info(*info)) {

@@ -49,7 +49,15 @@ void Thread::enter_stop(int stop_code) {
 
 void Thread::interrupt() {
   if (interrupt_pending || state == RunState::Gone) return;
-  interrupt_pending = ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0;
+  interrupt_pending = send_interrupt();
+}
+
+bool Thread::send_interrupt() const {
+  return ptrace(PTRACE_INTERRUPT, tid, nullptr, nullptr) == 0;
+}
+
+void Thread::renew_interrupt() const {
+  if (interrupt_pending) send_interrupt();
 }
 
 bool Thread::has_exited() const {

@@ -112,6 +112,11 @@ struct Thread {
 
   void interrupt();  // Observers hear on_interrupted when it stops.
 
+  // For code that runs the thread and waits for it in place. Any stop uses up an interrupt, so the
+  // second sends again the one that somebody else is waiting for, if any.
+  bool send_interrupt() const;
+  void renew_interrupt() const;
+
   // A leader that exits before its threads reports nothing until they all have.
   bool has_exited() const;
   bool is_ours() const;  // Still traced by this thread, as the kernel sees it.

@@ -35,7 +35,7 @@ class TraceObserver {
     return SignalFate::Deliver;
   }
 
-  // The stop that Tracer::interrupt asked for, any that took its place, or a suppressed signal's.
+  // The stop that Thread::interrupt asked for, any that took its place, or a suppressed signal's.
   virtual void on_interrupted(Thread& /*thread*/) {}
 
   // Only calls that the tracer happens to be watching, before they take effect.

@@ -64,7 +64,7 @@ class Tracer {
   void detach();
   bool is_detaching() const { return policy_.is_detaching; }
 
-  // For the classes that stop and run threads themselves: Freeze, RemoteCalls and Stepper.
+  // For the classes that stop, run or wait for threads themselves, such as Freeze and RemoteCalls.
   Activity& activity() { return activity_; }
   Waiter& waiter() { return waiter_; }
   Resumer& resumer() { return resumer_; }

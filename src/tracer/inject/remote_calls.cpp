@@ -60,15 +60,14 @@ RemoteCalls::~RemoteCalls() {
     // Back in a stop on the signal path, the kernel will restart the thread's own call as it was
     // going to.
     if (thread_.state == RunState::Stopped && !is_on_signal_path(thread_.stop)) {
-      ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+      thread_.send_interrupt();
       run_until(PTRACE_CONT, is_interrupt_stop);
     }
     if (!saved_stack_.empty()) thread_.memory().write(scratch_, saved_stack_);
     if (thread_.state == RunState::Stopped) {
       thread_.set_registers(*saved_registers_);
       thread_.set_signal_mask(saved_mask_);
-      // We may have used up an interrupt that somebody is waiting for.
-      if (thread_.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+      thread_.renew_interrupt();
     }
   }
   if (seccomp_is_suspended_) {
@@ -114,7 +113,7 @@ bool RemoteCalls::reach_signal_path() {
     registers->set_pc(registers->pc() - kSyscallInstructionSize);
     thread_.set_registers(*registers);
   }
-  ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+  thread_.send_interrupt();
   return run_until(PTRACE_CONT, is_interrupt_stop);
 }
 
@@ -124,7 +123,7 @@ bool RemoteCalls::run_until(PtraceRequest request, bool (*is_wanted)(StopKind)) 
     // stop is reported again at the end.
     if (!waiter_.run_to_next_stop(thread_, request)) return false;
     if (request == PTRACE_CONT && !is_wanted(thread_.stop)) {
-      ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);  // Any stop cancels the last one.
+      thread_.send_interrupt();  // Any stop cancels the last one.
     }
   } while (!is_wanted(thread_.stop));
   return true;

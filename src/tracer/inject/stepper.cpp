@@ -43,13 +43,13 @@ Stepper::~Stepper() {
   // Only an interrupt's stop tells whether job control wants the thread to stay stopped.
   while (must_end_interrupted_ && thread_.state == RunState::Stopped &&
          thread_.stop == StopKind::Signal) {
-    ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+    thread_.send_interrupt();
     waiter_.run_to_next_stop(thread_, PTRACE_CONT);
   }
   if (thread_.state != RunState::Stopped) return;
   thread_.set_signal_mask(*saved_mask_);
   for (const int signal : put_aside_) send_signal(thread_.process->pid, thread_.tid, signal);
-  if (thread_.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread_.tid, nullptr, nullptr);
+  thread_.renew_interrupt();
 }
 
 std::optional<RuntimeAddress> Stepper::enter_handler(Tracer& tracer, Thread& thread,
@@ -59,7 +59,7 @@ std::optional<RuntimeAddress> Stepper::enter_handler(Tracer& tracer, Thread& thr
   }
   thread.signal_to_deliver = info.si_signo;
   if (!tracer.waiter().run_to_next_stop(thread, PTRACE_SINGLESTEP)) return std::nullopt;
-  if (thread.interrupt_pending) ptrace(PTRACE_INTERRUPT, thread.tid, nullptr, nullptr);
+  thread.renew_interrupt();
   if (thread.signal_to_deliver != SIGTRAP) return std::nullopt;
   thread.signal_to_deliver = 0;
   return thread.registers().value_or(Registers{}).pc();
