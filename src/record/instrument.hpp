@@ -14,7 +14,7 @@
 
 namespace sprof {
 
-// A feature that changes the target in order to measure it: call probes, coverage. With one, every
+// A feature that changes the target to measure it: calls, coverage, the heap. With one, every
 // thread is traced. An exception from a callback ends the recording, through the usual detach.
 class Instrument : public TraceObserver {
  public:

@@ -43,6 +43,13 @@ ThreadId ProfileBuilder::thread(const ProfiledThread& wanted) {
   return task < latest_threads_.size() ? latest_threads_[task] : add_thread(wanted);
 }
 
+StackId ProfileBuilder::with_frames(StackId stack, std::span<const Frame> frames) {
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    stack = profile_.stacks.push(stack, location(*frame));
+  }
+  return stack;
+}
+
 SampleId ProfileBuilder::row(const Sample& like) {
   const SampleId id = rows_.intern(like);
   if (id == profile_.samples.size()) {

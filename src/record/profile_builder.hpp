@@ -34,6 +34,7 @@ class ProfileBuilder {
   ThreadId thread(int pid, int tid) { return thread({pid, tid}); }
 
   LocationId location(ModuleId module, ElfAddress address);
+  LocationId location(const Frame& frame) { return location(frame.module, frame.lookup_address()); }
   LocationId marker(const std::string& bracketed_name);
   LocationId marker(Marker which) { return marker(std::string(name_of(which))); }
 
@@ -41,6 +42,7 @@ class ProfileBuilder {
   StackId stack(std::span<const Frame> frames, bool is_cut) {
     return stacks_.intern(*this, frames, is_cut);
   }
+  StackId with_frames(StackId stack, std::span<const Frame> frames);
   StackId with_marker(StackId stack, const auto& which) {
     return profile_.stacks.push(stack, marker(which));
   }

@@ -13,7 +13,7 @@
 namespace sprof {
 
 // One recording: chooses a clock, takes on the targets, and gives a profile of them on request.
-// Everything but name() and flush_instruments() belongs to the tracer's thread.
+// While the tracer's thread lives, only it may use this; a forked writer calls name().
 class Recorder {
  public:
   Recorder(EventLoop& loop, RecordOptions options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <filesystem>
+#include <set>
 
 #include "record/frame_pointer_search.hpp"
 #include "record/mpi_ranks.hpp"
@@ -211,8 +212,7 @@ ThreadId SampleCollector::id_of(TaskId task) {
 
 ThreadId SampleCollector::thread_id(TaskId task) {
   if (find_thread(task) != nullptr) return id_of(task);
-  // It has ended, or perf has yet to tell of it. With its names, it joins its later row in the
-  // file.
+  // It has ended, or perf has yet to tell of it. Its names join it to its later row in the file.
   return store_.builder().thread({task.pid, task.tid, name_now(task.tid), name_now(task.pid)});
 }
 

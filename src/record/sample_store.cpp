@@ -75,13 +75,7 @@ StackId SampleStore::user_part(StackId stack) {
 
 StackId SampleStore::stack_of(std::span<const Frame> frames, WalkEnd end) {
   if (!user_part(frames).empty()) return builder_.stack(frames, end != WalkEnd::Complete);
-  StackId stack = builder_.with_marker(kEmptyStack, Marker::ExecAndExit);
-  for (size_t depth = frames.size(); depth > 0; --depth) {
-    const Frame& frame = frames[depth - 1];
-    stack = builder_.profile().stacks.push(stack,
-                                           builder_.location(frame.module, frame.lookup_address()));
-  }
-  return stack;
+  return builder_.with_frames(builder_.with_marker(kEmptyStack, Marker::ExecAndExit), frames);
 }
 
 void SampleStore::add_cpu(ThreadId thread, StackId stack, ThreadState state, nanoseconds cpu,
@@ -121,7 +115,7 @@ void SampleStore::add_event(ThreadId thread, std::span<const Frame> frames, Walk
   builder_.add(thread, stack_of(frames, end), measure, {amount, 1}, time, state);
 }
 
-size_t SampleStore::add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
+WaitId SampleStore::add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
                               std::string_view call) {
   StackId stack =
       frames.empty() ? builder_.with_marker(kEmptyStack, Marker::OwnWork) : stack_of(frames, end);
@@ -130,18 +124,18 @@ size_t SampleStore::add_sleep(ThreadId thread, std::span<const Frame> frames, Wa
   return builder_.row({thread, stack, ThreadState::Waiting});
 }
 
-size_t SampleStore::add_hidden_sleep(ThreadId thread) {
+WaitId SampleStore::add_hidden_sleep(ThreadId thread) {
   const StackId root = builder_.with_marker(kEmptyStack, Marker::Truncated);
   return builder_.row(
       {thread, builder_.with_marker(root, Marker::HiddenSleep), ThreadState::Waiting});
 }
 
-size_t SampleStore::with_lock_holder(size_t sleep, ThreadId holder) {
+WaitId SampleStore::with_lock_holder(WaitId sleep, ThreadId holder) {
   const Sample& sample = builder_.profile().samples[sleep];
   return builder_.row({sample.thread, sample.stack, sample.state, holder});
 }
 
-void SampleStore::add_waiting(size_t sleep, nanoseconds length, Instant end) {
+void SampleStore::add_waiting(WaitId sleep, nanoseconds length, Instant end) {
   if (length.count() <= 0) return;
   Sample& sample = builder_.profile().samples[sleep];
   sample.values.wall += length;
@@ -172,7 +166,7 @@ void SampleStore::add_own_stop(ThreadId thread, StackId stack, nanoseconds lengt
   add_waiting(builder_.row({thread, stack, ThreadState::Waiting}), length, end);
 }
 
-void SampleStore::add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep,
+void SampleStore::add_delay(ThreadId thread, Delay delay, std::optional<WaitId> sleep,
                             nanoseconds length, Instant end) {
   const Profile& profile = builder_.profile();
   const StackId stack = sleep ? profile.stacks.caller(profile.samples[*sleep].stack) : kEmptyStack;

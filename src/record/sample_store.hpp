@@ -27,21 +27,21 @@ class SampleStore {
   // With no user frames, the time was the kernel's alone.
   void add_running(ThreadId thread, std::span<const Frame> frames, WalkEnd end, ThreadState state,
                    nanoseconds cpu, Instant time = now());
-  void add_own_work(ThreadId thread, nanoseconds cpu, Instant time = now());
+  void add_own_work(ThreadId thread, nanoseconds cpu, Instant time);
 
   // A sample of something other than time, such as page faults.
   void add_event(ThreadId thread, std::span<const Frame> frames, WalkEnd end, MeasureId measure,
                  int64_t amount, Instant time, ThreadState state = ThreadState::Running);
 
   // Wall time. A sleep is the index of its row; with no frames, it was in sprof's own work.
-  size_t add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
+  WaitId add_sleep(ThreadId thread, std::span<const Frame> frames, WalkEnd end,
                    std::string_view call);
-  size_t add_hidden_sleep(ThreadId thread);
-  size_t with_lock_holder(size_t sleep, ThreadId holder);
-  void add_waiting(size_t sleep, nanoseconds length, Instant end = now());
-  void add_delay(ThreadId thread, Delay delay, std::optional<size_t> sleep, nanoseconds length,
-                 Instant end = now());
-  void add_delay_in_run(ThreadId thread, Delay delay, nanoseconds length, Instant end = now());
+  WaitId add_hidden_sleep(ThreadId thread);
+  WaitId with_lock_holder(WaitId sleep, ThreadId holder);
+  void add_waiting(WaitId sleep, nanoseconds length, Instant end);
+  void add_delay(ThreadId thread, Delay delay, std::optional<WaitId> sleep, nanoseconds length,
+                 Instant end);
+  void add_delay_in_run(ThreadId thread, Delay delay, nanoseconds length, Instant end);
   void add_progress(ThreadId thread, nanoseconds running);
   void add_elapsed(nanoseconds time) { elapsed_ += time; }
   void end_thread(ThreadId thread);

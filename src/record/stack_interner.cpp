@@ -20,22 +20,11 @@ StackId root_of_stack(ProfileBuilder& builder, bool is_cut) {
   return is_cut ? builder.with_marker(kEmptyStack, Marker::Truncated) : kEmptyStack;
 }
 
-LocationId location_of(ProfileBuilder& builder, const Frame& frame) {
-  return builder.location(frame.module, frame.lookup_address());
-}
-
-StackId push_all(ProfileBuilder& builder, StackId stack, std::span<const Frame> frames) {
-  for (size_t depth = frames.size(); depth-- > 0;) {
-    stack = builder.profile().stacks.push(stack, location_of(builder, frames[depth]));
-  }
-  return stack;
-}
-
 std::optional<StackId> find_stack(ProfileBuilder& builder, std::span<const Frame> frames,
                                   bool is_cut) {
   std::optional<StackId> stack = root_of_stack(builder, is_cut);
   for (auto frame = frames.rbegin(); stack && frame != frames.rend(); ++frame) {
-    stack = builder.profile().stacks.find(*stack, location_of(builder, *frame));
+    stack = builder.profile().stacks.find(*stack, builder.location(*frame));
   }
   return stack;
 }
@@ -65,10 +54,10 @@ StackId StackInterner::intern(ProfileBuilder& builder, std::span<const Frame> fr
   last_depth_ = kept;
   StackId stack = root_of_stack(builder, true);
   if (kept > 1) {
-    stack =
-        builder.with_marker(push_all(builder, stack, frames.last(kept / 2)), Marker::FramesLeftOut);
+    stack = builder.with_marker(builder.with_frames(stack, frames.last(kept / 2)),
+                                Marker::FramesLeftOut);
   }
-  return push_all(builder, stack, frames.first(kept - kept / 2));
+  return builder.with_frames(stack, frames.first(kept - kept / 2));
 }
 
 StackId StackInterner::intern_whole(ProfileBuilder& builder, std::span<const Frame> frames,
@@ -82,7 +71,7 @@ StackId StackInterner::intern_whole(ProfileBuilder& builder, std::span<const Fra
   previous_stacks_.resize(previous_frames_.size());
   if (!previous_stacks_.empty()) stack = previous_stacks_.back();
   for (; frame != frames.rend(); ++frame) {
-    stack = builder.profile().stacks.push(stack, location_of(builder, *frame));
+    stack = builder.profile().stacks.push(stack, builder.location(*frame));
     previous_frames_.push_back(*frame);
     previous_stacks_.push_back(stack);
   }

@@ -16,8 +16,7 @@ class ProfileBuilder;
 // known loses frames from its middle, the more the fuller the table, until only its leaf is left.
 class StackInterner {
  public:
-  // Frames are given leaf first. Partial stacks are kept: dropping them would hide deep code's
-  // cost.
+  // Frames are given leaf first. Cut stacks are kept: dropping them would hide deep code's cost.
   StackId intern(ProfileBuilder& builder, std::span<const Frame> frames, bool is_cut);
 
   // A file spells out each sample's stack, so its size needs a bound of its own.
