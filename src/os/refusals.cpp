@@ -23,11 +23,12 @@ rlim_t soft_limit(decltype(RLIMIT_NOFILE) resource) {
   return limit.rlim_cur;
 }
 
-}  // namespace
-
+// Zero if it is not there.
 int read_kernel_setting(const char* name) {
   return std::atoi(read_file(std::string("/proc/sys/kernel/") + name).value_or("0").c_str());
 }
+
+}  // namespace
 
 std::string explain_seccomp(std::string_view refused_call) {
   return fmt::format(

@@ -22,6 +22,4 @@ std::string explain_unknown_refusal(pid_t pid, int error_number);
 std::optional<Failure> explain_access(pid_t pid);
 std::optional<Failure> explain_yama(bool is_our_child);
 
-int read_kernel_setting(const char* name);  // Under /proc/sys/kernel; zero if it is not there.
-
 }  // namespace sprof

@@ -1,7 +1,6 @@
 #include "os/thread_files.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,7 +1,5 @@
 #include "record/cpu_ledger.hpp"
 
-#include <utility>
-
 #include "os/thread_files.hpp"
 
 namespace sprof {

@@ -5,7 +5,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "os/procfs.hpp"

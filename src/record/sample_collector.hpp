@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <set>
 #include <unordered_map>
 
 #include "record/cpu_ledger.hpp"

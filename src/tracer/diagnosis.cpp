@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "os/procfs.hpp"
+#include "os/refusals.hpp"
 #include "os/target_memory.hpp"
 #include "tracer/child_events.hpp"
 

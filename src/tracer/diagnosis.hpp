@@ -1,6 +1,8 @@
 #pragma once
 
-#include "os/refusals.hpp"
+#include <sys/types.h>
+
+#include <string>
 
 // What takes ptrace itself to find out. A `pid` of 0 stands for a child that sprof starts.
 namespace sprof {

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <utility>
 
 #include "os/procfs.hpp"
 #include "tracer/child_events.hpp"

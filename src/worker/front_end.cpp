@@ -12,8 +12,8 @@
 
 #include "base/signals.hpp"
 #include "base/tell_user.hpp"
+#include "os/refusals.hpp"
 #include "sampling/prof_timer.hpp"
-#include "tracer/diagnosis.hpp"
 #include "worker/group_signal_monitor.hpp"
 #include "worker/worker.hpp"
 

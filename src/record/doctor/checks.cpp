@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/unicode.hpp"
+#include "os/refusals.hpp"
 #include "os/thread_files.hpp"
 #include "record/module_table.hpp"
 #include "record/program_traits.hpp"
@@ -15,7 +16,6 @@
 #include "sampling/perf_clock.hpp"
 #include "tracer/access.hpp"
 #include "tracer/diagnosis.hpp"
-#include "tracer/inject/remote_calls.hpp"
 
 namespace sprof {
 namespace {

@@ -1,9 +1,7 @@
 #include "tracer/inject/remote_calls.hpp"
 
-#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>

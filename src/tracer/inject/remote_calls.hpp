@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "tracer/access.hpp"

@@ -45,9 +45,7 @@ DecodedCall unwrap_ipc(const std::array<uint64_t, 6>& wrapper) {
           true};
 }
 
-}  // namespace
-
-DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
+DecodedCall unwrap_call(Abi abi, long number, const std::array<uint64_t, 6>& arguments,
                         const TargetMemory& memory) {
   const std::string_view name = syscall_name(abi, number);
   if (name == "socketcall") return unwrap_socketcall(arguments, memory);
@@ -55,8 +53,10 @@ DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
   return {name, arguments};
 }
 
+}  // namespace
+
 DecodedCall decode_call(Abi abi, const Sleep& sleep, const TargetMemory& memory) {
-  return decode_call(abi, sleep.call_number, sleep.arguments, memory);
+  return unwrap_call(abi, sleep.call_number, sleep.arguments, memory);
 }
 
 DecodedCall decode_call(const Registers& registers, const TargetMemory& memory) {
@@ -64,7 +64,7 @@ DecodedCall decode_call(const Registers& registers, const TargetMemory& memory) 
   for (unsigned index = 0; index < arguments.size(); ++index) {
     arguments[index] = registers.call_argument(index);
   }
-  return decode_call(registers.abi(), registers.call_number(), arguments, memory);
+  return unwrap_call(registers.abi(), registers.call_number(), arguments, memory);
 }
 
 bool is_waiting_call(std::string_view name) {

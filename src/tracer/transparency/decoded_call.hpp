@@ -16,8 +16,6 @@ struct DecodedCall {
   bool is_wrapped = false;
 };
 
-DecodedCall decode_call(Abi abi, long number, std::array<uint64_t, 6> arguments,
-                        const TargetMemory& memory);
 DecodedCall decode_call(Abi abi, const Sleep& sleep, const TargetMemory& memory);
 DecodedCall decode_call(const Registers& registers, const TargetMemory& memory);
 
