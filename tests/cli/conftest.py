@@ -1,20 +1,28 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "coverage_tools", "heap_tools", "report_tools")
 
-from harness import CLOCKS, FULL, WORD_SIZES, Box  # noqa: E402
+from harness import CLOCKS, FULL, WORD_SIZES, Rig, new_box  # noqa: E402
+from made_profiles import service_profile  # noqa: E402
 from skips import pytest_sessionfinish, pytest_terminal_summary  # noqa: E402, F401
 
 
 @pytest.fixture
 def box():
-    with tempfile.TemporaryDirectory(prefix="sprof-test-") as directory:
-        box = Box(Path(directory))
+    with new_box() as box:
         yield box
-        box.close()
+
+
+@pytest.fixture
+def user(box):
+    """The box, for an ordinary user."""
+    box.drop_privileges()
+    return box
+
+
+@pytest.fixture
+def service(box):
+    return service_profile().save(box.path / "service.pb.gz")
 
 
 @pytest.fixture(scope="module")
@@ -60,34 +68,4 @@ if FULL:
 
 @pytest.fixture(params=SETUPS, ids="_".join)
 def rig(request, box):
-    """A box that builds for one word size, and records on one clock with one set of rights."""
     return Rig(box, *request.param)
-
-
-class Rig:
-    def __init__(self, box, clock, bits, rights):
-        self.box, self.clock, self.bits = box, clock, bits
-        if rights != "invoker":
-            box.drop_privileges()
-        if rights == "container":
-            box.refuse_calls("perf_event_open,process_vm_readv")
-
-    def build(self, source, *flags, **options):
-        return self.box.build(source, self.bits, *flags, **options)
-
-    def run(self, *arguments, **options):
-        return self.box.sprof("run", "--clock", self.clock, *arguments, **options)
-
-    def start_run(self, *arguments, **options):
-        return self.box.start_sprof("run", "--clock", self.clock, *arguments, **options)
-
-    def profile(self, *arguments, **options):
-        self.run(*arguments, **options)
-        return self.box.report()
-
-    def attach(self, target, *options):
-        return self.box.attach(target, "--clock", self.clock, *options)
-
-    def attach_for(self, seconds, target, *options):
-        self.box.sprof("attach", "--clock", self.clock, "-d", seconds, *options, target.pid)
-        return self.box.report()

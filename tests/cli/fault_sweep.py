@@ -8,11 +8,9 @@ import multiprocessing
 import shutil
 import struct
 import sys
-import tempfile
 import traceback
-from pathlib import Path
 
-from harness import WORD_SIZES, Box, is_left_alone, wait_until
+from harness import WORD_SIZES, is_left_alone, last_words, new_box, wait_until
 from heap_tools import by_caller
 
 KINDS = ["open", "mmap", "pipe", "fork", "write", "malloc"]
@@ -45,7 +43,7 @@ class Sweep:
         box = self.box
         shutil.rmtree(box.path / "out", ignore_errors=True)
         (box.path / "out").mkdir()
-        self.counts.write_bytes(bytes(8))
+        self.counts.write_bytes(bytes(4))
         env = {"LD_PRELOAD": str(self.library), "SPROF_FAULT": f"{kind} {call} {how} {self.counts}"}
         # Dumps are what makes the worker fork.
         every = ["--every", 0.02] if kind in ("pipe", "fork") else []
@@ -81,7 +79,7 @@ class Sweep:
     def exercise(self, target):
         target.stdin.write("?")
         target.stdin.flush()
-        assert target.stdout.readline() == "done\n", (target.wait(), target.stderr.read())
+        assert target.stdout.readline() == "done\n", last_words(target)
 
     def profiles(self):
         return [p for p in (self.box.path / "out").glob("profile*") if p.suffix != ".gz"]
@@ -117,7 +115,7 @@ class Sweep:
 
     def calls_of(self, kind):
         assert self.outcome(kind, NEVER, "ONCE") == "whole"
-        return struct.unpack("ii", self.counts.read_bytes())[0]
+        return struct.unpack("i", self.counts.read_bytes())[0]
 
     def run(self, kind, points=None):
         """Gives the outcomes. Memory that never comes back leaves nothing to let go with."""
@@ -129,16 +127,13 @@ class Sweep:
 
 
 def sweep_all_kinds(bits, mode, command, points):
-    with tempfile.TemporaryDirectory(prefix="sprof-sweep-") as directory:
-        box = Box(Path(directory))
+    with new_box() as box:
         try:
             sweep = Sweep(box, bits, mode, command)
             outcomes = [outcome for kind in KINDS for outcome in sweep.run(kind, points)]
         except Exception:
             traceback.print_exc()  # Now, since the pool tells only of one, at the very end.
             raise
-        finally:
-            box.close()
     tally = ", ".join(f"{outcomes.count(each)} {each}" for each in sorted(set(outcomes)))
     print(f"{command} {mode} {bits}: {tally}", flush=True)
     return len(outcomes)

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from host_noise import PAUSE_LOG_VARIABLE, About, HostNoise, Steal
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPROF_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
+FIRST_RELEASE = ROOT / "tests" / "data" / "first_release"
 WORD_SIZES = ["-m64", "-m32"]
 CLOCKS = ["perf", "ptrace", "itimer"]
 NOBODY = 65534
@@ -45,6 +47,20 @@ def expected_calls(output):
     return {name: int(count) for name, count in rows}
 
 
+def in_one_line(text):
+    return " ".join(text.split())
+
+
+def tell(process, line="", answer="ready"):
+    """Gives a program a line of input, and returns once it has acted on that."""
+    print(line, file=process.stdin, flush=True)
+    assert process.stdout.readline() == f"{answer}\n", last_words(process)
+
+
+def last_words(process):
+    return f"{process.args} ended with {process.wait(timeout=20)}: {process.stderr.read()}"
+
+
 def wait_until(condition, what, timeout=20):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
@@ -65,8 +81,15 @@ def thread_states(pid):
     return [state for state in states if state["State"][0] not in "ZX"]
 
 
-def is_traced(pid):
-    return any(state["TracerPid"] != "0" for state in thread_states(pid))
+def cpu_seconds_of(pid):
+    """Of a process whose threads neither come nor go."""
+    files = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+
+
+def wait_for_work(pid, seconds):
+    start = cpu_seconds_of(pid)
+    wait_until(lambda: cpu_seconds_of(pid) > start + seconds, f"it has worked for {seconds} s")
 
 
 def is_left_alone(pid):
@@ -154,6 +177,12 @@ class Box:
     def build(self, source, *flags, compiler=None, name=None):
         return self.copy(compile_program(source, *flags, compiler=compiler), name)
 
+    def build_go(self, source, *flags, machine="amd64"):
+        program = self.path / source.stem
+        env = {"GOARCH": machine, "GOCACHE": str(BUILD / "go-cache"), "GOPATH": str(self.path)}
+        self.run("go", "build", *flags, "-o", program, source, env=env)
+        return program
+
     def start(self, *command, env=None, **options):
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         identity = dict(user=self.user, group=self.user, extra_groups=[]) if self.user else {}
@@ -204,6 +233,11 @@ class Box:
     def report(self, *arguments):
         return Report(self, arguments)
 
+    def doctor(self, *target):
+        """What `sprof doctor` says of each subject."""
+        lines = self.sprof("doctor", *target).stdout.splitlines()
+        return {line[:19].strip(): line[19:] for line in lines}
+
     def _leftovers(self):
         """sprof's worker leaves the session that it was started in, but not the directory."""
         sessions = {process.pid for process in self._processes}
@@ -236,3 +270,41 @@ class Box:
             with contextlib.suppress(BrokenPipeError), process:
                 process.wait()
         self.host_noise.pause_log.close()
+
+
+@contextlib.contextmanager
+def new_box():
+    with tempfile.TemporaryDirectory(prefix="sprof-test-") as directory:
+        with contextlib.closing(Box(Path(directory))) as box:
+            yield box
+
+
+class Rig:
+    """A box that builds for one word size, and records on one clock with one set of rights."""
+
+    def __init__(self, box, clock, bits, rights):
+        self.box, self.clock, self.bits = box, clock, bits
+        if rights != "invoker":
+            box.drop_privileges()
+        if rights == "container":
+            box.refuse_calls("perf_event_open,process_vm_readv")
+
+    def build(self, source, *flags, **options):
+        return self.box.build(source, self.bits, *flags, **options)
+
+    def run(self, *arguments, **options):
+        return self.box.sprof("run", "--clock", self.clock, *arguments, **options)
+
+    def start_run(self, *arguments, **options):
+        return self.box.start_sprof("run", "--clock", self.clock, *arguments, **options)
+
+    def profile(self, *arguments, **options):
+        self.run(*arguments, **options)
+        return self.box.report()
+
+    def attach(self, target, *options):
+        return self.box.attach(target, "--clock", self.clock, *options)
+
+    def attach_for(self, seconds, target, *options):
+        self.box.sprof("attach", "--clock", self.clock, "-d", seconds, *options, target.pid)
+        return self.box.report()

@@ -53,7 +53,3 @@ def check_exact(box, *command, options=()):
     truth = declared(result.stdout)
     assert recorded(box, truth) == truth
     return result
-
-
-def in_one_line(text):
-    return " ".join(text.split())

@@ -1,4 +1,4 @@
-"""A large recording of a busy server, for the page's limits and for bench/page.py."""
+"""A large recording of a busy server, for bench/page.py."""
 
 import random
 

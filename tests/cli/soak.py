@@ -10,13 +10,13 @@ import random
 import select
 import signal
 import sys
-import tempfile
 import threading
 import time
 import traceback
 from pathlib import Path
 
-from harness import CLOCKS, WORD_SIZES, Box, children_of, has_ended, is_left_alone, wait_until
+from harness import (CLOCKS, WORD_SIZES, children_of, has_ended, is_left_alone, last_words, new_box,
+                     wait_until)
 
 # For each kind of server, the causes for which sprof may refuse it.
 # One that closes and opens again can make any step of attaching fail.
@@ -51,10 +51,6 @@ class Storm(threading.Thread):
                     time.sleep(self.random.random() / 200)
                     os.kill(self.pid, signal.SIGCONT)
             time.sleep(self.random.random() / 1000)
-
-
-def last_words(server):
-    return f"{server.args} died with {server.wait()}: {server.stderr.read()}"
 
 
 def describe_hang(server):
@@ -131,15 +127,12 @@ def soak(box, bits, kind, rounds, seed):
 
 
 def soak_in_new_box(bits, kind, rounds, seed):
-    with tempfile.TemporaryDirectory(prefix="sprof-soak-") as directory:
-        box = Box(Path(directory))
+    with new_box() as box:
         try:
             recordings = soak(box, bits, kind, rounds, seed)
         except Exception:
             traceback.print_exc()  # Now, since the pool tells only of one, at the very end.
             raise
-        finally:
-            box.close()
     print(f"{kind} {bits}: {recordings} recordings, {rounds - recordings} refusals", flush=True)
 
 

@@ -1,16 +1,15 @@
 """Programs that probes could break: each checks itself, and says how often it called what."""
 
 import itertools
-import os
 
 import pytest
-from harness import expected_calls
+from harness import FULL, expected_calls
 
 PROGRAMS = ["shapes.c", "unwinding.cpp", "stack_switches.c", "family.c", "own_traps.c",
             "interrupted.c"]
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
 MODES = list(itertools.product(["auto", "jump", "breakpoint"], ["--calls", "--time"]))
-if os.environ.get("SPROF_FULL"):
+if FULL:
     BUILDS = list(itertools.product(COMPILERS, ["-O0", "-O1", "-O2", "-O3", "-Os"]))
 else:
     BUILDS = [("gcc", "-O2"), ("clang", "-O0")]
@@ -27,7 +26,7 @@ def test_program_is_unharmed_and_counted_exactly(box, bits, source, compiler, le
     program = box.build(f"probes/{source}", bits, level, "-fomit-frame-pointer",
                         compiler=COMPILERS[compiler][source.endswith(".cpp")])
     for probe, option in MODES:
-        if probe == "auto" and source != "shapes.c" and not os.environ.get("SPROF_FULL"):
+        if probe == "auto" and source != "shapes.c" and not FULL:
             continue
         if probe == "jump" and level == "-Os":
             continue  # With no padding at all, a lone `ret` often needs a breakpoint.

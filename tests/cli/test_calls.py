@@ -7,8 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
-from harness import PROGRAMS, expected_calls, wait_until
+from harness import FULL, PROGRAMS, expected_calls, tell, wait_until
 
 AS_IN_SHAPES = ["-O2", "-fomit-frame-pointer"]  # Saves a compilation.
 
@@ -16,18 +15,6 @@ AS_IN_SHAPES = ["-O2", "-fomit-frame-pointer"]  # Saves a compilation.
 def arcs_into(report, callee):
     return {arc["caller"]: arc for arc in report.json["arcs"]
             if arc["callee"] == callee and arc["calls"]}
-
-
-def start_ready(box, *command):
-    process = box.start(*command)
-    assert process.stdout.readline() == "ready\n", process.stderr.read()
-    return process
-
-
-def tell(process, line):
-    process.stdin.write(f"{line}\n")
-    process.stdin.flush()
-    assert process.stdout.readline() == "ready\n"
 
 
 def maps_of(pid):
@@ -226,7 +213,7 @@ def test_counts_survive_a_crash(box, bits):
 
 def test_control_applies_to_counts_and_open_frames(box, bits):
     program = box.build("probes/on_command.c", bits)
-    sprof = start_ready(box, box.executable, "run", "-F0", "-o", "out.%n", "--time", "*", program)
+    sprof = box.start_ready(box.executable, "run", "-F0", "-o", "out.%n", "--time", "*", program)
 
     def after(*steps):
         for step in steps:
@@ -243,9 +230,9 @@ def test_control_applies_to_counts_and_open_frames(box, bits):
 
 @pytest.mark.parametrize("probe", ["jump", "breakpoint"])
 def test_detach_restores_every_byte_again_and_again(box, bits, probe):
-    target = start_ready(box, box.build("probes/busy_server.c", bits))
+    target = box.start_ready(box.build("probes/busy_server.c", bits))
     before = code_of(target.pid)
-    for _ in range(200 if os.environ.get("SPROF_FULL") else 8):
+    for _ in range(200 if FULL else 8):
         box.sprof("attach", "-F0", "-d0.02", "--probe", probe, "--time", "*", target.pid)
         assert target.poll() is None
         assert code_of(target.pid) == before
@@ -255,7 +242,7 @@ def test_detach_restores_every_byte_again_and_again(box, bits, probe):
 
 
 def test_killing_sprof_takes_the_breakpoints_out(box):
-    target = start_ready(box, box.build("probes/busy_server.c", "-m64"))
+    target = box.start_ready(box.build("probes/busy_server.c", "-m64"))
     before = code_of(target.pid)
     finish(attach(box, target, "--probe", "breakpoint", "--calls", "mix"), signal.SIGKILL)
     wait_until(lambda: "memfd" not in "".join(maps_of(target.pid)), "the probes are out")
@@ -265,7 +252,7 @@ def test_killing_sprof_takes_the_breakpoints_out(box):
 
 
 def test_jump_probes_outlive_the_tracer(box, bits):
-    target = start_ready(box, box.build("probes/on_command.c", bits))
+    target = box.start_ready(box.build("probes/on_command.c", bits))
     attach(box, target, "--time", "work")
     status = Path(f"/proc/{target.pid}/status")
     os.kill(int(re.search(r"TracerPid:\s*(\d+)", status.read_text())[1]), signal.SIGKILL)
@@ -277,7 +264,7 @@ def test_jump_probes_outlive_the_tracer(box, bits):
 
 
 def test_a_stopped_target_stays_stopped(box, bits):
-    target = start_ready(box, box.build("probes/busy_server.c", bits))
+    target = box.start_ready(box.build("probes/busy_server.c", bits))
     sprof = attach(box, target, "--time", "mix*")
     target.send_signal(signal.SIGSTOP)
     tasks = Path(f"/proc/{target.pid}/task")
@@ -300,7 +287,7 @@ def test_a_sandboxed_target_is_never_made_to_break_its_rules(box):
     program = box.build("probes/on_command.c", "-m64")
     box.sprof("run", "-F0", "--time", "work", program, input="sandbox\n500000\n")
     assert box.report().function("work")["exits"] == 500000
-    target = start_ready(box, program)
+    target = box.start_ready(program)
     tell(target, "sandbox")
     assert "seccomp" in box.sprof("attach", "-F0", "--calls", "work", target.pid, status=1).stderr
     tell(target, 1)
@@ -308,9 +295,7 @@ def test_a_sandboxed_target_is_never_made_to_break_its_rules(box):
 
 def test_go_is_refused_before_it_runs(box):
     (box.path / "main.go").write_text('package main\nfunc main() { println("ran") }\n')
-    cache = {"GOCACHE": str(box.executable.parent / "go-cache")}
-    box.run("go", "build", "-o", "hello", "main.go", env=cache)
-    result = box.sprof("run", "--time", "main.main", "./hello", status=125)
+    result = box.sprof("run", "--time", "main.main", box.build_go(box.path / "main.go"), status=125)
     assert "Go" in result.stderr and "ran\n" not in result.stderr
 
 

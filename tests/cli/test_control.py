@@ -7,7 +7,7 @@ import socket
 import time
 
 import pytest
-from harness import has_ended, is_left_alone, wait_until, worker_of
+from harness import has_ended, is_left_alone, wait_for_work, wait_until, worker_of
 from host_noise import Steal
 
 
@@ -124,14 +124,7 @@ def test_lost_samples_get_a_row(box):
     sprof = box.attach(target, "--clock", "perf")
     worker = worker_of(sprof)
     os.kill(worker, signal.SIGSTOP)
-    with open(f"/proc/{target.pid}/schedstat") as file:
-
-        def used():
-            file.seek(0)
-            return int(file.read().split()[0]) / 1e9
-
-        start = used()
-        wait_until(lambda: used() > start + 0.1 * os.cpu_count() + 0.3, "the rings have overflowed")
+    wait_for_work(target.pid, 0.1 * os.cpu_count() + 0.3)  # More than the rings hold.
     os.kill(worker, signal.SIGCONT)
     sprof.terminate()
     sprof.wait(20)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import thread_states, wait_until, worker_of
+from harness import tell, thread_states, wait_until, worker_of
 from host_noise import Steal
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -29,11 +29,6 @@ def count_events(worker):
 def confine(pid, cpus):
     for state in thread_states(pid):
         os.sched_setaffinity(int(state["Pid"]), cpus)
-
-
-def ask(target, request):
-    print(request, file=target.stdin, flush=True)
-    assert target.stdout.readline() == "ready\n"
 
 
 def unsampled_seconds(report):
@@ -108,7 +103,7 @@ def test_rings_follow_a_change_from_outside(box, threads):
         wait_until(lambda: len(ring_sizes(worker)) == 2, "both CPUs have rings")
         confine(target.pid, [cpu])
         wait_until(lambda: len(ring_sizes(worker)) == 1, "the idle ring is released")
-        ask(target, "away")
+        tell(target, "away")
     target.stdin.close()
     assert sprof.wait(20) == 0
     check_time_of(box, box.report(), "away", 0.6)
@@ -119,10 +114,10 @@ def test_a_cpu_that_cannot_be_followed_is_unsampled(box):
     target = box.start_ready("taskset", "-c", HOME, box.build("cpus/moves.c"), "on_request", 100)
     box.prefix = ["prlimit", "--nofile=200"]
     sprof = box.attach(target, "--clock", "perf")
-    ask(target, "home")
+    tell(target, "home")
     confine(target.pid, [OTHER])
-    ask(target, "away")
-    ask(target, "away")
+    tell(target, "away")
+    tell(target, "away")
     sprof.terminate()
     assert "RLIMIT_NOFILE" in sprof.communicate(timeout=20)[1]
     report = box.report()

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD, PROGRAMS
+from harness import PROGRAMS
 from test_names import SHAPES, assert_full_detail
 
 
@@ -95,9 +95,7 @@ def test_unusable_package_gets_a_note(box):
 @pytest.mark.parametrize("machine", ["amd64", "386"])
 def test_stripped_go_has_lines_and_inlined_calls(box, machine):
     source = PROGRAMS / "code" / "inlines.go"
-    env = {"GOARCH": machine, "GOCACHE": str(BUILD / "go-cache"), "GOPATH": str(box.path)}
-    box.run("go", "build", "-ldflags=-s -w", "-o", "inlines", source, env=env)
-    box.sprof("run", "./inlines")
+    box.sprof("run", box.build_go(source, "-ldflags=-s -w", machine=machine))
     report = box.report("--inline")
     assert max(report.stacks(), key=lambda stack: stack[1])[0][-2:] == ["main.work", "main.mix"]
     assert report.function("main.mix")["file"] == str(source)

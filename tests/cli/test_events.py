@@ -6,7 +6,7 @@ import signal
 from collections import Counter
 
 import pytest
-from harness import worker_of
+from harness import tell, worker_of
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root may sample the kernel")
 needs_perf = pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
@@ -34,12 +34,6 @@ def symbols_seen_by_perf(box, program):
         if name == program.name:
             seen[symbol.strip()] += int(period)
     return seen
-
-
-def have_it_run(target):
-    target.stdin.write("\n")
-    target.stdin.flush()
-    assert target.stdout.readline() == "ready\n"
 
 
 def test_page_faults_by_stack_beside_time(box, bits):
@@ -70,7 +64,7 @@ def test_only_what_was_recorded_counts(box):
     target = box.start_ready(box.build("events/faults.c", "-m64"), "faults_on_request")
     sprof = box.attach(target, "-e", "faults:50")
     for command in ["clear", "pause", "resume"]:
-        have_it_run(target)
+        tell(target)
         box.sprof("ctl", sprof.pid, command)
     sprof.terminate()
     sprof.communicate(timeout=60)
@@ -84,7 +78,7 @@ def test_lost_samples_stay_in_the_total(box):
     sprof = box.attach(target, "-e", "page-faults:1")
     worker = worker_of(sprof)
     os.kill(worker, signal.SIGSTOP)
-    have_it_run(target)
+    tell(target)
     os.kill(worker, signal.SIGCONT)
     sprof.terminate()
     assert "give a longer period" in sprof.communicate(timeout=60)[1]

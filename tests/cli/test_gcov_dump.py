@@ -4,7 +4,7 @@ import os
 
 import pytest
 from coverage_tools import SOURCES, counts, from_gcov, from_sprof, line_of
-from harness import PROGRAMS
+from harness import PROGRAMS, tell
 
 SERVE = line_of("server.c", "Serves.")
 TOOLS = {"gcc": ("gcov",), "clang": ("llvm-cov", "gcov")}
@@ -26,17 +26,12 @@ def start(box, compiler, *flags, arguments=()):
     return box.start_ready("./server", *arguments)
 
 
-def serve(server, requests):
-    print(requests, file=server.stdin, flush=True)
-    assert server.stdout.readline() == "ready\n"
-
-
 @pytest.mark.parametrize("compiler", TOOLS)
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_nothing_is_counted_twice(box, bits, compiler, level):
     server = start(box, compiler, bits, level)
     for requests, total in [(5, 5), (0, 5), (7, 12)]:
-        serve(server, requests)
+        tell(server, requests)
         box.sprof("attach", "--gcov-dump", server.pid)
         assert from_gcov(box, "server.gcda", tool=TOOLS[compiler])["server.c"][SERVE] == total
     assert server.communicate("30\n", timeout=20)[1] == "" and server.returncode == 0
@@ -68,7 +63,7 @@ def test_an_ordinary_user_can_dump(box, compiler):
     build(box, compiler, "-m64")
     box.drop_privileges()
     server = box.start_ready("./server")
-    serve(server, 4)
+    tell(server, 4)
     box.sprof("attach", "--gcov-dump", server.pid)
     assert counts(from_sprof(box, "server.gcda")["server.c"])[SERVE] == 4
 
@@ -86,7 +81,7 @@ def test_a_dump_that_is_refused_loses_and_repeats_nothing(box, extra, refused_ca
         box.refuse_calls(refused_call)
     box.drop_privileges()
     server = box.start_ready("./server")
-    serve(server, 4)
+    tell(server, 4)
     assert words in box.sprof("attach", "--gcov-dump", server.pid, status=1).stderr
     box.prefix = []
     assert counts(from_sprof(box, "server.gcno")["server.c"])[SERVE] == 0
@@ -121,5 +116,5 @@ def test_unknown_versions_and_plain_builds_are_refused(box):
     ]:
         server = box.start_ready(path)
         assert words in box.sprof("attach", "--gcov-dump", server.pid, status=1).stderr
-        serve(server, 1)
+        tell(server, 1)
     assert not (box.path / "server.gcda").exists()

@@ -3,9 +3,11 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
-from harness import NOBODY, has_ended, is_left_alone, thread_states, wait_until, worker_of
+from harness import (CLOCKS, NOBODY, cpu_seconds_of, has_ended, is_left_alone, thread_states,
+                     wait_until, worker_of)
 from pytest import approx
 
 
@@ -120,11 +122,6 @@ def is_stopped(pid):
     return all(state["State"][0] in "Tt" for state in thread_states(pid))
 
 
-def cpu_ticks(pid):
-    with open(f"/proc/{pid}/schedstat") as file:
-        return int(file.read().split()[0])
-
-
 def test_ctrl_z_and_fg(rig):
     # A job under a shell with job control; the kernel ignores Ctrl-Z in an orphaned group.
     command = [*rig.box.prefix, rig.box.executable, "run", "--clock", rig.clock]
@@ -139,9 +136,9 @@ def test_ctrl_z_and_fg(rig):
     os.killpg(job, signal.SIGTSTP)
     wait_until(lambda: is_stopped(job) and is_stopped(target), "the job has stopped")
     time.sleep(0.1)
-    before = cpu_ticks(target)
+    before = cpu_seconds_of(target)
     time.sleep(0.1)
-    assert cpu_ticks(target) == before
+    assert cpu_seconds_of(target) == before
     os.killpg(job, signal.SIGCONT)
     shell.stdin.close()
     wait_until(lambda: has_ended(job), "sprof has ended")
@@ -213,11 +210,11 @@ def test_sanitized_program_is_unharmed_or_refused(rig):
     assert rig.profile(program, env={"LSAN_OPTIONS": "detect_leaks=0"}).function("spin")
 
 
-@pytest.mark.parametrize("clock", ["perf", "ptrace", "itimer"])
+@pytest.mark.parametrize("clock", CLOCKS)
 def test_set_uid_program_keeps_its_privilege_or_is_refused(box, clock):
     if os.geteuid() != 0 or os.statvfs(box.path).f_flag & os.ST_NOSUID:
         pytest.skip("only root can make a set-uid program, and only where the mount allows it")
-    program = box.copy(box.path / "/usr/bin/id")
+    program = box.copy(Path("/usr/bin/id"))
     os.chown(program, NOBODY - 1, NOBODY - 1)
     program.chmod(0o4755)
     box.drop_privileges()

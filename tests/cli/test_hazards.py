@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import is_left_alone, thread_states
+from harness import in_one_line, is_left_alone, thread_states
 
 CAP_SYS_ADMIN = 21
 TRACING = [["--clock", "ptrace"], ["--clock", "itimer"]]
@@ -15,16 +15,6 @@ PROBES = {
     "breakpoint": ["--calls", "leaf", "--probe", "breakpoint"],
     "coverage": ["--coverage", "lines"],
 }
-
-
-@pytest.fixture
-def user(box):
-    box.drop_privileges()
-    return box
-
-
-def in_one_line(text):
-    return " ".join(text.split())
 
 
 def leaf_calls(box):
@@ -72,8 +62,7 @@ def test_a_filter_is_not_taken_for_ours_by_its_count(user, bits, options):
     target = user.start_ready(user.build("hazards/sandboxed.c", bits), "serves")
     user.refuse_calls("perf_event_open")
     assert "seccomp" in user.sprof("attach", *options, target.pid, status=1).stderr
-    findings = user.sprof("doctor", target.pid).stdout.splitlines()
-    rows = {line[:19].strip(): line[19:] for line in findings}
+    rows = user.doctor(target.pid)
     assert rows["probes"].startswith("no: its seccomp") and rows["ptrace clock"] == "yes"
     assert rows["itimer clock"] == rows["probes"]
     user.sprof("attach", "-d", 0.2, target.pid)

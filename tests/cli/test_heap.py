@@ -6,9 +6,9 @@ import re
 import statistics
 
 import pytest
-from harness import FULL, PROGRAMS
-from heap_tools import (DECLARED, EXACT, build, by_caller, check_exact, declared, in_one_line,
-                        recorded, require_library, stacks)
+from harness import FULL, PROGRAMS, in_one_line
+from heap_tools import (DECLARED, EXACT, build, by_caller, check_exact, declared, recorded,
+                        require_library, stacks)
 
 MIB = 1 << 20
 INTERVAL = 512 << 10

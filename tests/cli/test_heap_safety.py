@@ -5,21 +5,13 @@ import re
 import signal
 
 import pytest
-from harness import (BUILD, FULL, PROGRAMS, has_ended, is_left_alone, thread_states, wait_until,
-                     worker_of)
-from heap_tools import EXACT, build, by_caller, check_exact, declared, in_one_line, stacks
-
-
-@pytest.fixture
-def user(box):
-    box.drop_privileges()
-    return box
+from harness import (FULL, PROGRAMS, has_ended, in_one_line, is_left_alone, tell, thread_states,
+                     wait_until, worker_of)
+from heap_tools import EXACT, build, by_caller, check_exact, declared, stacks
 
 
 def ask(server, line="?"):
-    server.stdin.write(line + "\n")
-    server.stdin.flush()
-    assert server.stdout.readline() == "well\n", (server.wait(), server.stderr.read())
+    tell(server, line, "well")
 
 
 def mappings_of_sprof(server):
@@ -196,8 +188,7 @@ def test_a_stripped_static_program_is_refused(box, bits):
 
 
 def test_a_go_program_is_refused(box):
-    box.run("go", "build", "-o", "busy", PROGRAMS / "unwinding/busy.go",
-            env={"GOCACHE": str(BUILD / "go-cache")})
+    box.build_go(PROGRAMS / "unwinding/busy.go")
     refusal = box.sprof("run", "--heap", "./busy", status=125).stderr
     assert "busy" in refusal and "Go program" in refusal
 

@@ -4,6 +4,7 @@ import os
 import time
 
 import pytest
+from harness import tell
 
 HELD = ["normal", "recursive", "errorcheck", "adaptive", "robust", "inheriting", "timed", "clocked",
         "timed_robust", "reading", "writing", "timed_reading", "timed_writing", "other_process"]
@@ -58,9 +59,7 @@ def test_a_lock_changes_hands_during_one_wait(box):
     target = box.start_ready(box.build("locks/holders.c", "-m64"), "changing_hands")
     sprof = box.attach(target, "--wall")
     time.sleep(0.2)
-    target.stdin.write("\n")
-    target.stdin.flush()
-    assert target.stdout.readline() == "ready\n"
+    tell(target)
     time.sleep(0.2)
     sprof.terminate()
     sprof.communicate(timeout=60)

@@ -102,8 +102,7 @@ def test_tight_limits(box, bits, command):
 
 def test_doctor_on_a_process(box):
     target = box.start_ready(box.build("own_timer.c", "-g0"), "for_ever")
-    lines = box.sprof("doctor", target.pid).stdout.splitlines()
-    rows = {line[:19].strip(): line[19:] for line in lines}
+    rows = box.doctor(target.pid)
     assert rows["ptrace clock"] == rows["probes"] == rows["function names"] == "yes"
     assert "SIGPROF" in rows["itimer clock"] and "-g" in rows["lines and coverage"]
     assert is_left_alone(target.pid)

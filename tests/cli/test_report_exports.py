@@ -6,15 +6,10 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
-from made_profiles import HOSTILE_NAMES, hostile_profile, service_profile
+from made_profiles import HOSTILE_NAMES, hostile_profile
 from viewers import speedscope
 
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-@pytest.fixture
-def service(box):
-    return service_profile().save(box.path / "service.pb.gz")
 
 
 @pytest.fixture

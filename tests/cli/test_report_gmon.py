@@ -5,7 +5,7 @@ import re
 import pytest
 from made_profiles import MS, MadeProfile
 from pytest import approx
-from test_report_recordings import gprof_seconds
+from report_tools import gprof_seconds
 
 
 @pytest.mark.parametrize("linking", [["-pie"], ["-no-pie", "-fno-pie"]])

@@ -5,7 +5,7 @@ import re
 import shlex
 
 import pytest
-from harness import ROOT
+from harness import FIRST_RELEASE, ROOT
 from made_profiles import MS, MadeProfile, hostile_profile
 from made_shop import SOURCE, ShopProfile
 from python_tools import SPIN
@@ -284,7 +284,7 @@ def test_a_focus_sees_the_interpreters_frames_as_the_command_does(page, box):
 
 @pytest.mark.parametrize("file", ["rank0.out", "sum.pb.gz", "wall.out", "heap.pb.gz"])
 def test_files_of_the_first_release(page, file):
-    check_against_command(page.open("report", ROOT / "tests" / "data" / "first_release" / file))
+    check_against_command(page.open("report", FIRST_RELEASE / file))
 
 
 def test_a_gmon_file_has_gprofs_estimates_and_no_filters(page, box):

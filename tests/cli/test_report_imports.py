@@ -7,10 +7,9 @@ import struct
 from collections import Counter
 
 import pytest
-from pytest import approx
-
 from made_perf_text import LAYOUTS
 from made_profiles import MadeProfile
+from pytest import approx
 
 SUBJECT = "reports/many_functions.c"
 RECORD = ["perf", "record", "-N", "-q", "-o", "perf.data"]

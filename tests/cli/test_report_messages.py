@@ -5,7 +5,7 @@ import re
 
 import pytest
 from made_profiles import CALL_MEASURES, MEASURES, MS, MadeProfile, service_profile
-from test_report_views import VIEWS, weights
+from report_tools import VIEWS, weights
 
 INCOMPLETE = "incomplete: out of descriptors"
 

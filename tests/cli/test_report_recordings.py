@@ -10,17 +10,12 @@ import stat
 import pytest
 from harness import PROGRAMS, ROOT, wait_until
 from pytest import approx
+from report_tools import gprof_seconds
 
 
 def record(box, *seconds, flags=(), options=()):
     program = box.build("reports/phases.c", *flags)
     return box.sprof("run", *options, program, *(seconds or (0.12, 0.06, 0.03)))
-
-
-def gprof_seconds(box, *files):
-    text = box.run("gprof", "-b", "-p", *files).stdout
-    table = re.findall(r"^ *[\d.]+ +[\d.]+ +([\d.]+) +(\S+)$", text, re.M)
-    return {name: float(seconds) for seconds, name in table}
 
 
 @pytest.mark.parametrize("linking", [["-pie"], ["-no-pie", "-fno-pie"]])

@@ -5,11 +5,9 @@ import re
 import shutil
 
 import pytest
-from harness import ROOT
+from harness import FIRST_RELEASE
 from made_profiles import MadeProfile, service_profile
 from pytest import approx
-
-RELEASED = ROOT / "tests" / "data" / "first_release"
 
 
 def folded(box, profile, *options):
@@ -135,7 +133,7 @@ def test_spread_compares_processes_or_the_threads_of_one(box):
 
 
 def test_spread_reads_the_ranks_of_released_files(box):
-    rows = spread(box, RELEASED / "sum.pb.gz")
+    rows = spread(box, FIRST_RELEASE / "sum.pb.gz")
     assert {row["across"] for row in rows.values()} == {"ranks"}
 
 

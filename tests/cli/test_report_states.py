@@ -5,7 +5,7 @@ import re
 import pytest
 from made_profiles import MEASURES, MS, MadeProfile, service_profile
 from pytest import approx
-from test_report_views import VIEWS, rows, weights
+from report_tools import VIEWS, rows, weights
 
 HEADER = ["sprof.format=1", "sprof.clock=perf", "sprof.frequency=1000"]
 WALL = [*MEASURES, ("wall", "nanoseconds")]

@@ -2,19 +2,17 @@
 
 import json
 import re
-import tempfile
-from pathlib import Path
 
 import pytest
-from harness import ROOT, Box, wait_until
+from harness import FIRST_RELEASE, new_box, wait_until
 from made_timeline import TimedProfile
 from pytest import approx
+from report_tools import on_terminal
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
-from test_report_views import on_terminal
 from viewers import firefox_profiler, speedscope
 
-WITHOUT_TIMES = ROOT / "tests" / "data" / "first_release" / "rank0.out"
+WITHOUT_TIMES = FIRST_RELEASE / "rank0.out"
 PERCENTILES = [f"timed_{name}_seconds" for name in ["min", "p50", "p90", "p99", "max"]]
 
 # Gives each track's spans as Chromium's Performance panel nests them, without the resampled ones.
@@ -34,13 +32,11 @@ import('./models/trace/trace.js').then(async trace => {
 
 @pytest.fixture(scope="module")
 def cast():
-    with tempfile.TemporaryDirectory(prefix="sprof-test-") as directory:
-        box = Box(Path(directory))
+    with new_box() as box:
         box.drop_privileges()
         program = box.build("timeline/cast.c")
         box.sprof("run", "--wall", "--time", "play", "--time", "*_act", program)
         yield box.path / "gmon.out"
-        box.close()
 
 
 def chart(text, thread):

@@ -1,51 +1,14 @@
 """The text, JSON and folded views, and the filters, on profiles whose every figure is known."""
 
-import fcntl
 import json
-import os
-import pty
 import re
-import struct
-import termios
 import unicodedata
 
 import pytest
 from made_profiles import (CALL_MEASURES, HOSTILE_NAMES, MEASURES, MS, MadeProfile,
                            format_one_profile, hostile_profile, service_profile)
 from pytest import approx
-
-VIEWS = ["--flat", "--graph", "--tree", "--lines", "--threads", "--histogram"]
-
-
-@pytest.fixture
-def service(box):
-    return service_profile().save(box.path / "service.pb.gz")
-
-
-def rows(text):
-    return [line.split() for line in text.splitlines()]
-
-
-def weights(box, *arguments):
-    stacks = box.report(*arguments).stacks()
-    return {";".join(frames): round(seconds * 1000) for frames, seconds in stacks}
-
-
-def on_terminal(box, columns, *arguments, **environment):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
-    settings = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": "", **environment}
-    process = box.start_sprof(*arguments, stdout=theirs, env=settings)
-    os.close(theirs)
-    output = b""
-    try:
-        while chunk := os.read(ours, 65536):
-            output += chunk
-    except OSError:  # How a terminal says that the other side is closed.
-        pass
-    os.close(ours)
-    assert process.wait(timeout=20) == 0, process.stderr.read()
-    return output.decode().replace("\r", "")
+from report_tools import VIEWS, on_terminal, rows, weights
 
 
 def test_format_one_is_read_for_ever(box):

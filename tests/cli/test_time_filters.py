@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import CLOCKS, ROOT
+from harness import CLOCKS, FIRST_RELEASE
 from made_timeline import SECOND, TimedProfile
 from pytest import approx
 
@@ -72,7 +72,7 @@ def test_what_cannot_be_answered_is_refused(box, timed, flags, words):
 
 
 def test_a_profile_without_times_says_so(box, timed):
-    older = ROOT / "tests" / "data" / "first_release" / "wall.out"
+    older = FIRST_RELEASE / "wall.out"
     (box.path / "stacks").write_text("main;work 5\n")
     for files in [[older], ["stacks"], [older, timed]]:
         assert "has no times" in box.sprof("report", *files, "--to", "1", status=1).stderr

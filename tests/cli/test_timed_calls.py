@@ -6,6 +6,7 @@ import os
 from collections import defaultdict, namedtuple
 
 import pytest
+from harness import tell
 
 Request = namedtuple("Request", "pid tid before first last after")
 QUANTILES = {"min": 0, "p50": 0.5, "p90": 0.9, "p99": 0.99, "max": 1}
@@ -103,8 +104,7 @@ def test_control_applies_to_single_calls(box):
             if isinstance(step, str):
                 box.sprof("ctl", sprof.pid, step)
             else:
-                print(step, file=sprof.stdin, flush=True)
-                assert sprof.stdout.readline() == "ready\n"
+                tell(sprof, step)
         calls = traced(box, max(box.path.glob("out.*.pb.gz"), key=os.path.getmtime))
         return len(lengths(calls["work"])), len(lengths(calls["serve"]))
 

@@ -6,8 +6,7 @@ import signal
 from collections import namedtuple
 
 import pytest
-from conftest import Rig
-from harness import worker_of
+from harness import Rig, worker_of
 from host_noise import Steal
 
 QUEUED = "[waiting for CPU]"

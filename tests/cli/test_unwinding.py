@@ -4,7 +4,7 @@ import collections
 import re
 
 import pytest
-from harness import BUILD, FULL, PROGRAMS
+from harness import FULL, PROGRAMS
 
 ONLY_IN_FULL = pytest.mark.skipif(not FULL, reason="set SPROF_FULL=1")
 
@@ -97,9 +97,7 @@ def test_frame_pointers_admit_their_absence_and_none_gives_leaves(box, bits):
     ],
 )
 def test_go(box, machine, link_flags, clock):
-    env = {"GOARCH": machine, "GOCACHE": str(BUILD / "go-cache"), "GOPATH": str(box.path)}
-    source = PROGRAMS / "unwinding" / "busy.go"
-    box.run("go", "build", f"-ldflags={link_flags}", "-o", "busy", source, env=env)
+    box.build_go(PROGRAMS / "unwinding/busy.go", f"-ldflags={link_flags}", machine=machine)
     report = profile(box, "./busy", clock=clock)
     assert_whole(report, 0.97)
     assert report.hottest() == "main.fibonacci"

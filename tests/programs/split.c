@@ -1,5 +1,5 @@
-// 60, 30 and 10% of the time by caller, in the same leaf. With a second argument, it ends by
-// printing the CPU time that it used.
+// 60, 30 and 10% of the time by caller, in the same leaf, for SECONDS rounded up to a half. With a
+// second argument, it ends by printing the CPU time that it used.
 #include "spin.h"
 
 #define CALLER(name, share)                 \

@@ -1,6 +1,5 @@
 // Preloaded into sprof: makes one of its worker's calls fail, or that one and all that follow.
-// SPROF_FAULT is "KIND N ONCE|ONWARD FILE". FILE holds two ints: the calls of that kind so far, and
-// the failures.
+// SPROF_FAULT is "KIND N ONCE|ONWARD FILE". FILE holds an int: the calls of that kind so far.
 #include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -19,7 +18,7 @@
 static char chosen_kind[16];
 static int chosen_call;
 static int goes_on;
-static atomic_int* counts;
+static atomic_int* calls;
 static pid_t worker;
 
 __attribute__((constructor)) static void read_orders(void) {
@@ -32,7 +31,7 @@ __attribute__((constructor)) static void read_orders(void) {
   }
   goes_on = strcmp(how, "ONWARD") == 0;
   const int file = open(path, O_RDWR);
-  counts = mmap(NULL, 2 * sizeof *counts, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  calls = mmap(NULL, sizeof *calls, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   close(file);
   unsetenv("LD_PRELOAD");  // The target is to be spared.
 }
@@ -49,9 +48,8 @@ int prctl(int option, ...) {
 
 static int fails(const char* kind, int error_number) {
   if (getpid() != worker || strcmp(kind, chosen_kind) != 0) return 0;
-  const int call = ++counts[0];
+  const int call = ++*calls;
   if (call < chosen_call || (call > chosen_call && !goes_on)) return 0;
-  ++counts[1];
   errno = error_number;
   return 1;
 }

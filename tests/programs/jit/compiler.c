@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "modes.h"
-#include "spin.h"
 
 // push fp; mov fp, sp; mov ecx, 10^6; 1: dec ecx; jnz 1b; pop fp; ret
 static const char kLoop[] =
@@ -124,8 +123,7 @@ static void left_by_another(void) {
   snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
   list(0, "stale");
   CHECK(utimensat(AT_FDCWD, path, (struct timespec[]){{1000, 0}, {1000, 0}}, 0) == 0);
-  puts("ready");
-  fflush(stdout);
+  say_ready();
   run(0, "[generated]", 100);
 }
 
