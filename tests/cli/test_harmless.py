@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (CLOCKS, NOBODY, cpu_seconds_of, has_ended, is_left_alone, thread_states,
-                     wait_until, worker_of)
+                     wait_for_work, wait_until, worker_of)
 from pytest import approx
 
 
@@ -172,7 +172,7 @@ def test_attach_ends_cleanly_by_any_signal(rig, ending):
     target = rig.box.start_ready(rig.build("own_timer.c"), "checks_itself_on_request")
     sprof = rig.attach(target)
     worker = worker_of(sprof)
-    time.sleep(0.15)
+    wait_for_work(target.pid, 0.15)
     os.killpg(sprof.pid, ending)
     assert sprof.wait(20) == (-ending if ending == signal.SIGKILL else 0)
     wait_until(lambda: has_ended(worker), "the worker has ended")
@@ -184,13 +184,15 @@ def test_attach_ends_cleanly_by_any_signal(rig, ending):
 
 @pytest.mark.parametrize("victim", ["front end", "worker"])
 def test_target_survives_sprof_and_execs(rig, victim):
-    then = ["/bin/sh", "-c", f"{rig.build('endings.c')} && echo survived"]
+    # It waits for a line, so that it cannot end before the kill.
+    then = ["/bin/sh", "-c", f"{rig.build('endings.c')} && read -r line && echo survived"]
     script = f'echo ready; exec {rig.build("lifecycle.c")} execs "$@"'
     sprof = rig.start_run("sh", "-c", script, "sh", *then)
     assert sprof.stdout.readline() == "ready\n"
     worker = worker_of(sprof)
     time.sleep(0.1)
     os.kill(sprof.pid if victim == "front end" else worker, signal.SIGKILL)
+    print(file=sprof.stdin, flush=True)
     assert sprof.stdout.read() == "survived\n"
     assert sprof.wait(20) == (-signal.SIGKILL if victim == "front end" else 125)
 

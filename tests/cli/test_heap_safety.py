@@ -25,7 +25,7 @@ def test_the_leak_of_a_running_server_comes_first(user, bits):
     server = user.start_ready(build(user, "leaky_server.c", bits))
     sprof = user.attach(server, "--heap", *(["-d", 5] if FULL else []))
     if not FULL:
-        for _ in range(200):  # Each leaks at least 32 kB: a dozen samples in all.
+        for _ in range(400):  # Each leaks at least 32 kB: two dozen samples in all.
             ask(server)
         sprof.terminate()
     summary = in_one_line(sprof.communicate(timeout=30)[1])

@@ -135,7 +135,8 @@ kept = []
 def large(): kept.append(bytes(3_000_000))  # allocates
 def small(): kept.append([str(number) for number in range(100_000)])
 def outer():
-    for _ in range(5): large(); small()
+    for _ in range(10): large()
+    for _ in range(5): small()
 outer()
 """
     script = python.script(text)
@@ -148,12 +149,12 @@ outer()
     report, sizes = megabytes(PYTHONMALLOC="pymalloc")
     assert "PYTHONMALLOC=malloc" in notes_of(report)
     # Blocks of several sampling intervals are all but certain to be seen.
-    assert sizes["large"] == pytest.approx(15, rel=0.25)
+    assert sizes["large"] == pytest.approx(30, rel=0.25)
     assert sizes["outer"] == pytest.approx(sizes["large"] + sizes["small"], rel=0.1)
     assert report.function("large")["self_value"] == report.function("large")["total_value"]
 
     report, sizes = megabytes(PYTHONMALLOC="malloc")
-    # The strings take 23 MB or more: over 40 samples, of which this asks for a third.
+    # The strings take 23 MB or more: over 40 samples, of which this asks for 20.
     assert "PYTHONMALLOC" not in notes_of(report) and sizes["small"] > 10
 
 

@@ -37,8 +37,8 @@ def test_stacks_are_whole(box, name, clock):
 
 
 def test_hottest_function_of_sqlite_agrees_with_perf(box):
-    command = workload(box, "sqlite3")
-    # One run seen by both, so that only sampling noise, about one point, lies between them.
+    command = [*workload(box, "sqlite3"), QUERY]
+    # Both take some 5,000 samples of one run, so 5 points are five standard errors.
     perf = ["perf", "record", "-N", "-e", "task-clock:u", "-F", 3000, "-o", "perf.data"]
     box.run(*perf, box.executable, "run", "-F", 3000, *command)
     rows = box.run(*"perf report -i perf.data --stdio -q -n --comm=sqlite3 -s sym".split()).stdout

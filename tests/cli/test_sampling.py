@@ -2,9 +2,9 @@
 
 import os
 import resource
-import time
 
 import pytest
+from harness import thread_states, wait_until
 from host_noise import Steal
 from pytest import approx
 
@@ -98,7 +98,8 @@ def test_main_thread_exits_first(rig):
     report = rig.profile(rig.build("lifecycle.c"), "leader_exits")
     assert report.share("survivor") > 0.95
     target = rig.box.start_ready(rig.build("lifecycle.c", name="again"), "leader_exits_and_waits")
-    time.sleep(0.05)
+    wait_until(lambda: str(target.pid) not in [state["Pid"] for state in thread_states(target.pid)],
+               "its main thread has ended")
     assert rig.attach_for(0.3, target).share("spin_forever") > 0.95
 
 

@@ -1,4 +1,4 @@
-// Makes gcc clone functions in every way it knows, and spends time in each clone.
+// Makes gcc clone functions in every way it knows, and spends equal time in each clone.
 #include "spin.h"
 
 struct Budget {
@@ -15,7 +15,7 @@ __attribute__((cold)) OPAQUE static void rarely(void) {
 OPAQUE void with_cold_half(void) {
   if (yes) {
     rarely();
-    BURN(0.04);
+    BURN(0.12);
     rarely();
   }
   KEEP_FRAME();
@@ -32,15 +32,15 @@ __attribute__((noinline)) static void with_member(const struct Budget* budget) {
 
 static void with_part(int wanted) {
   if (__builtin_expect(!wanted, 1)) return;
-  BURN(0.01);
-  BURN(0.01);
-  BURN(0.01);
+  BURN(0.04);
+  BURN(0.04);
+  BURN(0.04);
 }
 
 int main(void) {
-  const struct Budget budget = {.seconds = 0.04 * yes};
+  const struct Budget budget = {.seconds = 0.12 * yes};
   with_cold_half();
-  with_constant(0.04);
+  with_constant(0.12);
   with_member(&budget);
   with_part(yes);
   with_part(!yes);
