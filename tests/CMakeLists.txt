@@ -24,7 +24,8 @@ foreach(file ${cli_tests})
   cmake_path(GET file STEM name)
   string(REPLACE test_ cli. name ${name})
   add_test(NAME ${name} COMMAND ${PYTEST} -q ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77
+  # Each case has a shorter limit of its own; see setup.cfg.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 2400 SKIP_RETURN_CODE 77
                                           ENVIRONMENT SPROF_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 # The longest start first, so that none is left running alone.

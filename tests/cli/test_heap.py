@@ -132,6 +132,7 @@ def test_totals_equal_valgrinds(box):
 
 
 @pytest.mark.skipif(not FULL, reason="slow; SPROF_FULL runs it")
+@pytest.mark.timeout(600)
 def test_totals_of_sqlite_equal_valgrinds(box):
     script = (PROGRAMS / "probes/workload.sql").read_text()
     box.sprof("run", *EXACT, "sqlite3", input=script, timeout=500)
