@@ -30,6 +30,13 @@ TEST_CASE("text is measured in terminal columns, whatever the locale") {
   CHECK(displayable("\xc2\x9b") == "\\xc2\\x9b");
 }
 
+TEST_CASE("text of mixed widths is measured and cut in terminal columns") {
+  CHECK(displayable("a\xc2\x9b\xff関") == "a\\xc2\\x9b\\xff関");
+  CHECK(display_width("a関é") == 4);
+  CHECK(first_columns("a関b", 2) == "a");
+  CHECK(last_columns("a関b", 3) == "関b");
+}
+
 TEST_CASE("durations and sizes take a unit") {
   CHECK(parse_duration("1.5")->count() == 1'500'000'000);
   CHECK(parse_duration("2s")->count() == 2'000'000'000);

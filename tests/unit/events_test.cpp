@@ -1,5 +1,4 @@
 #include <linux/perf_event.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -7,6 +6,7 @@
 #include "sampling/event_tally.hpp"
 #include "sampling/perf_plan.hpp"
 #include "tests/unit/catch2.hpp"
+#include "tests/unit/scratch_folder.hpp"
 
 namespace sprof {
 namespace {
@@ -26,8 +26,8 @@ EventTally tally_with_samples(const std::string& event, int samples) {
 }  // namespace
 
 TEST_CASE("a hardware event names the PMU of its CPU on a hybrid processor") {
-  const auto devices =
-      std::filesystem::temp_directory_path() / ("sprof-pmus-" + std::to_string(getpid()));
+  const ScratchFolder scratch;
+  const std::filesystem::path devices = scratch / "devices";
   for (const auto& [name, type, cpus] : {std::tuple("cpu_core", "4\n", "0-1\n"),
                                          {"cpu_atom", "10\n", "2,3\n"},
                                          {"uncore_imc", "17\n", "0\n"}}) {

@@ -1,7 +1,3 @@
-#include <unistd.h>
-
-#include <filesystem>
-
 #include "formats/pprof/pprof.hpp"
 #include "formats/profile_files.hpp"
 #include "load/profile_loader.hpp"
@@ -11,26 +7,10 @@
 #include "record/naming.hpp"
 #include "record/sample_store.hpp"
 #include "tests/unit/catch2.hpp"
+#include "tests/unit/scratch_folder.hpp"
 
 namespace sprof {
 namespace {
-
-class ProfileFolder {
- public:
-  ProfileFolder() { std::filesystem::create_directory(path_); }
-  ProfileFolder(const ProfileFolder&) = delete;
-  ProfileFolder& operator=(const ProfileFolder&) = delete;
-  ~ProfileFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  std::string operator/(const char* name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / ("sprof-load-" + std::to_string(getpid()));
-};
 
 // One function with this much of each measure.
 Profile profile_of(int64_t cpu, const std::map<std::string, int64_t>& bytes = {}) {
@@ -59,7 +39,7 @@ std::string error_of_loading(const std::vector<std::string>& paths, const char* 
 }  // namespace
 
 TEST_CASE("the two files of a recording count once, and a newer checkpoint wins") {
-  const ProfileFolder folder;
+  const ScratchFolder folder;
   save_profile(profile_of(5), folder / "a.out", {});
   save_profile(profile_of(7), folder / "b.out", {});
   CHECK(totals_of(loaded({folder / "a.out", folder / "a.out.pb.gz", folder / "b.out"})).weight() ==
@@ -73,7 +53,7 @@ TEST_CASE("the two files of a recording count once, and a newer checkpoint wins"
 }
 
 TEST_CASE("a gmon file is not paired with another recording's stacks") {
-  const ProfileFolder folder;
+  const ScratchFolder folder;
   save_profile(profile_of(5), folder / "a.out", {});
   write_output(folder / "a.out.pb.gz", write_pprof(profile_of(7), "sprfabcdefgh"));
   CHECK(error_of_loading({folder / "a.out"}).find("is from another recording") !=
@@ -81,7 +61,7 @@ TEST_CASE("a gmon file is not paired with another recording's stacks") {
 }
 
 TEST_CASE("measures add up by name, with their errors") {
-  const ProfileFolder folder;
+  const ScratchFolder folder;
   const std::vector<std::string> paths = {folder / "a.pb.gz", folder / "b.pb.gz"};
   write_output(paths[0], write_pprof(profile_of(5, {{"mmap_space", 100}})));
   write_output(paths[1], write_pprof(profile_of(7, {{"alloc_space", 1}, {"mmap_space", 20}})));
@@ -123,7 +103,7 @@ TEST_CASE("kernel frames without names are one frame, and fold into their caller
                     nanoseconds(5));
   Profile recorded = store.reconciled({}, true).profile();
   name_profile(recorded, modules, NameDetail::LinesAndInlines);
-  const ProfileFolder folder;
+  const ScratchFolder folder;
   write_output(folder / "a.pb.gz", write_pprof(recorded));
 
   Profile profile = loaded({folder / "a.pb.gz"});

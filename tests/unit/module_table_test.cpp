@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "symbols/functions_ahead.hpp"
 #include "tests/unit/catch2.hpp"
+#include "tests/unit/scratch_folder.hpp"
 
 namespace sprof {
 namespace {
@@ -79,10 +80,8 @@ int resolve_on_overlay(const std::string& top) {
 }
 
 TEST_CASE("a file that perf names as it is in an overlay's layer is found, and no other") {
-  std::string top = std::filesystem::temp_directory_path() / "sprof-test-XXXXXX";
-  REQUIRE(mkdtemp(top.data()) != nullptr);
-  const int result = result_in_child([&] { return resolve_on_overlay(top); });
-  rmdir(top.c_str());
+  const ScratchFolder top;
+  const int result = result_in_child([&] { return resolve_on_overlay(top.path()); });
   if (result == kCannotTry) {
     WARN("skipped: an overlay cannot be mounted here");
     return;

@@ -3,7 +3,6 @@
 #include <random>
 #include <set>
 
-#include "base/unicode.hpp"
 #include "formats/folded.hpp"
 #include "formats/gmon/gmon.hpp"
 #include "formats/gzip.hpp"
@@ -207,13 +206,6 @@ TEST_CASE("short names drop what does not identify a function") {
       {"unclosed<int", "unclosed<int"}};
   for (const auto& [full, expected] : cases) CHECK(short_name(full) == expected);
   CHECK(short_name("A<int>::f(char) const", Parameters::Keep) == "A::f(char) const");
-}
-
-TEST_CASE("text is measured and cut in terminal columns") {
-  CHECK(displayable("a\xc2\x9b\xff関") == "a\\xc2\\x9b\\xff関");
-  CHECK(display_width("a関é") == 4);
-  CHECK(first_columns("a関b", 2) == "a");
-  CHECK(last_columns("a関b", 3) == "関b");
 }
 
 }  // namespace sprof

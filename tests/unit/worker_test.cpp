@@ -3,28 +3,18 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 #include <thread>
 
 #include "base/signals.hpp"
-#include "catch2.hpp"
+#include "tests/unit/catch2.hpp"
+#include "tests/unit/scratch_folder.hpp"
 #include "worker/background_writer.hpp"
 #include "worker/control.hpp"
 #include "worker/group_signal_monitor.hpp"
 #include "worker/output_files.hpp"
 
 namespace sprof {
-namespace {
-
-struct WorkerScratch {
-  WorkerScratch() { REQUIRE(mkdtemp(path.data()) != nullptr); }
-  ~WorkerScratch() { std::filesystem::remove_all(path); }
-
-  std::string path = std::filesystem::temp_directory_path() / "sprof-unit-XXXXXX";
-};
-
-}  // namespace
 
 TEST_CASE("a channel carries replies whole, and can answer after a hang-up") {
   const auto [client, server] = Channel::pair();
@@ -42,26 +32,26 @@ TEST_CASE("a channel carries replies whole, and can answer after a hang-up") {
 }
 
 TEST_CASE("output names are expanded, and numbered once") {
-  const WorkerScratch scratch;
+  const ScratchFolder scratch;
   utsname system{};
   uname(&system);
-  OutputFiles plain(scratch.path + "/%h-%p-100%%", 42, false);
-  const std::string expanded = scratch.path + "/" + system.nodename + "-42-100%";
+  OutputFiles plain(scratch / "%h-%p-100%%", 42, false);
+  const std::string expanded = scratch.path() + "/" + system.nodename + "-42-100%";
   CHECK(plain.take_numbered_path() == expanded + ".1");
   CHECK(plain.take_numbered_path() == expanded + ".2");
   CHECK(plain.final_path() == expanded);
 
-  OutputFiles numbered(scratch.path + "/%n.out", 42, true);
-  CHECK(numbered.take_numbered_path() == scratch.path + "/1.out");
-  CHECK(numbered.final_path() == scratch.path + "/2.out");
+  OutputFiles numbered(scratch / "%n.out", 42, true);
+  CHECK(numbered.take_numbered_path() == scratch / "1.out");
+  CHECK(numbered.final_path() == scratch / "2.out");
 
-  CHECK_THROWS_AS(OutputFiles(scratch.path + "/absent/out", 42, false), Error);
+  CHECK_THROWS_AS(OutputFiles(scratch / "absent/out", 42, false), Error);
   CHECK_THROWS_AS(OutputFiles("/dev/null", 42, true), Error);
 }
 
 TEST_CASE("a file that the target wrote under our name is kept") {
-  const WorkerScratch scratch;
-  const std::string path = scratch.path + "/gmon.out";
+  const ScratchFolder scratch;
+  const std::string path = scratch / "gmon.out";
   OutputFiles files(path, 1, false);
   CHECK_FALSE(files.keep_file_of_target());
   std::ofstream(path) << "its own";
@@ -71,8 +61,8 @@ TEST_CASE("a file that the target wrote under our name is kept") {
 }
 
 TEST_CASE("background jobs run in order, in another process, and report their errors") {
-  const WorkerScratch scratch;
-  const std::string log = scratch.path + "/log";
+  const ScratchFolder scratch;
+  const std::string log = scratch / "log";
   EventLoop loop;
   BackgroundWriter writer(loop);
   std::vector<std::string> outcomes;
