@@ -179,7 +179,7 @@ def test_bare_addresses_in_pprof_are_named_from_the_binary(box):
     b"\xef\xbb\xbf\n# a comment\nmain;do work\t1000 \n  \nmain  1000\nmain;do work 2000.0\n",
     b"# interval: 100\nmain;do work 3000\n  #\tsum; 4000\n#total 4000\n// runs 2\nmain 1000\n",
     b"## run 1\n#main;do work 500\nmain;do work 3000 # run 2\nmain 1000\n",
-    gzip.compress(b"main;do work 3000\n") + gzip.compress(b"main 1000\n"),
+    gzip.compress(b"main;do work 3000\n", mtime=0) + gzip.compress(b"main 1000\n", mtime=0),
 ])
 def test_folded_text_as_people_save_it(box, text):
     (box.path / "stacks").write_bytes(text)
