@@ -1,9 +1,12 @@
 #include "worker/gcov_dump.hpp"
 
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "base/staged_file.hpp"
 #include "base/tell_user.hpp"
@@ -20,6 +23,20 @@ std::string read_proc_file(pid_t tid, const char* name) {
   std::optional<std::string> text = read_file(path);
   if (!text) throw Error("cannot read {}: {}", path, errno_text(errno));
   return std::move(*text);
+}
+
+std::vector<gid_t> supplementary_groups_in(const std::string& status) {
+  constexpr std::string_view kKey = "\nGroups:";
+  const size_t key = status.find(kKey);
+  if (key == std::string::npos) throw Error("/proc does not say which groups a process is in");
+  const size_t start = key + kKey.size();
+  std::istringstream line(status.substr(start, status.find('\n', start) - start));
+  return {std::istream_iterator<gid_t>(line), {}};
+}
+
+// For this thread only, as the ids below are.
+bool use_groups(const std::vector<gid_t>& groups) {
+  return syscall(SYS_setgroups, groups.size(), groups.data()) == 0;
 }
 
 // Neither call reports failure, but each returns the id that was in force.
@@ -50,14 +67,16 @@ class TargetFiles {
     };
     const uid_t user = file_system_id("\nUid:");
     const gid_t group = file_system_id("\nGid:");
-    if (use_file_system_ids(user, group)) return;
-    use_file_system_ids(geteuid(), getegid());
+    // An ordinary user cannot change groups, and gains nothing by keeping them.
+    const bool has_its_groups = use_groups(supplementary_groups_in(status)) || user == geteuid();
+    if (has_its_groups && use_file_system_ids(user, group)) return;
+    restore_identity();
     throw Error("its files must be written as user {} and group {}; run sprof as those", user,
                 group);
   }
   TargetFiles(const TargetFiles&) = delete;
   TargetFiles& operator=(const TargetFiles&) = delete;
-  ~TargetFiles() { use_file_system_ids(geteuid(), getegid()); }
+  ~TargetFiles() { restore_identity(); }
 
   std::string reach(const std::string& compiled_path) const {
     const std::string path = prefix_.apply(compiled_path);
@@ -65,6 +84,12 @@ class TargetFiles {
   }
 
  private:
+  void restore_identity() const {
+    use_file_system_ids(geteuid(), getegid());
+    use_groups(own_groups_);
+  }
+
+  std::vector<gid_t> own_groups_ = supplementary_groups_in(read_proc_file(gettid(), "status"));
   std::string environment_;
   GcovPrefix prefix_;
   std::string root_;

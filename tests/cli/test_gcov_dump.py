@@ -58,6 +58,24 @@ def test_the_targets_prefix_and_user_apply(box):
     assert (box.path / "out/x/server.gcda").stat().st_uid == owner
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change groups")
+def test_the_targets_groups_apply_and_not_roots(box):
+    group = 4242
+    build(box, "gcc", "-m64")
+    (box.path / "out").mkdir()
+    os.chown(box.path / "out", 0, group)
+    (box.path / "out").chmod(0o775)
+    box.drop_privileges()
+    prefix = {"GCOV_PREFIX": "out", "GCOV_PREFIX_STRIP": "99"}
+    outsider = box.start_ready("./server", env=prefix)
+    member = box.start_ready("./server", env=prefix, extra_groups=[group])
+    box.user = None
+    refusal = box.sprof("attach", "--gcov-dump", outsider.pid, extra_groups=[group], status=1)
+    assert "Permission denied" in refusal.stderr and not (box.path / "out/server.gcda").exists()
+    box.sprof("attach", "--gcov-dump", member.pid)
+    assert (box.path / "out/server.gcda").exists()
+
+
 @pytest.mark.parametrize("compiler", TOOLS)
 def test_an_ordinary_user_can_dump(box, compiler):
     build(box, compiler, "-m64")
