@@ -47,10 +47,11 @@ TracingHazards::Traits TracingHazards::traits_of(const std::string& program) {
 }
 
 Result<> TracingHazards::check(const std::string& program, pid_t pid) {
-  if (!traits_of(program).checks_leaks ||
-      read_file(proc_path(pid, "environ")).value_or("").find("detect_leaks=0") !=
-          std::string::npos) {
-    return {};
+  if (!traits_of(program).checks_leaks) return {};
+  const std::string environment = read_file(proc_path(pid, "environ")).value_or("");
+  for (const char* name : {"ASAN_OPTIONS", "LSAN_OPTIONS"}) {
+    const char* options = variable_in(environment, name);
+    if (options != nullptr && std::strstr(options, "detect_leaks=0") != nullptr) return {};
   }
   return Failure(
       "its LeakSanitizer fails under ptrace, unless run with LSAN_OPTIONS=detect_leaks=0");

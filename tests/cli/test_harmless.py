@@ -208,7 +208,7 @@ def test_sanitized_program_is_unharmed_or_refused(rig):
         assert rig.profile(program).function("spin")
         return
     assert "LeakSanitizer" in rig.run(program, status=125).stderr
-    assert "was not traced" in rig.run("sh", "-c", f"{program}; exit $?").stderr
+    assert "was not traced" in rig.run("sh", "-c", f"OLD=detect_leaks=0 {program}; exit $?").stderr
     assert rig.profile(program, env={"LSAN_OPTIONS": "detect_leaks=0"}).function("spin")
 
 
