@@ -217,6 +217,7 @@ ThreadId SampleCollector::thread_id(TaskId task) {
 }
 
 void SampleCollector::describe_process(TaskId task, ThreadId thread) {
+  thread_of(task).title_read = now();
   if (auto title = title_now(task.tid)) store_.thread(thread).process_title = std::move(*title);
   std::optional<Labels>& labels = processes_.at(task.pid).labels;
   if (!labels) labels = read_rank_label(task.tid);
@@ -239,7 +240,8 @@ std::optional<Walk> SampleCollector::walk(RawSample& sample) {
     thread.name_read = sample.time;
     read_name(sample.task);
   }
-  if (thread.id &&
+  // A sample that has waited in perf's ring may be older than the last reading.
+  if (thread.id && sample.time > thread.title_read &&
       (std::has_single_bit(thread.samples) || thread.samples % kSamplesPerTitleCheck == 0)) {
     describe_process(sample.task, *thread.id);
   }

@@ -58,6 +58,7 @@ class SampleCollector : public SampleSink {
     std::optional<ThreadId> id;  // Given at its first sample.
     uint64_t samples = 0;
     Instant name_read;
+    Instant title_read;
     std::optional<Instant> elapsed_until;  // Its birth, plus the elapsed time counted since.
   };
   struct KnownProcess {
