@@ -95,6 +95,11 @@ bool TargetMemory::write_through_file(RuntimeAddress address,
          static_cast<ssize_t>(bytes.size());
 }
 
+bool TargetMemory::is_writable_while_running(RuntimeAddress address) const {
+  uint8_t byte = 0;
+  return read(address, bytes_of(byte)) && write_through_file(address, bytes_of(byte));
+}
+
 // With proc_mem.force_override=ptrace, the file writes to code only while we trace its own thread.
 bool TargetMemory::reopen(RuntimeAddress address) const {
   const pid_t tid = find_thread_(false);

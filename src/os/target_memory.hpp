@@ -41,6 +41,7 @@ class TargetMemory {
   std::string read_path(RuntimeAddress address) const;
   bool write(RuntimeAddress address, std::span<const uint8_t> bytes) const;
   bool write_words(RuntimeAddress address, std::span<const uint64_t> words, unsigned size) const;
+  bool is_writable_while_running(RuntimeAddress address) const;  // Only for a byte of ours.
 
  private:
   bool write_through_file(RuntimeAddress address, std::span<const uint8_t> bytes) const;

@@ -139,11 +139,12 @@ void PatchSet::expect_contention() {
 }
 
 void PatchSet::note_single_thread() {
-  const auto is_shared_with_fork = [](const InstalledPatch& installed) {
-    return installed.counters.use_count() > 1;
+  // A fork holds the same counters. With proc_mem.force_override=never, a write needs a stop.
+  const auto can_unlock = [&](const InstalledPatch& installed) {
+    return !installed.counters || (installed.counters.use_count() == 1 &&
+                                   memory().is_writable_while_running(installed.stubs.start));
   };
-  if (is_contended_ && now() >= contended_until_ &&
-      std::ranges::none_of(patches_, is_shared_with_fork)) {
+  if (now() >= contended_until_ && std::ranges::all_of(patches_, can_unlock)) {
     set_contended(false);
   }
 }

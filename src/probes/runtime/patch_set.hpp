@@ -29,6 +29,7 @@ class PatchSet {
   void rearm_one_shots();
   void expect_contention();   // From now on, several threads may add to a counter.
   void note_single_thread();  // Only one is left in this address space.
+  bool is_contended() const { return is_contended_; }
   void collect_counters();
 
   void keep_remapped(CodeLayout& code) const;

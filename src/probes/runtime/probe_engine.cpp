@@ -121,13 +121,19 @@ void ProbeEngine::withdraw_where_needed() {
 void ProbeEngine::inspect_all() {
   const Instant start = now();
   for (const auto& [pid, space] : spaces_) space->look_for_lost_probes();
-  for (const Process* process : context_.tracer.processes()) {
-    const auto space = process->threads.size() == 1 ? space_of(*process) : nullptr;
-    if (space && count_processes_in(*space) == 1) space->patches().note_single_thread();
-  }
   inspection_timer_.call_in(
       std::max<nanoseconds>(kInspectionPeriod, (now() - start) * kRestPerInspection));
   withdraw_where_needed();
+  note_single_threads();
+}
+
+void ProbeEngine::note_single_threads() {
+  for (const Process* process : context_.tracer.processes()) {
+    const auto space = process->threads.size() == 1 ? space_of(*process) : nullptr;
+    if (space && space->patches().is_contended() && count_processes_in(*space) == 1) {
+      space->patches().note_single_thread();
+    }
+  }
 }
 
 void ProbeEngine::on_attach(Process& process) {

@@ -67,6 +67,7 @@ class ProbeEngine : public TraceObserver {
   void review(ProbedSpace& space, Thread* trapped);
   void withdraw_where_needed();
   void inspect_all();
+  void note_single_threads();
   void replay_all();
 
   ProbeCatalog catalog_;

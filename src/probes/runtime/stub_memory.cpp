@@ -22,7 +22,7 @@ std::optional<RuntimeRange> StubMemory::mapping_at(RuntimeAddress start) const {
 }
 
 Result<> StubMemory::set_up_control(RuntimeAddress at, std::shared_ptr<SharedRegion> shared,
-                                    StubControl initial) {
+                                    StubControl& initial) {
   control_ = at;
   auto watchdog = std::make_shared<Watchdog>(std::move(shared));
   initial.watchdog = watchdog->remote().value;

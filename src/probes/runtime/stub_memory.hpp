@@ -20,9 +20,9 @@ class StubMemory {
   TargetMapper mapper(Thread& caller) { return {tracer_, caller, mapped_}; }
   std::optional<RuntimeRange> mapping_at(RuntimeAddress start) const;
 
-  // The watchdog takes the first bytes of `shared`. `initial` need not name it.
+  // The watchdog takes the first bytes of `shared`, and is entered in `initial`.
   Result<> set_up_control(RuntimeAddress at, std::shared_ptr<SharedRegion> shared,
-                          StubControl initial);
+                          StubControl& initial);
   bool has_control() const { return watchdog_ != nullptr; }
   RuntimeAddress control() const { return control_; }
   template <typename Field>
