@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from measure import SPROF, Row, Word, build, interleave, run
+from measure import PERF_WITHOUT_STACKS, SPROF, Row, Word, build, interleave, run
 
 SECONDS = 3  # Past the first checkpoint.
 SETTINGS: list[tuple[str, list[str], float]] = [
@@ -26,7 +26,10 @@ def measure(scratch: Path) -> list[Row]:
     for threads in (len(os.sched_getaffinity(0)), 32):
         trials = {name: partial(time_for_work, gaps, threads, SPROF, "run", "-q", *options)
                   for name, options, _ in SETTINGS}
-        times = interleave({"native": partial(time_for_work, gaps, threads), **trials})
+        times = interleave({"native": partial(time_for_work, gaps, threads), **trials,
+                            "perf": partial(time_for_work, gaps, threads, *PERF_WITHOUT_STACKS)})
         rows += [Row(f"{threads} busy threads, {name}", "s", times[name], "native", times["native"],
                      goal) for name, _, goal in SETTINGS]
+        rows.append(Row(f"{threads} busy threads, perf clock", "s", times["perf clock"],
+                        "perf without stacks", times["perf"]))
     return rows

@@ -9,7 +9,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from measure import SPROF, Figure, Row, Word, build, interleave, run, seconds
+from measure import (PERF_WITHOUT_STACKS, SPROF, Figure, Row, Word, build, interleave, run,
+                     run_for_peak, seconds)
 
 PROCESSES = 1000
 BUSY_PYTHON = """
@@ -22,7 +23,8 @@ while time.monotonic() < end:
 
 def worker_of(front_end: int) -> Path:
     children = Path(f"/proc/{front_end}/task/{front_end}/children").read_text().split()
-    return Path(f"/proc/{children[0]}")
+    folders = (Path(f"/proc/{child}") for child in children)
+    return next(each for each in folders if (each / "comm").read_text() == "sprof-worker\n")
 
 
 def cpu_seconds(process: Path) -> float:
@@ -44,9 +46,7 @@ def own_cpu_percent(scratch: Path, clock: str, *target: Word, sprof: Path = SPRO
 
 
 def peak_megabytes(gaps: Path, length: int) -> float:
-    timed: list[Word] = ["/usr/bin/time", "-f", "%M", "-o", "peak"]
-    run(*timed, SPROF, "run", "-q", gaps, str(length), "0", cwd=gaps.parent)
-    return int((gaps.parent / "peak").read_text()) / 1024
+    return run_for_peak(SPROF, "run", "-q", gaps, str(length), "0", cwd=gaps.parent)[1]
 
 
 def losses_at_10_khz(gaps: Path) -> list[Row]:
@@ -62,12 +62,12 @@ def losses_at_10_khz(gaps: Path) -> list[Row]:
         return float(summary["lost_samples"])
 
     def lost_by_perf() -> float:
-        run(*"perf record -q -N -B -o perf.data -e task-clock -F 10000".split(), *busy, cwd=scratch)
+        run(*PERF_WITHOUT_STACKS, "-F", "10000", *busy, cwd=scratch)
         counts = re.findall(r"LOST_SAMPLES events: +(\d+)$",
                             run("perf", "report", "-i", "perf.data", "--stats", cwd=scratch), re.M)
         return float(sum(map(int, counts)))
 
-    lost = interleave({"sprof": lost_by_sprof, "perf": lost_by_perf}, rounds=5)
+    lost = interleave({"sprof": lost_by_sprof, "perf": lost_by_perf})
     what = "Lost at 10 kHz, all cores busy"
     return [Row(what, "samples", lost["sprof"], "taken", taken, 0),
             Row(what, "samples", lost["sprof"], "lost by perf without stacks", lost["perf"])]
@@ -82,17 +82,21 @@ def write_makefile(scratch: Path, processes: int) -> list[str]:
     return ["make", f"-j{os.cpu_count()}"]
 
 
-def parallel_build(scratch: Path) -> Row:
+def parallel_build(scratch: Path) -> list[Row]:
     make = write_makefile(scratch, PROCESSES)
-    figures = interleave(
-        {
-            "plain": partial(seconds, *make, cwd=scratch),
-            "sprof": partial(seconds, SPROF, "run", "-q", *make, cwd=scratch),
-        },
-        rounds=5,
-    )
+    timed: list[Word] = ["/usr/bin/time", "-f", "%e", "-o", "elapsed", *make]
+
+    def under_perf() -> float:
+        """Less perf's own start and end, which take a second."""
+        run(*PERF_WITHOUT_STACKS, *timed, cwd=scratch)
+        return float((scratch / "elapsed").read_text())
+
+    figures = interleave({"plain": partial(seconds, *make, cwd=scratch),
+                          "sprof": partial(seconds, SPROF, "run", "-q", *make, cwd=scratch),
+                          "perf": under_perf})
     what = f"A parallel build of {PROCESSES:,} processes"
-    return Row(what, "s", figures["sprof"], "unobserved", figures["plain"], 1.05)
+    return [Row(what, "s", figures["sprof"], "unobserved", figures["plain"], 1.05),
+            Row(what, "s", figures["sprof"], "perf without stacks", figures["perf"])]
 
 
 def measure(scratch: Path) -> list[Row]:
@@ -111,8 +115,7 @@ def measure(scratch: Path) -> list[Row]:
         {
             "sprof": partial(seconds, SPROF, "run", "true", cwd=scratch),
             "perf": partial(seconds, "perf", "record", "-o", "perf.data", "true", cwd=scratch),
-        },
-        rounds=5,
+        }
     )
     return [
         Row("sprof's own CPU, perf clock", "%", cpu["perf"], "one core", core, 0.02),
@@ -120,7 +123,7 @@ def measure(scratch: Path) -> list[Row]:
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "one core", core, 0.05),
         Row("sprof's own CPU, ptrace clock", "%", cpu["ptrace"], "a bare ptrace loop", cpu["bare"]),
         *losses_at_10_khz(gaps),
-        Row("Peak memory of a 10 s recording", "MiB", memory["10"], "one of 1 s", memory["1"], 1.5),
+        Row("Peak memory of a 10 s recording", "MB", memory["10"], "one of 1 s", memory["1"], 1.5),
         Row("`run true`, files written", "s", start["sprof"], "perf record", start["perf"], 0.05),
-        parallel_build(scratch),
+        *parallel_build(scratch),
     ]

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from measure import SPROF, Figure, Row, run
+from measure import SPROF, Figure, Row, run, run_for_peak
 
 DWARF_BYTES = 200e6
 FUNCTIONS = 3000
@@ -50,9 +50,8 @@ def build_large(scratch: Path) -> Path:
 
 
 def delay_and_memory(large: Path, sprof: Path) -> tuple[float, float]:
-    exit_time = float(run("/usr/bin/time", "-f", "%M", "-o", "peak", sprof, "run", large,
-                          cwd=large.parent))
-    return time.monotonic() - exit_time, int((large.parent / "peak").read_text()) * 1024 / 1e6
+    exit_time, peak = run_for_peak(sprof, "run", large, cwd=large.parent)
+    return time.monotonic() - float(exit_time), peak
 
 
 def measure(scratch: Path) -> list[Row]:

@@ -14,6 +14,10 @@ SPROF = BUILD / "sprof"
 
 Word = str | Path
 
+RATE = 997
+# What the kernel's timer costs by itself: no stack is copied, and nothing is unwound or named.
+PERF_WITHOUT_STACKS = f"perf record -q -N -B -o perf.data -e task-clock -F {RATE}".split()
+
 
 @dataclass
 class Figure:
@@ -61,6 +65,13 @@ def seconds(*command: Word, cwd: Path, input: str = "") -> float:
     start = time.perf_counter()
     run(*command, cwd=cwd, input=input)
     return time.perf_counter() - start
+
+
+def run_for_peak(*command: Word, cwd: Path) -> tuple[str, float]:
+    """Its standard output, and the most megabytes that it held."""
+    # A child inherits the peak of whoever forked it, so a small program has to do the forking.
+    output = run("/usr/bin/time", "-f", "%M", "-o", "peak", *command, cwd=cwd)
+    return output, int((cwd / "peak").read_text()) * 1024 / 1e6
 
 
 def build(source: str, scratch: Path, *flags: str, name: str | None = None) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import SPROF, Figure, Row, Word, interleave, run, seconds
+from measure import SPROF, Figure, Row, Word, interleave, run, run_for_peak, seconds
 
 SQL = """
 create table t as
@@ -71,9 +71,7 @@ def write_stacks(path: Path, count: int) -> None:
 
 
 def peak_megabytes(*command: Word, cwd: Path) -> float:
-    # A child inherits the peak of whoever forked it, so a small program has to do the forking.
-    run("time", "-f", "%M", "-o", "peak", *command, cwd=cwd)
-    return int((cwd / "peak").read_text()) / 1000
+    return run_for_peak(*command, cwd=cwd)[1]
 
 
 def growth(scratch: Path) -> Iterator[Row]:

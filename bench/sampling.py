@@ -3,12 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from measure import SPROF, Figure, Row, Word, build, interleave, run
+from measure import PERF_WITHOUT_STACKS, RATE, SPROF, Figure, Row, Word, build, interleave, run
 
-RATE = 997
 SECONDS = 1.5  # Past the first checkpoint.
 ROUNDS = 7
-PERF: list[Word] = [*f"perf record -q -N -B -o perf.data -e task-clock -F {RATE}".split()]
 
 
 def measure(scratch: Path) -> list[Row]:
@@ -24,8 +22,8 @@ def measure(scratch: Path) -> list[Row]:
     clocks = ["perf", "ptrace"]
     figures = interleave(
         {
-            "dwarf": partial(lost, [*PERF, "--call-graph", "dwarf,65528"]),
-            "floor": partial(lost, PERF),
+            "dwarf": partial(lost, [*PERF_WITHOUT_STACKS, "--call-graph", "dwarf,65528"]),
+            "floor": partial(lost, [*PERF_WITHOUT_STACKS]),
             "alone": partial(lost, []),
             **{clock: partial(lost, sprof(clock)) for clock in clocks},
             **{f"{clock} idle": partial(lost, sprof(clock), 1000) for clock in clocks},

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from footprint import own_cpu_percent
-from measure import BUILD, SPROF, Figure, Row, build, interleave, run
+from measure import BUILD, SPROF, Figure, Row, build, interleave, run, run_for_peak
 
 TIMER = BUILD / "timeline_timer"
 RECORDED_SECONDS = 600
@@ -30,9 +30,8 @@ def cpu_row(scratch: Path) -> Row:
 
 
 def memory_row(scratch: Path) -> Row:
-    printed = run("/usr/bin/time", "-f", "%M", "-o", "peak", TIMER, "day", str(HOURS), cwd=scratch)
+    printed, peak = run_for_peak(TIMER, "day", str(HOURS), cwd=scratch)
     resolution = int(printed.split()[0]) / 1e9
-    peak = int((scratch / "peak").read_text()) * 1024 / 1e6
     return Row(f"Peak memory for {HOURS} h at 997 Hz on 64 threads, kept to {resolution:.2g} s",
                "MB", Figure([peak]), "the limit", Figure([256]), 1)
 
