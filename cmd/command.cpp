@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "base/quantities.hpp"
+#include "base/text.hpp"
 #include "os/procfs.hpp"
 
 namespace sprof {
@@ -63,9 +63,8 @@ CLI::Option* add_choice(CLI::App& parser, const std::string& names, std::string&
 }
 
 pid_t parse_pid(const std::string& text) {
-  pid_t id = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
-  if (error != std::errc() || end != text.data() + text.size() || id <= 0) {
+  const pid_t id = number_in<pid_t>(text).value_or(0);
+  if (id <= 0) {
     throw UsageError("'{0}' is not a process id; 'pgrep {0}' finds one by name", text);
   }
   const auto status = read_status(id);

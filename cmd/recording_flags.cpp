@@ -51,7 +51,7 @@ void RecordingFlags::declare(CLI::App& parser) {
   parser.add_flag("--wait-children", wait_children_, "Record until the last descendant ends");
 
   begin_group(parser, "Sampling");
-  declare_sampling(parser, "Samples per second of CPU time (up to 997); 0 turns sampling off");
+  declare_sampling(parser, "Samples per second of CPU time (997, or fewer under load); 0 for none");
   add_repeatable(parser, "-e,--event", events_,
                  "Also sample a perf event, such as page-faults; repeatable")
       ->type_name("NAME[:PERIOD]");

@@ -5,7 +5,6 @@
 #include "cmd/command.hpp"
 #include "cmd/view_flags.hpp"
 #include "feedback/feedback.hpp"
-#include "formats/export/chrome_trace.hpp"
 #include "formats/export/exports.hpp"
 #include "formats/folded.hpp"
 #include "formats/gmon/gmon.hpp"

@@ -43,6 +43,12 @@ Pipe Pipe::create() {
   return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
 }
 
+size_t descriptor_limit() {
+  constexpr size_t kUsualLimit = 1024;
+  rlimit files{};
+  return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : kUsualLimit;
+}
+
 void allow_all_descriptors() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -51,10 +57,8 @@ void allow_all_descriptors() {
 }
 
 void make_room_for_descriptors() {
-  constexpr rlim_t kRoom = 4096;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  const auto highest = static_cast<int>(std::min(files.rlim_cur, kRoom) - 1);
+  constexpr size_t kRoom = 4096;
+  const auto highest = static_cast<int>(std::min(descriptor_limit(), kRoom) - 1);
   const FileDescriptor copy(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, highest));
 }
 

@@ -45,6 +45,8 @@ struct Pipe {
   static Pipe create();
 };
 
+size_t descriptor_limit();
+
 // Raises the limit on open files as far as it goes. A child inherits that.
 void allow_all_descriptors();
 

@@ -32,7 +32,7 @@ std::string describe_folds(const LineTable& table) {
   std::vector<std::string> folds;
   for (std::vector<std::string> names : table.folds) {
     for (std::string& name : names) name = without_parameters(readable_name(name));
-    folds.push_back(list_briefly(names, kFoldedNameSeparator));
+    folds.push_back(list_briefly(names, kMergedNameSeparator));
   }
   return list_briefly(folds, ", ");
 }

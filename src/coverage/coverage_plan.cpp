@@ -25,7 +25,7 @@ FunctionKey key_of(const LineTable::Function& function) {
   constexpr size_t kMostTwinsNamed = 7;
   FunctionKey key{function.start_line, function.name};
   for (size_t index = 0; index < std::min(function.twins.size(), kMostTwinsNamed + 1); ++index) {
-    key.name.append(kFoldedNameSeparator)
+    key.name.append(kMergedNameSeparator)
         .append(index < kMostTwinsNamed ? function.twins[index] : "...");
   }
   return key;

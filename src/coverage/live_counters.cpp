@@ -132,7 +132,7 @@ size_t take_counters(pid_t pid, const CodeMap& code, const TargetMemory& memory,
     Activity activity(loop);
     Notes notes;
     Tracer tracer(loop, activity, notes, false);
-    if (const auto traced = tracer.trace_process(pid, Tracer::Role::Named); !traced) {
+    if (const auto traced = tracer.trace_process(pid, Role::Named); !traced) {
       throw Error("{}", traced.failure().is_process_ended() ? "it has ended" : traced.reason());
     }
     const std::unique_ptr<Tracer, void (*)(Tracer*)> detacher(&tracer,

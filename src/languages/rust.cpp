@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <map>
 #include <optional>
 
+#include "base/text.hpp"
 #include "base/unicode.hpp"
 
 namespace sprof::rust {
@@ -97,10 +97,8 @@ std::optional<std::string> decoded(std::string_view code) {
   const auto* known = std::ranges::find(kEscapes, code, &Replacement::first);
   if (known != kEscapes.end()) return std::string(known->second);
   if (!code.starts_with('u')) return std::nullopt;
-  uint32_t value = 0;
-  const char* end = code.data() + code.size();
-  const auto [stop, error] = std::from_chars(code.data() + 1, end, value, 16);
-  return stop == end && error == std::errc() ? utf8_of(value) : std::nullopt;
+  const auto value = number_in<uint32_t>(code.substr(1), 16);
+  return value ? utf8_of(*value) : std::nullopt;
 }
 
 // Legacy names have "module::<impl Trait for Type>" where the others have "<Type as Trait>".

@@ -60,9 +60,9 @@ std::chrono::system_clock::time_point last_written(const std::set<std::string>& 
 
 std::string readable_function_name(std::string_view names) {
   std::string text;
-  for (size_t at = 0; (at = names.find(kFoldedNameSeparator)) != names.npos;) {
-    text += readable_name(names.substr(0, at)).append(kFoldedNameSeparator);
-    names.remove_prefix(at + kFoldedNameSeparator.size());
+  for (size_t at = 0; (at = names.find(kMergedNameSeparator)) != names.npos;) {
+    text += readable_name(names.substr(0, at)).append(kMergedNameSeparator);
+    names.remove_prefix(at + kMergedNameSeparator.size());
   }
   return text + readable_name(names);
 }

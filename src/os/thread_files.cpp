@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -16,11 +15,8 @@ namespace sprof {
 namespace {
 
 bool descriptors_are_plentiful(int newest) {
-  static const rlim_t limit = [] {
-    rlimit files{};
-    return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : 0;
-  }();
-  return static_cast<rlim_t>(newest) < limit / 2;
+  static const size_t limit = descriptor_limit();
+  return static_cast<size_t>(newest) < limit / 2;
 }
 
 uint64_t next_number(const char*& text) {

@@ -132,9 +132,7 @@ void CallGraph::add_stacks() {
       nodes_.push_back(
           {.full_name = gap.name, .kind = FrameKind::Marker, .is_gap = true, .source = {gap.name}});
     }
-    const int64_t weight = profile_.weight_of(gap);
-    tree_.charge(tree_.add(FrameTree::kTop, entry->second),
-                 {weight, state_of(gap) == ThreadState::Waiting ? weight : 0});
+    tree_.charge(tree_.add(FrameTree::kTop, entry->second), {profile_.weight_of(gap)});
   }
   tree_.finish();
 

@@ -30,7 +30,6 @@ constexpr std::array<std::pair<Marker, std::string_view>, 14> kMarkerNames = {{
     {Marker::StoppedOrPaging, "[stopped or paging]"},
     {Marker::HiddenSleep, "[waiting, stack unknown]"},
     {Marker::Unsampled, "[unsampled]"},
-    {Marker::UnsampledWaits, "[unsampled waiting]"},
     {Marker::UnsampledSystemTime, "[unsampled system time]"},
     {Marker::LostSamples, "[lost samples]"},
 }};

@@ -25,7 +25,6 @@ enum class Marker : uint8_t {
   StoppedOrPaging,
   HiddenSleep,
   Unsampled,
-  UnsampledWaits,
   UnsampledSystemTime,
   LostSamples,
 };

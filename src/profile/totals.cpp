@@ -26,7 +26,6 @@ int64_t standard_error(const Cost& cost) {
 }
 
 ThreadState state_of(const Gap& gap) {
-  if (gap.marker == Marker::UnsampledWaits) return ThreadState::Waiting;
   return gap.marker == Marker::UnsampledSystemTime ? ThreadState::InKernel : ThreadState::Running;
 }
 
@@ -48,10 +47,7 @@ Totals totals_of(const Profile& profile) {
       totals.in_cut_stacks += profile.weight_of(sample);
     }
   }
-  for (const Gap& gap : profile.gaps) {
-    totals.unsampled += profile.weight_of(gap);
-    if (state_of(gap) == ThreadState::Waiting) totals.unsampled_waiting += profile.weight_of(gap);
-  }
+  for (const Gap& gap : profile.gaps) totals.unsampled += profile.weight_of(gap);
   for (const ProbedFunction& function : profile.probed_functions) totals.calls += function.calls;
   if (profile.probed_functions.empty()) {
     for (const Arc& arc : profile.arcs) totals.calls += arc.calls;

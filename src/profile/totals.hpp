@@ -38,8 +38,7 @@ ThreadState state_of(const Gap& gap);
 // The figures that say how far a profile can be trusted.
 struct Totals {
   Cost sampled;
-  int64_t unsampled = 0;  // The gaps.
-  int64_t unsampled_waiting = 0;
+  int64_t unsampled = 0;      // The gaps.
   int64_t in_cut_stacks = 0;  // A part of the sampled weight.
   uint64_t whole_stacks = 0;  // A number of samples.
   uint64_t calls = 0;

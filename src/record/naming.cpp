@@ -71,7 +71,8 @@ std::vector<SourceFrame> name_native_code(Binary& binary, ElfAddress address, Na
 // For the kinds whose source of names is a list, which is read once, beside the other modules.
 std::future<Names> listed_names(const RecordedModule& module, const Addresses& addresses,
                                 NameDetail detail) {
-  // The kernel takes some 50 ms to list its symbols, which is too much for every checkpoint.
+  // The kernel takes tens of milliseconds to list its symbols, which is too much for every
+  // checkpoint.
   if (module.kind != FrameKind::Kernel || detail != NameDetail::LinesAndInlines) return {};
   return std::async(std::launch::async | std::launch::deferred, [&addresses] {
     return name_kernel_code(read_file("/proc/kallsyms").value_or(""), addresses);

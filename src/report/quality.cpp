@@ -52,7 +52,7 @@ const char* remedy_for(const Gap& gap) {
   if (state_of(gap) == ThreadState::InKernel) {
     return "--clock ptrace, or recording as root, shows which calls it went to";
   }
-  if (state_of(gap) == ThreadState::Waiting || gap.values.wall > 2 * gap.values.cpu) {
+  if (gap.values.wall > 2 * gap.values.cpu) {
     return "these are waits that were too brief to be seen, or whose stacks could not be read; "
            "raise -F, or see 'sprof doctor PID'";
   }
@@ -117,8 +117,7 @@ std::string amount_figure(const CallGraph& graph) {
                        format_duration(to_seconds(recording.kernel_cpu->count())));
   }
   const WeightFormat format(recording, totals.weight());
-  Cost seen = totals.sampled;
-  seen += {totals.unsampled_waiting, totals.unsampled_waiting};
+  const Cost& seen = totals.sampled;
   if (recording.shown == recording.find_blocks()) {
     return format_count(static_cast<uint64_t>(totals.weight()), "instruction") + " executed";
   }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
+#include "base/text.hpp"
 #include "sampling/perf_cpus.hpp"
 
 namespace sprof {
@@ -56,10 +56,8 @@ EventRequest parse_event(std::string_view argument) {
   const size_t colon = argument.find(':');
   const PerfEventKind& kind = event_kind_named(argument.substr(0, colon));
   if (colon == std::string_view::npos) return {kind, kind.default_period};
-  const char* const end = argument.data() + argument.size();
-  uint64_t period = 0;
-  if (std::from_chars(argument.data() + colon + 1, end, period).ptr != end || period == 0 ||
-      period > kLongestPeriod) {
+  const uint64_t period = number_in<uint64_t>(argument.substr(colon + 1)).value_or(0);
+  if (period == 0 || period > kLongestPeriod) {
     throw UsageError("-e {}: the period is the number of events for each sample, from 1 to {}",
                      argument, kLongestPeriod);
   }

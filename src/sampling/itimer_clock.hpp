@@ -55,8 +55,8 @@ class ItimerClock : public Clock, public TraceObserver, public Activity::Listene
   std::chrono::microseconds interval_;
   int undo_log_;
   std::unordered_map<pid_t, Timer> timers_;
-  std::set<pid_t>
-      last_signal_takers_;  // Threads that were taking our last signal when we disarmed.
+  // Threads that were taking our last signal when we disarmed.
+  std::set<pid_t> last_signal_takers_;
   std::vector<std::pair<pid_t, const char*>> to_withdraw_;
 };
 

@@ -368,7 +368,7 @@ void PerfClock::handle_time_sample(RawSample& sample) {
 }
 
 Result<> check_perf_access(pid_t pid) {
-  const pid_t tid = pid == 0 ? 0 : live_thread_of(pid).value_or(pid);
+  const pid_t tid = pid == 0 ? 0 : live_thread_or_leader(pid);
   if (open_event(software_event(PERF_COUNT_SW_TASK_CLOCK), tid, -1)) return {};
   const int error = errno;
   if (error == ESRCH || (pid != 0 && is_known_to_have_ended(tid))) return Failure::process_ended();

@@ -67,7 +67,7 @@ perf_event_attr best_task_clock(bool follow_children) {
 std::optional<LockAllowance> read_lock_allowance() {
   constexpr size_t kDefaultKibPerCpu = 516;
   rlimit limit{};
-  if (status_of(getpid()).has_capability(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0) {
+  if (own_status().has_capability(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0) {
     return std::nullopt;
   }
   const auto setting = read_file("/proc/sys/kernel/perf_event_mlock_kb");
@@ -152,8 +152,8 @@ void PerfEvents::check_other(const EventRequest& request) const {
   if (request.kind.source == PerfEventKind::Source::Scheduler && !sees_system_time()) {
     throw Error(
         "{} happen in the kernel, and would count zero without privilege; run sprof as root or "
-        "with "
-        "CAP_PERFMON, set kernel.perf_event_paranoid to 1, or see where threads wait with --wall",
+        "with CAP_PERFMON, set kernel.perf_event_paranoid to 1, or see where threads wait with "
+        "--wall",
         request.kind.name);
   }
   if (!open_event(attributes_for(request, -1), 0, -1)) {

@@ -1,7 +1,6 @@
 #include "sampling/perf_ring.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,12 +34,6 @@ FileDescriptor open_event(const perf_event_attr& attributes, pid_t tid, int cpu)
     errno = EMFILE;
   }
   return event;
-}
-
-size_t descriptor_limit() {
-  constexpr size_t kUsualLimit = 1024;
-  rlimit files{};
-  return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : kUsualLimit;
 }
 
 std::unique_ptr<PerfRing> PerfRing::create(int cpu, size_t size, size_t watermark) {

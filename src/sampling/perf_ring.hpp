@@ -16,7 +16,6 @@ perf_event_attr software_event(uint64_t kind);
 
 // Fails with errno set: with EMFILE already when it would take a descriptor that others need.
 FileDescriptor open_event(const perf_event_attr& attributes, pid_t tid, int cpu);
-size_t descriptor_limit();
 
 // The buffer into which all our events on one CPU write.
 class PerfRing {

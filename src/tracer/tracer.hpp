@@ -21,8 +21,6 @@ namespace sprof {
 // PTRACE_DETACH needs a stop, which would disturb every sleeper, but a tracer's exit does not.
 class Tracer {
  public:
-  using Role = sprof::Role;
-
   Tracer(EventLoop& loop, Activity& activity, Notes& notes, bool follow_children);
 
   void add_observer(TraceObserver& observer, ObserverRank rank) { observers_.add(observer, rank); }

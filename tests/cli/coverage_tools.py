@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness import PROGRAMS
 
+COUNTS = "--coverage-counts"
 SOURCES = PROGRAMS / "coverage"
 
 

@@ -29,10 +29,10 @@ class TimedProfile(MadeProfile):
     """For a second, `server` parses for 10 ms in every 100. Its request at 500 ms then waits 40 ms
     for a lock of `cleaner`, which runs throughout. Only calls of 20 ms or more were kept."""
 
-    def __init__(self, start=1_700_000_000 * SECOND):
+    def __init__(self, start=1_700_000_000 * SECOND, comments=()):
         super().__init__([*MEASURES, ("wall", "nanoseconds"), *CALL_MEASURES],
                          ["sprof.format=1", "sprof.clock=perf", "sprof.frequency=100",
-                          "sprof.cycles_per_second=1e9"])
+                          "sprof.cycles_per_second=1e9", *comments])
         server, cleaner = (dict(pid=7, tid=tid, thread=name)
                            for tid, name in [(7, "server"), (8, "cleaner")])
         self.add("main;handle;parse", server, samples=10, cpu=100 * MS, wall=100 * MS)

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, is_left_alone, thread_states, wait_until, worker_of
+from harness import PROGRAMS, cpu_seconds_of, is_left_alone, thread_states, wait_until, worker_of
 
 WORKERS = ["step", "twice", "halve", "apply", "depth_of", "compare", "run"]
 
@@ -177,18 +177,15 @@ def test_a_stop_that_was_cancelled_stays_cancelled(box):
     def states(pid):
         return {each["State"][0] for each in thread_states(pid)}
 
-    def cpu_seconds():
-        return int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0]) / 1e9
-
     for _ in range(10):
         os.kill(worker, signal.SIGSTOP)
         wait_until(lambda: states(worker) == {"T"}, "sprof has stopped")
         target.send_signal(signal.SIGSTOP)
         wait_until(lambda: states(target.pid) == {"t"}, "the signal waits for sprof")
         target.send_signal(signal.SIGCONT)
-        ran = cpu_seconds()
+        ran = cpu_seconds_of(target.pid)
         os.kill(worker, signal.SIGCONT)
-        wait_until(lambda: cpu_seconds() > ran + 0.02, "the target runs again", timeout=5)
+        wait_until(lambda: cpu_seconds_of(target.pid) > ran + 0.02, "it runs again", timeout=5)
 
 
 def test_flags_survive_and_what_cannot_be_counted_is_named(box, bits):

@@ -8,10 +8,9 @@ import shutil
 import signal
 
 import pytest
-from coverage_tools import SOURCES, counts, cover, from_gcov, from_lcov, from_sprof, line_of
-from harness import PROGRAMS, wait_until
+from coverage_tools import COUNTS, SOURCES, counts, cover, from_gcov, from_lcov, from_sprof, line_of
+from harness import PROGRAMS, tell, wait_until
 
-COUNTS = "--coverage-counts"
 LLVM_COV = ("llvm-cov", "gcov")
 FILL = line_of("ledger.c", "Runs 200 times.")
 SERVE = line_of("server.c", "Serves.")
@@ -206,12 +205,6 @@ def test_a_program_that_dies_leaves_what_it_covered(box, mode):
     assert lines[FILL] > 0 and lines[line_of("ledger.c", "After the abort.")] == 0
 
 
-def serve(server, requests):
-    server.stdin.write(f"{requests}\n")
-    server.stdin.flush()
-    assert server.stdout.readline() == "ready\n"
-
-
 def served(box):
     return lcov_info(box)["server.c"][SERVE] if (box.path / "cov/lcov.info").exists() else None
 
@@ -225,7 +218,7 @@ def start_server(box, bits="-m64"):
 
 def test_a_killed_sprof_leaves_what_it_covered(box):
     run = start_server(box)
-    serve(run, 7)
+    tell(run, 7)
     run.kill()
     wait_until(lambda: served(box) == 7, "the coverage is saved")
 
@@ -236,7 +229,7 @@ def test_a_directory_that_was_removed_is_made_again_or_a_copy_is_saved(box, is_b
     command = ["run", "-q", "-F", "0", "--coverage", "cov", COUNTS, program]
     run = box.start_sprof(*command, env={"TMPDIR": str(box.path)})
     assert run.stdout.readline() == "ready\n"
-    serve(run, 5)
+    tell(run, 5)
     box.sprof("ctl", run.pid, "dump")
     shutil.rmtree(box.path / "cov")
     if is_blocked:
@@ -249,13 +242,13 @@ def test_a_directory_that_was_removed_is_made_again_or_a_copy_is_saved(box, is_b
 
 def test_dump_flushes_and_clear_resets(box, bits):
     run = start_server(box, bits)
-    serve(run, 5)
+    tell(run, 5)
     for _ in range(2):
         box.sprof("ctl", run.pid, "dump")
         assert served(box) == 5
-    serve(run, 100)
+    tell(run, 100)
     box.sprof("ctl", run.pid, "clear")
-    serve(run, 20)
+    tell(run, 20)
     run.communicate(timeout=60)
     assert served(box) == 25
     assert from_sprof(box, "cov")["server.c"]["runs"] == 1
@@ -269,10 +262,10 @@ def test_attach_covers_only_what_runs_meanwhile(box, bits, mode):
     wait_until(
         lambda: box.sprof("ctl", attach.pid, "clear", status=None).returncode == 0, "it is attached"
     )
-    serve(server, 9)
+    tell(server, 9)
     attach.send_signal(signal.SIGINT)
     assert attach.wait(60) == 0
-    serve(server, 1)
+    tell(server, 1)
     assert served(box) == (9 if mode else 1)
     assert lcov_info(box)["server.c"][line_of("server.c", "int main(int argc, char** argv) {")] == 0
 
@@ -286,7 +279,7 @@ def test_a_library_that_cannot_be_probed_is_not_shown_as_unused(box, mode, is_pr
     others = [box.start_ready(*command).pid] if is_probed_elsewhere else []
     server = box.start_ready(*command, "patch")
     attach = box.attach(server, "-F", "0", "--coverage", "cov", *mode, *others)
-    serve(server, "")
+    tell(server, "")
     attach.send_signal(signal.SIGINT)
     words = "may be too low" if is_probed_elsewhere else "leaves out plugin"
     assert words in attach.communicate(timeout=60)[1]

@@ -4,9 +4,8 @@ import json
 import shutil
 
 import pytest
-from coverage_tools import SOURCES, counts, cover, from_gcov, from_lcov, from_sprof, line_of
+from coverage_tools import COUNTS, SOURCES, counts, cover, from_gcov, from_lcov, from_sprof, line_of
 
-COUNTS = "--coverage-counts"
 ADDS = "int fa(int x) {\n  return x + 1;\n}\n"
 MULTIPLIES = "int fb(int x) {\n  return x * 7;\n}\n"
 CALLS_FA = "int fa(int), fb(int);\nint main(int c, char** v) { return c > 5 ? fb(1) : fa(-1); }\n"

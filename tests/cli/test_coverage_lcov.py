@@ -4,9 +4,8 @@ import re
 import signal
 
 import pytest
-from coverage_tools import cover, from_lcov, line_of
+from coverage_tools import COUNTS, cover, from_lcov, line_of
 
-COUNTS = "--coverage-counts"
 MARKED = """#include <stdlib.h>
 void unused(void) { abort(); }  // LCOV_EXCL_LINE
 int main(int c, char** v) {

@@ -64,6 +64,14 @@ def test_only_one_component_uses(pattern, owner):
     assert users == set(owner.split())
 
 
+def test_no_two_types_share_a_name():
+    """The linker would keep one of their destructors, without a word."""
+    headers = [path for top in ["src", "cmd", "arch"] for path in (ROOT / top).rglob("*.hpp")]
+    definition = re.compile(r"^(?:class|struct) (\w+)(?: final)? [:{]", re.MULTILINE)
+    names = Counter(name for path in headers for name in definition.findall(path.read_text()))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
+
+
 def test_no_folder_outgrows_a_glance():
     files = [path for top in ["src", "cmd", "arch"] for path in (ROOT / top).rglob("*.cpp")]
     counts = Counter(path.parent for path in files)

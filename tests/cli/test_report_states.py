@@ -75,13 +75,12 @@ def test_a_state_that_was_not_recorded_names_the_option(box, state, option):
 
 def test_every_view_shows_the_gaps_in_wall_time(box):
     profile = MadeProfile(measures=WALL, comments=HEADER).add("main", samples=1, cpu=MS, wall=MS)
-    profile.add("[unsampled waiting]", {"sprof.kind": "gap"}, wall=999 * MS).save(box.path / "gap")
+    profile.add("[unsampled]", {"sprof.kind": "gap"}, wall=999 * MS).save(box.path / "gap")
     for view in VIEWS[:5]:
         text = box.sprof("report", "gap", view).stdout
-        assert re.search(r"^ *0\.999s .*\[unsampled waiting\]", text, re.M), view
-        assert "(0.001s running, 0.999s waiting)" in text
+        assert re.search(r"^ *0\.999s .*\[unsampled\]", text, re.M), view
+        assert "0.001s running" in text and "0.999s waiting" not in text  # Nobody saw it wait.
     for form in ("dot", "callgrind", "speedscope", "folded"):
-        assert "[unsampled waiting]" in box.sprof("report", "gap", "--format", form).stdout
-    assert "<title>[unsampled waiting] (0.999s" in box.sprof("report", "gap", "--format=svg").stdout
+        assert "[unsampled]" in box.sprof("report", "gap", "--format", form).stdout
+    assert "<title>[unsampled] (0.999s" in box.sprof("report", "gap", "--format=svg").stdout
     assert box.report("gap").summary["unsampled_seconds"] == approx(0.999)
-    assert weights(box, "gap", "--state", "waiting") == {"[unsampled waiting]": 999}

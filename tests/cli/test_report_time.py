@@ -187,6 +187,14 @@ def test_chromium_nests_calls_and_samples(box, cast, browser):
         [0.135, 0.095, 0.04])  # Half of the first sample lies before the start.
 
 
+def test_machines_that_share_a_pid_keep_their_own_heaps(box):
+    files = [TimedProfile(comments=[f"sprof.label=host={host}"]).save(box.path / host)
+             for host in "ab"]
+    events = json.loads(box.sprof("report", *files, "--format", "chrome").stdout)["traceEvents"]
+    named = {event["pid"] for event in events if event["name"] == "process_name"}
+    assert len(named) == 2 and {event["pid"] for event in events if event["ph"] == "C"} == named
+
+
 def test_the_firefox_profiler_has_calls_and_samples(box):
     program = firefox_profiler(box)
 

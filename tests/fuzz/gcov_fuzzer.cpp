@@ -3,6 +3,7 @@
 
 #include "formats/gcov/gcov_pair.hpp"
 #include "formats/gcov/lcov.hpp"
+#include "report/json/json.hpp"
 #include "report/text/coverage_view.hpp"
 
 namespace {

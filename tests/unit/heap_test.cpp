@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "catch2.hpp"
 #include "heap/heap_ledger.hpp"
+#include "tests/unit/catch2.hpp"
 
 namespace sprof {
 namespace {

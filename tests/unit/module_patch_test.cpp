@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "catch2.hpp"
 #include "probes/runtime/installed_patch.hpp"
 #include "probes/runtime/target_mapper.hpp"
+#include "tests/unit/catch2.hpp"
 
 namespace sprof {
 namespace {

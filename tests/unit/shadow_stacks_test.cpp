@@ -3,7 +3,7 @@
 #include <random>
 
 #include "call_replay.hpp"
-#include "catch2.hpp"
+#include "tests/unit/catch2.hpp"
 
 namespace sprof {
 namespace {

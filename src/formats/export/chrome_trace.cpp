@@ -1,4 +1,4 @@
-#include "formats/export/chrome_trace.hpp"
+#include "formats/export/exports.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -97,10 +97,15 @@ class ChromeTraceWriter {
     return wanted > 0 && used.insert(wanted).second ? wanted : next_made_up_id_++;
   }
 
+  int process_id(int pid, const Labels& labels) {
+    const auto [process, is_new] = pids_.try_emplace({pid, labels});
+    if (is_new) process->second = unused_id(used_pids_, pid);
+    return process->second;
+  }
+
   Track new_track(const ProfiledThread& thread, int wanted_tid, const std::string& name) {
-    const auto [process, is_new] = pids_.try_emplace({thread.pid, thread.labels});
-    if (is_new) process->second = unused_id(used_pids_, thread.pid);
-    const Track track{process->second, unused_id(used_tids_, wanted_tid)};
+    const bool is_new = !pids_.contains({thread.pid, thread.labels});
+    const Track track{process_id(thread.pid, thread.labels), unused_id(used_tids_, wanted_tid)};
     if (is_new)
       add_metadata(track, "process_name",
                    {{"name", thread.process_name + label_text(thread.labels)}});
@@ -222,8 +227,9 @@ class ChromeTraceWriter {
   }
 
   void add_gauge(const Gauge& gauge) {
+    const int pid = process_id(gauge.pid, profile_.label_sets[gauge.labels]);
     for (const auto& point : gauge.points) {
-      add({gauge.pid, gauge.pid}, 'C', trace_json(gauge.name), point.time,
+      add({pid, pid}, 'C', trace_json(gauge.name), point.time,
           ",\"args\":" + trace_json({{gauge.unit, point.value}}));
     }
   }

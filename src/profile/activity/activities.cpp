@@ -34,7 +34,7 @@ std::vector<CallGraph::NodeId> path_below(const CallGraph& graph, StackId stack,
 
 // Deepest first, so that a caller comes after all that may be added to it.
 struct DeeperFirst {
-  bool operator()(const Activity& a, const Activity& b) const {
+  bool operator()(const ThreadActivity& a, const ThreadActivity& b) const {
     if (a.path.size() != b.path.size()) return a.path.size() > b.path.size();
     return std::tie(a.state, a.lock_holder, a.path) < std::tie(b.state, b.lock_holder, b.path);
   }
@@ -42,20 +42,20 @@ struct DeeperFirst {
 
 class ActivitySums {
  public:
-  void add(Activity part) {
+  void add(ThreadActivity part) {
     const auto [entry, is_new] = sums_.try_emplace(
         {.path = part.path, .state = part.state, .lock_holder = part.lock_holder}, part);
     if (is_new) return;
-    Activity& sum = entry->second;
+    ThreadActivity& sum = entry->second;
     sum.amount += part.amount;
     sum.includes_callees |= part.includes_callees;
     sum.waits.insert(sum.waits.end(), part.waits.begin(), part.waits.end());
   }
 
-  std::vector<Activity> take_at_least(int64_t least) {
-    std::vector<Activity> heavy;
+  std::vector<ThreadActivity> take_at_least(int64_t least) {
+    std::vector<ThreadActivity> heavy;
     while (!sums_.empty()) {
-      Activity activity = std::move(sums_.extract(sums_.begin()).mapped());
+      ThreadActivity activity = std::move(sums_.extract(sums_.begin()).mapped());
       if (activity.amount >= least || activity.path.empty()) {
         heavy.push_back(std::move(activity));
       } else {
@@ -64,21 +64,22 @@ class ActivitySums {
         add(std::move(activity));
       }
     }
-    std::ranges::stable_sort(heavy, std::greater(), &Activity::amount);
+    std::ranges::stable_sort(heavy, std::greater(), &ThreadActivity::amount);
     return heavy;
   }
 
  private:
-  std::map<Activity, Activity, DeeperFirst> sums_;
+  std::map<ThreadActivity, ThreadActivity, DeeperFirst> sums_;
 };
 
 }  // namespace
 
-std::vector<Activity> ActivityFinder::during_call(const Span& call) const {
+std::vector<ThreadActivity> ActivityFinder::during_call(const Span& call) const {
   return summarize(events_.during(call.thread, call.range()), graph_.node_at(call.function));
 }
 
-std::vector<Activity> ActivityFinder::during(ThreadId thread, std::vector<TimeRange> ranges) const {
+std::vector<ThreadActivity> ActivityFinder::during(ThreadId thread,
+                                                   std::vector<TimeRange> ranges) const {
   std::ranges::sort(ranges, {}, &TimeRange::start);
   std::vector<Event> events;
   for (size_t index = 0; index < ranges.size();) {
@@ -92,14 +93,14 @@ std::vector<Activity> ActivityFinder::during(ThreadId thread, std::vector<TimeRa
   return summarize(events, std::nullopt);
 }
 
-std::vector<Activity> ActivityFinder::summarize(const std::vector<Event>& events,
-                                                std::optional<CallGraph::NodeId> root) const {
+std::vector<ThreadActivity> ActivityFinder::summarize(const std::vector<Event>& events,
+                                                      std::optional<CallGraph::NodeId> root) const {
   const Profile& profile = graph_.profile();
-  std::map<SampleId, Activity> by_sample;
+  std::map<SampleId, ThreadActivity> by_sample;
   int64_t total = 0;
   for (const Event& event : events) {
     if (!profile.shows(event) || event.amount == 0) continue;
-    Activity& activity = by_sample[event.sample];
+    ThreadActivity& activity = by_sample[event.sample];
     activity.amount += event.amount;
     total += event.amount;
     if (profile.samples[event.sample].lock_holder != kNoThread) {
@@ -117,9 +118,9 @@ std::vector<Activity> ActivityFinder::summarize(const std::vector<Event>& events
   return sums.take_at_least(total / kLightestShare);
 }
 
-int64_t total_of(const std::vector<Activity>& activities) {
+int64_t total_of(const std::vector<ThreadActivity>& activities) {
   int64_t total = 0;
-  for (const Activity& activity : activities) total += activity.amount;
+  for (const ThreadActivity& activity : activities) total += activity.amount;
   return total;
 }
 

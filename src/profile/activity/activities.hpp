@@ -9,7 +9,7 @@
 namespace sprof {
 
 // Some of what one thread did in some stretches of time.
-struct Activity {
+struct ThreadActivity {
   std::vector<CallGraph::NodeId> path;  // Outermost first.
   bool includes_callees = false;        // Light stacks below `path` were added to it.
   ThreadState state = ThreadState::Running;
@@ -26,20 +26,20 @@ class ActivityFinder {
   const CallGraph& graph() const { return graph_; }
 
   // Heaviest first, and no sample is in two. Paths start below the called function.
-  std::vector<Activity> during_call(const Span& call) const;
+  std::vector<ThreadActivity> during_call(const Span& call) const;
 
   // The ranges may overlap. Paths start below the C library's start-up code.
-  std::vector<Activity> during(ThreadId thread, std::vector<TimeRange> ranges) const;
+  std::vector<ThreadActivity> during(ThreadId thread, std::vector<TimeRange> ranges) const;
 
  private:
-  std::vector<Activity> summarize(const std::vector<Event>& events,
-                                  std::optional<CallGraph::NodeId> root) const;
+  std::vector<ThreadActivity> summarize(const std::vector<Event>& events,
+                                        std::optional<CallGraph::NodeId> root) const;
 
   const CallGraph& graph_;
   EventIndex events_;
 };
 
-int64_t total_of(const std::vector<Activity>& activities);
+int64_t total_of(const std::vector<ThreadActivity>& activities);
 
 // "running", "kernel", "waiting" or "runnable", as --state spells them.
 const char* name_of(ThreadState state);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "profile/names.hpp"
+
 namespace sprof {
 
 struct LineCoverage {
@@ -22,9 +24,6 @@ struct FunctionKey {
 
   auto operator<=>(const FunctionKey&) const = default;
 };
-
-// Between the names of functions that start on one line and share their machine code.
-constexpr std::string_view kFoldedNameSeparator = " | ";
 
 struct FunctionCoverage {
   uint32_t end_line = 0;

@@ -17,7 +17,7 @@ namespace {
 
 // The word in the source: "push" for every instance of Stack<T>::push. Empty if that is unknown.
 std::string name_in_source(const std::string& linked) {
-  if (linked.starts_with("_R") || linked.find(kFoldedNameSeparator) != linked.npos) return "";
+  if (linked.starts_with("_R") || linked.find(kMergedNameSeparator) != linked.npos) return "";
   const std::unique_ptr<char, decltype(&free)> demangled(
       linked.starts_with("_Z") ? abi::__cxa_demangle(linked.c_str(), nullptr, nullptr, nullptr)
                                : nullptr,

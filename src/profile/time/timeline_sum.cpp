@@ -12,7 +12,7 @@
 namespace sprof {
 namespace {
 
-// sprof-report(1) states these.
+// sprof-files(5) states these.
 constexpr size_t kMostTracedCallsInSum = 10'000'000;
 constexpr size_t kMostSlowCallsInSum = 1'000'000;
 

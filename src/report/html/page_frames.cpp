@@ -15,8 +15,7 @@ const char* kind_of_marker(const std::string& name) {
     case Marker::WaitingForCpu: return "runnable";
     case Marker::Syscall:
     case Marker::StoppedOrPaging:
-    case Marker::HiddenSleep:
-    case Marker::UnsampledWaits: return "waiting";
+    case Marker::HiddenSleep: return "waiting";
     default: return name == kWaitingForGil ? "waiting" : "marker";
   }
 }

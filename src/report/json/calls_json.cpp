@@ -9,7 +9,7 @@
 namespace sprof {
 namespace {
 
-Json activity_json(const CallGraph& graph, const Activity& activity) {
+Json activity_json(const CallGraph& graph, const ThreadActivity& activity) {
   Json frames = Json::array();
   for (const CallGraph::NodeId node : activity.path) frames.push_back(graph.nodes()[node].name);
   const Recording& recording = graph.profile().recording;
@@ -20,10 +20,10 @@ Json activity_json(const CallGraph& graph, const Activity& activity) {
       {recording.measures_time() ? "seconds" : "value", amount_json(recording, activity.amount)}};
 }
 
-Json lock_holder_json(const ActivityFinder& holders, const Activity& wait) {
+Json lock_holder_json(const ActivityFinder& holders, const ThreadActivity& wait) {
   const ProfiledThread& thread = holders.graph().profile().threads[wait.lock_holder];
   Json stacks = Json::array();
-  for (const Activity& activity : holders.during(wait.lock_holder, wait.waits)) {
+  for (const ThreadActivity& activity : holders.during(wait.lock_holder, wait.waits)) {
     stacks.push_back(activity_json(holders.graph(), activity));
   }
   return {{"pid", thread.pid},
@@ -52,7 +52,7 @@ void append_slow_calls_json(std::string& text, const CallGraph& graph, const Cal
   if (has_lock_holders(profile)) holders.emplace(unfiltered);
   append_json_rows(text, "slow_calls", rank_calls(profile, top).calls, [&](const RankedCall& call) {
     Json stacks = Json::array();
-    for (const Activity& activity : own.during_call(call.span)) {
+    for (const ThreadActivity& activity : own.during_call(call.span)) {
       stacks.push_back(activity_json(graph, activity));
       stacks.back()["lock_holder"] = holders && activity.lock_holder != kNoThread
                                          ? lock_holder_json(*holders, activity)

@@ -1,5 +1,5 @@
+#include "report/json/json.hpp"
 #include "report/json/json_values.hpp"
-#include "report/text/coverage_view.hpp"
 
 namespace sprof {
 

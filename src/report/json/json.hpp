@@ -5,6 +5,7 @@
 #include "profile/call_graph.hpp"
 #include "profile/compare/diff.hpp"
 #include "profile/compare/spread.hpp"
+#include "profile/coverage/coverage.hpp"
 #include "profile/ranking.hpp"
 
 namespace sprof {
@@ -20,5 +21,6 @@ struct JsonExtras {
 std::string json_report(const CallGraph& graph, const Ranking& ranking,
                         const JsonExtras& extras = {});
 std::string diff_json(const ProfileDiff& diff, const Ranking& ranking);
+std::string coverage_json(const Coverage& coverage);
 
 }  // namespace sprof

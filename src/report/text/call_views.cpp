@@ -48,7 +48,7 @@ std::string time_of_day(const Recording& recording, nanoseconds offset) {
 }
 
 // The last `most` frames and the first, or all for zero.
-std::string path_text(const CallGraph& graph, const Activity& activity, size_t most) {
+std::string path_text(const CallGraph& graph, const ThreadActivity& activity, size_t most) {
   std::vector<std::string_view> names;
   for (const CallGraph::NodeId node : activity.path) names.emplace_back(graph.nodes()[node].name);
   if (most != 0 && names.size() > most + 2) {
@@ -76,9 +76,9 @@ class SlowCallPrinter {
                     to_seconds(span.start.count()),
                     time_of_day(view_.profile().recording, span.start)),
         Tone::Strong, 3);
-    const std::vector<Activity> activities = own_.during_call(span);
+    const std::vector<ThreadActivity> activities = own_.during_call(span);
     const int64_t whole = is_time() ? span.duration.count() : total_of(activities);
-    for (const Activity& activity : activities) {
+    for (const ThreadActivity& activity : activities) {
       if (activity.amount < whole / kNegligibleShare) break;
       const std::string path = path_text(view_.graph, activity, most_frames());
       text += row(0, activity.amount, name_of(activity.state),
@@ -115,10 +115,10 @@ class SlowCallPrinter {
         indent + kTextColumn);
   }
 
-  std::string holder_rows(const Activity& wait) const {
+  std::string holder_rows(const ThreadActivity& wait) const {
     constexpr size_t kIndent = kTextColumn - 3;
-    std::vector<Activity> meanwhile = holders_->during(wait.lock_holder, wait.waits);
-    std::erase_if(meanwhile, [&](const Activity& each) {
+    std::vector<ThreadActivity> meanwhile = holders_->during(wait.lock_holder, wait.waits);
+    std::erase_if(meanwhile, [&](const ThreadActivity& each) {
       return each.path.empty() || each.amount < wait.amount / kNegligibleShare;
     });
     keep_top(meanwhile, kHolderActivitiesShown);
@@ -127,7 +127,7 @@ class SlowCallPrinter {
                                             thread_title(view_.profile().threads[wait.lock_holder]),
                                             meanwhile.empty() ? "" : ", which meanwhile spent"),
                                 Tone::Warm);
-    for (const Activity& activity : meanwhile) {
+    for (const ThreadActivity& activity : meanwhile) {
       std::string path = path_text(holders_->graph(), activity, most_frames());
       if (activity.lock_holder != kNoThread) {
         path +=
@@ -270,8 +270,8 @@ std::string lock_waits_view(const TextView& view, const CallGraph& unfiltered) {
                    {"lock holder", Kind::Text},
                    {"holder was mostly in", Kind::Text}});
   for (const LockWaits& group : groups) {
-    std::vector<Activity> meanwhile = holders.during(group.holder, group.when);
-    std::erase_if(meanwhile, [](const Activity& each) { return each.path.empty(); });
+    std::vector<ThreadActivity> meanwhile = holders.during(group.holder, group.when);
+    std::erase_if(meanwhile, [](const ThreadActivity& each) { return each.path.empty(); });
     table.add({view.amount(group.time),
                view.function(group.function),
                {group.waiters.size() == 1 ? thread_title(threads[*group.waiters.begin()])

@@ -65,7 +65,7 @@ std::string coverage_file_table(const Coverage& coverage, size_t prefix_size,
 }
 
 bool is_folded(const FunctionKey& function) {
-  return function.name.find(kFoldedNameSeparator) != std::string::npos;
+  return function.name.find(kMergedNameSeparator) != std::string::npos;
 }
 
 std::string coverage_function_table(const Coverage& coverage, size_t prefix_size,

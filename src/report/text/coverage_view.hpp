@@ -18,6 +18,4 @@ std::string coverage_tables(const Coverage& coverage, const TextStyle& style, bo
 std::string annotated_coverage(const Coverage& coverage, const std::vector<std::string>& globs,
                                SourceFiles& sources, const TextStyle& style);
 
-std::string coverage_json(const Coverage& coverage);
-
 }  // namespace sprof
