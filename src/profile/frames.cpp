@@ -18,7 +18,7 @@ constexpr std::array<KindNames, 5> kKindNames = {{{"native", ""},
                                                   {"jit", "[generated]"},
                                                   {"marker", ""}}};
 
-constexpr std::array<std::pair<Marker, std::string_view>, 14> kMarkerNames = {{
+constexpr std::array<std::pair<Marker, std::string_view>, 13> kMarkerNames = {{
     {Marker::Truncated, "[truncated]"},
     {Marker::FramesLeftOut, "[frames left out]"},
     {Marker::Unknown, "[unknown]"},

@@ -10,16 +10,16 @@ namespace sprof {
 std::optional<Labels> read_rank_label(pid_t tid) {
   const std::string environment = read_file(proc_path(tid, "environ")).value_or("");
   if (environment.empty()) return std::nullopt;
-  const auto number_in = [&](std::string_view variable) -> std::string {
+  const auto digits_in = [&](std::string_view variable) -> std::string {
     const char* value = variable_in(environment, variable);
     return value != nullptr && value[std::strspn(value, "0123456789")] == '\0' ? value : "";
   };
   std::string rank;
   for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (rank.empty()) rank = number_in(variable);
+    if (rank.empty()) rank = digits_in(variable);
   }
   // Slurm also sets this for a batch script, which is no task of a step.
-  if (rank.empty() && !number_in("SLURM_STEP_ID").empty()) rank = number_in("SLURM_PROCID");
+  if (rank.empty() && !digits_in("SLURM_STEP_ID").empty()) rank = digits_in("SLURM_PROCID");
   return rank.empty() ? Labels() : Labels{{kRankLabel, rank}};
 }
 
