@@ -44,8 +44,8 @@ ThreadId ProfileBuilder::thread(const ProfiledThread& wanted) {
 }
 
 StackId ProfileBuilder::with_frames(StackId stack, std::span<const Frame> frames) {
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    stack = profile_.stacks.push(stack, location(*frame));
+  for (size_t depth = frames.size(); depth-- > 0;) {
+    stack = profile_.stacks.push(stack, location(frames[depth]));
   }
   return stack;
 }
