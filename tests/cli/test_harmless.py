@@ -78,6 +78,11 @@ def test_large_transfers_are_whole(rig, stack):
     assert rig.profile(rig.build("transfers.c"), *stack).share("main") > 0.3
 
 
+def test_an_interrupt_at_the_entry_of_a_send_leaves_it_whole(user, bits):
+    program = user.build("transfers.c", bits)
+    user.sprof("run", "--clock", "ptrace", "-F", 10000, program, "sends_from_new_threads")
+
+
 @pytest.mark.parametrize("case", ["passes_descriptors", "is_reset", "trickles"])
 def test_short_counts_of_a_sockets_own_stay_short(rig, case):
     rig.run(rig.build("sockets.c"), case, timeout=20)

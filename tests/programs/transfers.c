@@ -54,9 +54,30 @@ OPAQUE static void transfer_everything(void) {
   EXPECT_WHOLE(write_slowly, recv(ends[0], received, SIZE, MSG_WAITALL));
 }
 
+enum { BURSTS = 16, BURST = SIZE / BURSTS };
+
+static void* send_after_work(void* unused) {
+  for (int burst = 0; burst < BURSTS; ++burst) {
+    for (volatile int turn = 0; turn < 100000; ++turn) continue;
+    CHECK(write(ends[1], sent, BURST) == BURST);
+  }
+  return unused;
+}
+
+// sprof watches a new thread's calls, so its interrupts often meet a stop at the entry of one.
+static void sends_from_new_threads(void) {
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  for (int round = 0; round < 12; ++round) {
+    const pthread_t sender = start_thread(send_after_work, NULL);
+    CHECK(recv(ends[0], received, SIZE, MSG_WAITALL) == SIZE);
+    pthread_join(sender, NULL);
+    usleep(50000);  // It watches only so many calls a second.
+  }
+}
+
 // A deep stack makes even the perf clock trace the thread.
 int main(int argc, char** argv) {
-  (void)argv;
+  MODE(sends_from_new_threads);
   main_thread = pthread_self();
   volatile char* padding = __builtin_alloca(argc > 1 ? 100000 : 1);
   padding[0] = 0;

@@ -90,9 +90,11 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
   if (!registers) return std::nullopt;
   Call& call = calls_[thread.tid];
   if (!thread.is_at_call_entry()) {
-    on_call_exit(thread, call, *registers, was_interrupted);
+    on_call_exit(thread, call, *registers, was_interrupted || call.was_interrupted_at_entry);
     return std::nullopt;
   }
+  // This stop has used up the interrupt, which will still cut the call short, with no other stop.
+  call.was_interrupted_at_entry = was_interrupted;
   if (call.phase == Phase::Restarting) {
     call.phase = Phase::Restarted;
     return std::nullopt;
@@ -100,7 +102,6 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
   call.is_watched = (!give_up_at_ || call.is_watched_to_the_end) && !call.is_being_released &&
                     (call.calls_to_watch > 0 || spend_budget(thread.process->pid));
   if (call.calls_to_watch > 0) --call.calls_to_watch;
-  // This stop has used up the interrupt, which will still cut the call short, with no other stop.
   call.phase = call.is_watched || was_interrupted ? Phase::Inside : Phase::Outside;
   call.started = now();
   return registers;
@@ -129,7 +130,11 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
   // A socket has reasons of its own for a short count. A piece of a vector is no such count.
   const bool may_be_on_socket =
       (blocked && blocked->is_on_socket) || (inquiry.unanswered && registers.call_result() > 0);
-  if (may_be_on_socket && !is_continuation && !was_interrupted &&
+  // Another thread may have taken the signal that woke this one, leaving no trace in the queues.
+  // To go on with a send in doubt is harmless, but a receive would run past a boundary.
+  const bool is_send_in_doubt =
+      blocked && blocked->is_sending && thread.process->threads.size() > 1;
+  if (may_be_on_socket && !is_continuation && !was_interrupted && !is_send_in_doubt &&
       thread.queued_signals(false).empty() && thread.queued_signals(true).empty()) {
     return;
   }

@@ -68,6 +68,7 @@ class CallGuard {
     bool is_watched = false;
     bool is_watched_to_the_end = false;  // The tracer will leave its thread in a stop.
     bool is_transfer = false;
+    bool was_interrupted_at_entry = false;
     bool is_being_released = false;
     bool has_asked = false;  // About `file`, in this disturbance.
     unsigned calls_to_watch = 0;

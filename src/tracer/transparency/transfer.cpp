@@ -76,6 +76,7 @@ std::optional<BlockingCall> on_socket(BlockingCall rest, const TargetFile& file,
   const SocketFacts socket = file.socket();
   if (socket.has_error) return std::nullopt;
   rest.is_on_socket = true;
+  rest.is_sending = is_sending;
   rest.timeout = is_sending ? socket.send_timeout : socket.receive_timeout;
   return rest;
 }
