@@ -73,9 +73,11 @@ void check_output_writable(const std::string& path) {
   check_replaceable(companion_path(path));
   // The longest name that a recording uses.
   const std::string trial = fmt::format("{}.{}.tmp", checkpoint_path(path), getpid());
+  // A full disk still takes an empty file, and some keep a tiny one in its inode. The page comes
+  // first, so that running out of memory leaves no file behind.
+  const std::string page(kPageSize, ' ');
   const FileDescriptor file = FileDescriptor::open(trial, O_WRONLY | O_CREAT | O_NOFOLLOW);
-  // A full disk still takes an empty file, and some keep a tiny one in its inode.
-  const bool is_written = file && write_all(file.get(), std::string(kPageSize, ' '));
+  const bool is_written = file && write_all(file.get(), page);
   const int cause = errno;
   unlink(trial.c_str());
   if (!is_written && cause != EFBIG) {

@@ -24,6 +24,11 @@ def test_a_failed_call_of_the_worker(box, mode, bits, command):
     assert "incomplete" in outcomes
 
 
+def test_no_memory_from_the_start_leaves_no_file(box):
+    assert Sweep(box, "-m64", "perf", "run").outcome("malloc", 1, "ONCE") == "refused"
+    assert list((box.path / "out").iterdir()) == []
+
+
 @pytest.mark.parametrize("mode", ["time", "coverage", "itimer"])
 def test_children_beyond_the_descriptors_run_untraced(box, bits, mode):
     (box.path / "out").mkdir()
