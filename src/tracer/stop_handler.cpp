@@ -60,7 +60,7 @@ void StopHandler::run_callbacks(Thread& thread, StopKind kind, pid_t former_tid)
   const bool was_interrupted = std::exchange(thread.interrupt_pending, false);
   const CallbackScope scope(thread);
   if (is_on_signal_path(kind)) parts_.calls.on_signal_path_stop(thread);
-  if (kind == StopKind::Signal) handle_signal(thread);
+  if (kind == StopKind::Signal && thread.signal_to_deliver != 0) handle_signal(thread);
   if (kind == StopKind::Spawn) parts_.spawns.on_spawn_stop(thread);
   if (kind == StopKind::Exec) handle_exec(thread, former_tid);
   if (kind == StopKind::SystemCall) {

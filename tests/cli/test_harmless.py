@@ -83,7 +83,10 @@ def test_an_interrupt_at_the_entry_of_a_send_leaves_it_whole(user, bits):
     user.sprof("run", "--clock", "ptrace", "-F", 10000, program, "sends_from_new_threads")
 
 
-@pytest.mark.parametrize("case", ["passes_descriptors", "is_reset", "trickles"])
+@pytest.mark.parametrize(
+    "case",
+    "passes_descriptors is_reset trickles loses_its_peer is_shut_down loses_its_descriptor".split(),
+)
 def test_short_counts_of_a_sockets_own_stay_short(rig, case):
     rig.run(rig.build("sockets.c"), case, timeout=20)
 

@@ -14,8 +14,9 @@ namespace sprof {
 struct BlockingCall {
   Registers restart;  // Makes the call again, or the remainder of a transfer.
   bool is_transfer = false;
-  bool is_on_socket = false;  // Set for a transfer only,
-  bool is_sending = false;    // and this for one on a socket.
+  bool is_on_socket = false;   // Set for a transfer only.
+  bool is_quiet_send = false;  // `restart` says MSG_NOSIGNAL.
+  bool adds_sigpipe = false;   // `restart` may raise one where the whole call would not.
   std::optional<nanoseconds> timeout;
   int64_t result_at_timeout = 0;
   std::optional<nanoseconds> remainder;  // Of a sleep, as the kernel has told the program.

@@ -5,6 +5,7 @@
 
 #include "arch/x86/syscalls.hpp"
 #include "os/procfs.hpp"
+#include "tracer/transparency/transfer.hpp"
 
 namespace sprof {
 namespace {
@@ -104,6 +105,8 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
   if (call.calls_to_watch > 0) --call.calls_to_watch;
   call.phase = call.is_watched || was_interrupted ? Phase::Inside : Phase::Outside;
   call.started = now();
+  call.inode_at_entry =
+      call.phase == Phase::Inside ? inode_in_transfer(thread, *registers) : std::nullopt;
   return registers;
 }
 
@@ -120,24 +123,25 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
     thread.set_registers(registers);
     if (more <= 0 && !is_interruption(more)) {
       call.phase = Phase::Finished;
+      call.may_raise_sigpipe &= more == -EPIPE;
       return;
     }
   }
   call.phase = Phase::Outside;
+  call.may_raise_sigpipe = false;
   FileInquiry inquiry;
   const auto blocked = is_known ? BlockingCall::find(thread, registers, inquiry) : std::nullopt;
   if (!blocked && !inquiry.unanswered) return;
   // A socket has reasons of its own for a short count. A piece of a vector is no such count.
   const bool may_be_on_socket =
       (blocked && blocked->is_on_socket) || (inquiry.unanswered && registers.call_result() > 0);
+  call.is_in_doubt = may_be_on_socket && !is_continuation && !was_interrupted &&
+                     thread.queued_signals(false).empty() && thread.queued_signals(true).empty();
   // Another thread may have taken the signal that woke this one, leaving no trace in the queues.
-  // To go on with a send in doubt is harmless, but a receive would run past a boundary.
-  const bool is_send_in_doubt =
-      blocked && blocked->is_sending && thread.process->threads.size() > 1;
-  if (may_be_on_socket && !is_continuation && !was_interrupted && !is_send_in_doubt &&
-      thread.queued_signals(false).empty() && thread.queued_signals(true).empty()) {
-    return;
-  }
+  // So a send goes on, if a needless try would leave no mark. A receive could run past a boundary.
+  const bool is_worth_a_try = blocked && blocked->is_quiet_send && call.inode_at_entry &&
+                              thread.process->threads.size() > 1;
+  if (call.is_in_doubt && !is_worth_a_try) return;
   call.has_asked &= is_same_wait && call.file.has_value();
   // The kernel restarts a call only on its way through signal delivery, so make sure of that.
   call.phase = Phase::Disturbed;
@@ -158,6 +162,7 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   if (phase == Phase::Restarting) {
     thread.set_registers(found->second.original);
     found->second.phase = Phase::Disturbed;
+    found->second.may_raise_sigpipe = false;
     return;
   }
   const auto registers = thread.registers();
@@ -165,11 +170,16 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   remember_restarted_call(thread, *registers);
   if (phase == Phase::Finished &&
       std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
+    if (thread.signal_to_deliver == SIGPIPE &&
+        std::exchange(found->second.may_raise_sigpipe, false)) {
+      thread.signal_to_deliver = 0;
+    }
     return;
   }
   if (FileInquiry inquiry; BlockingCall::find(thread, *registers, inquiry) || inquiry.unanswered) {
     Call& call = calls_[thread.tid];
-    call.has_asked = false;
+    call.has_asked = call.is_in_doubt = call.may_raise_sigpipe = false;
+    call.inode_at_entry.reset();
     call.phase = Phase::Disturbed;
     call.started = activity_.sleep_start(thread.tid, has_signal(thread));
   } else if (phase != Phase::Outside) {
@@ -186,6 +196,7 @@ std::optional<BlockingCall> CallGuard::examine(Thread& thread, Call& call,
 
   inquiry.answer = call.file = services_.ask_about_file(thread, *inquiry.unanswered);
   if (inquiry.answer) return BlockingCall::find(thread, registers, inquiry);
+  if (call.is_in_doubt) return std::nullopt;
   // Each further signal would put the timeout off again; untraced, it disturbs nothing.
   if (!give_up_at_ && (!blocked || now() - call.started > kNegligibleWait)) {
     services_.withdraw(*thread.process,
@@ -211,11 +222,14 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
       wait->correct_remainder(thread, call.started + *wait->timeout - now());
     return;
   }
-  auto blocked = examine(thread, call, *registers);
+  // Another thread may have closed the descriptor, and given its number to something else.
+  const bool is_file_gone = registers->call_result() > 0 && call.inode_at_entry &&
+                            call.inode_at_entry != inode_in_transfer(thread, *registers);
+  auto blocked = is_file_gone ? std::nullopt : examine(thread, call, *registers);
 
   call.original = *registers;
   if (!blocked) {
-    if (call.has_asked) call.phase = Phase::Finished;
+    if (call.has_asked || is_file_gone) call.phase = Phase::Finished;
     return;
   }
   call.is_transfer = blocked->is_transfer;
@@ -238,6 +252,7 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
   }
   if (!hand_over(thread, call, *blocked)) {
     call.phase = Phase::Restarting;
+    call.may_raise_sigpipe = blocked->adds_sigpipe;
     if (call.deadline) timer_.call_by(*call.deadline);
     if (thread.stop == StopKind::Signal) watch(thread);
   }

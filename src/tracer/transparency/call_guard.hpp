@@ -69,10 +69,13 @@ class CallGuard {
     bool is_watched_to_the_end = false;  // The tracer will leave its thread in a stop.
     bool is_transfer = false;
     bool was_interrupted_at_entry = false;
+    bool is_in_doubt = false;        // A short count that may be its own: no disturbance was seen.
+    bool may_raise_sigpipe = false;  // Its continuation may, where the whole call would not.
     bool is_being_released = false;
     bool has_asked = false;  // About `file`, in this disturbance.
     unsigned calls_to_watch = 0;
     std::optional<FileFacts> file;
+    std::optional<ino_t> inode_at_entry;
     Instant started;
     std::optional<Instant> deadline;
     Registers original;  // As the program would see them if the call returned now.

@@ -51,7 +51,12 @@ std::optional<SocketFacts> ask_about_socket(RemoteCalls& calls, const Thread& th
     return std::nullopt;
   }
   facts.has_error = (state.revents & POLLERR) != 0;
+  facts.is_hung_up = (state.revents & POLLHUP) != 0;
   return facts;
+}
+
+bool stat_descriptor(const Thread& thread, int descriptor, struct stat& status) {
+  return stat(proc_path(thread.tid, fmt::format("fd/{}", descriptor)).c_str(), &status) == 0;
 }
 
 }  // namespace
@@ -78,13 +83,19 @@ std::optional<FileFacts> ask_thread_about_file(RemoteCalls& calls, const Thread&
   return facts;
 }
 
+std::optional<ino_t> inode_of(const Thread& thread, uint64_t descriptor) {
+  struct stat status {};
+  if (!stat_descriptor(thread, static_cast<int>(descriptor), status)) return std::nullopt;
+  return status.st_ino;
+}
+
 TargetFile::TargetFile(const Thread& thread, uint64_t descriptor, FileInquiry& inquiry)
     : thread_(thread), descriptor_(static_cast<int>(descriptor)), inquiry_(inquiry) {
   struct stat status {};
   if (inquiry.answer) {
     type_ = inquiry.answer->type;
     device_ = inquiry.answer->device;
-  } else if (stat(proc_path(thread.tid, fmt::format("fd/{}", descriptor_)).c_str(), &status) == 0) {
+  } else if (stat_descriptor(thread, descriptor_, status)) {
     type_ = status.st_mode;
     device_ = status.st_rdev;
   } else if (errno != ENOENT || access(proc_path(thread.tid, "fd").c_str(), X_OK) != 0) {
@@ -146,8 +157,8 @@ SocketFacts TargetFile::socket() const {
     inquiry_.unanswered = descriptor_;
     return {};
   }
-  return {type == SOCK_STREAM, (state.revents & POLLERR) != 0, timeout(receiving),
-          timeout(sending)};
+  return {type == SOCK_STREAM, (state.revents & POLLERR) != 0, (state.revents & POLLHUP) != 0,
+          timeout(receiving), timeout(sending)};
 }
 
 }  // namespace sprof

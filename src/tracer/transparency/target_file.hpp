@@ -14,6 +14,7 @@ class RemoteCalls;
 struct SocketFacts {
   bool is_stream = false;
   bool has_error = false;
+  bool is_hung_up = false;
   std::optional<std::chrono::nanoseconds> receive_timeout;
   std::optional<std::chrono::nanoseconds> send_timeout;
 };
@@ -34,6 +35,8 @@ struct FileInquiry {
 
 std::optional<FileFacts> ask_thread_about_file(RemoteCalls& calls, const Thread& thread,
                                                int descriptor);
+
+std::optional<ino_t> inode_of(const Thread& thread, uint64_t descriptor);
 
 // What one of a stopped thread's descriptors refers to. Where that cannot be told, it passes for a
 // blocking socket that is no stream: sending more to that, and reading no more, are always safe.

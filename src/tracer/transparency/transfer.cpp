@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "arch/x86/syscalls.hpp"
 #include "tracer/access.hpp"
@@ -74,9 +75,8 @@ BlockingCall continuation(Registers registers, std::string_view name,
 std::optional<BlockingCall> on_socket(BlockingCall rest, const TargetFile& file, bool is_sending) {
   if (!file.is_socket()) return rest;
   const SocketFacts socket = file.socket();
-  if (socket.has_error) return std::nullopt;
+  if (socket.has_error || (is_sending && socket.is_hung_up)) return std::nullopt;
   rest.is_on_socket = true;
-  rest.is_sending = is_sending;
   rest.timeout = is_sending ? socket.send_timeout : socket.receive_timeout;
   return rest;
 }
@@ -129,10 +129,10 @@ std::optional<BlockingCall> plainest_call_for(Piece piece, uint64_t flags, const
   const uint64_t descriptor = call.arguments[0];
   if (is_sending && file.is_known_socket() && file.is_blocking()) {
     // After a partial send, a peer that has gone raises no SIGPIPE.
-    return on_socket(
-        continuation(registers, "sendto",
-                     {descriptor, piece.address, piece.size, flags | MSG_NOSIGNAL, 0, 0}),
-        file, true);
+    auto rest = continuation(registers, "sendto",
+                             {descriptor, piece.address, piece.size, flags | MSG_NOSIGNAL, 0, 0});
+    rest.is_quiet_send = true;
+    return on_socket(rest, file, true);
   }
   if (file.is_endless_device() || (is_sending && waits_for_room(file))) {
     return continuation(registers, is_sending ? "write" : "read",
@@ -170,6 +170,7 @@ std::optional<BlockingCall> continue_buffers(const Thread& thread, const Registe
   const auto same = same_call_for(piece, thread, registers, call, kind);
   if (!same) return std::nullopt;
   rest->restart = *same;
+  if (kind.flags_argument < 0) rest->adds_sigpipe = std::exchange(rest->is_quiet_send, false);
   return rest;
 }
 
@@ -200,6 +201,15 @@ std::optional<BlockingCall> find_unfinished_transfer(const Thread& thread,
     if (kind.name == call.name) return continue_buffers(thread, registers, call, kind, inquiry);
   }
   return std::nullopt;
+}
+
+std::optional<ino_t> inode_in_transfer(const Thread& thread, const Registers& registers) {
+  const DecodedCall call = decode_call(registers, thread.memory());
+  const bool is_transfer =
+      call.name.starts_with("sendfile") ||
+      std::any_of(kTransferCalls.begin(), kTransferCalls.end(),
+                  [&](const TransferCall& kind) { return kind.name == call.name; });
+  return is_transfer ? inode_of(thread, call.arguments[0]) : std::nullopt;
 }
 
 }  // namespace sprof

@@ -10,4 +10,7 @@ std::optional<BlockingCall> find_unfinished_transfer(const Thread& thread,
                                                      const Registers& registers,
                                                      const DecodedCall& call, FileInquiry& inquiry);
 
+// Of the file that this call reads or writes. Empty for other calls, and where /proc is closed.
+std::optional<ino_t> inode_in_transfer(const Thread& thread, const Registers& registers);
+
 }  // namespace sprof
