@@ -45,7 +45,7 @@ int perform(const Command& command, const std::vector<std::string>& arguments) t
 } catch (const UsageError& error) {
   return fail(error.what(), command.usage_status);
 } catch (const std::exception& error) {
-  return fail(error.what(), command.failure_status);
+  return fail(cause_of(error), command.failure_status);
 }
 
 int run_main(const std::vector<std::string>& arguments) {
@@ -83,5 +83,5 @@ int run_main(const std::vector<std::string>& arguments) {
 int main(int argc, char** argv) try {
   return sprof::run_main(sprof::translate_glibc_form({argv + 1, argv + argc}));
 } catch (const std::exception& error) {
-  return sprof::fail(error.what(), 1);
+  return sprof::fail(sprof::cause_of(error), 1);
 }

@@ -24,4 +24,7 @@ class UsageError : public Error {
 // "No such file or directory" for ENOENT, and so on.
 std::string errno_text(int error_number);
 
+// Its message, in plain words where the library's would only be the name of a type.
+const char* cause_of(const std::exception& error);
+
 }  // namespace sprof

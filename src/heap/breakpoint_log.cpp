@@ -73,7 +73,7 @@ std::vector<std::string> BreakpointLog::clear_breakpoints() const {
     try {
       clear_with_new_tracer(by_process, notes);
     } catch (const std::exception& error) {
-      notes.add(kBreakpointStays + std::string(error.what()));
+      notes.add(kBreakpointStays + std::string(cause_of(error)));
     }
   }).join();
   return notes.lines();

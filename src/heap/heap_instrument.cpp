@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "base/error.hpp"
 #include "base/shortage.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
@@ -147,7 +148,7 @@ class HeapInstrument : public Instrument, public AllocatorObserver {
       const bool has_returned = heap != nullptr && calls_.on_breakpoint(thread, *heap);
       if (is_ours || has_returned) engine_->note_other_trap(thread);
     } catch (const std::exception& error) {
-      report_failure(error.what());  // The signal must be suppressed all the same.
+      report_failure(cause_of(error));  // The signal must be suppressed all the same.
     }
     return is_ours ? SignalFate::Suppress : SignalFate::Deliver;
   }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "profile/units.hpp"
 #include "record/mpi_ranks.hpp"
 #include "record/naming.hpp"
@@ -307,7 +308,7 @@ void Recorder::detach() {
   try {
     pause();
   } catch (const std::exception& error) {
-    report_failure(error.what());  // Letting go matters more.
+    report_failure(cause_of(error));  // Letting go matters more.
   }
   const bool leaves_children =
       live_roots_.empty() && !options_.waits_for_children && collector_.has_live_process();

@@ -6,6 +6,7 @@
 #include <map>
 #include <thread>
 
+#include "base/error.hpp"
 #include "tracer/tracer.hpp"
 
 namespace sprof {
@@ -93,7 +94,7 @@ std::vector<std::string> undo_logged_prof_timers(int log) {
     try {
       undo_with_new_tracer(changes, notes);
     } catch (const std::exception& error) {
-      notes.add(kTimerStaysArmed + std::string(error.what()));
+      notes.add(kTimerStaysArmed + std::string(cause_of(error)));
     }
   }).join();
   return notes.lines();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "base/shortage.hpp"
 #include "tracer/observer_order.hpp"
 #include "tracer/trace_observer.hpp"
@@ -12,7 +13,7 @@ void contain_failure(Work work) {
   try {
     work();
   } catch (const std::exception& error) {
-    report_failure(error.what());
+    report_failure(cause_of(error));
   }
 }
 

@@ -22,7 +22,7 @@ Result<> outcome_of(const BackgroundWriter::Job& job) {
     job.work();
     return {};
   } catch (const std::exception& error) {
-    return Failure(error.what());
+    return Failure(cause_of(error));
   }
 }
 

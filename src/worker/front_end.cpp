@@ -10,6 +10,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/error.hpp"
 #include "base/signals.hpp"
 #include "base/tell_user.hpp"
 #include "os/refusals.hpp"
@@ -73,7 +74,7 @@ WorkerProcess WorkerProcess::start(Plan plan, int failure_status, const Work& wo
     tell_user(error.what());
     _exit(error.status);
   } catch (const std::exception& error) {
-    tell_user(error.what());
+    tell_user(cause_of(error));
     _exit(failure_status);
   }
 }

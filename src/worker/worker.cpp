@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "base/error.hpp"
 #include "base/progress.hpp"
 #include "base/shortage.hpp"
 #include "base/signals.hpp"
@@ -96,7 +97,7 @@ void Worker::trace(const std::function<void(Recorder&)>& begin) {
       recorder_->detach();
       throw;
     }
-    report_failure(error.what());
+    report_failure(cause_of(error));
   }
   recorder_->detach();
 }
@@ -177,7 +178,7 @@ void Worker::flush_instruments() {
   try {
     recorder_->flush_instruments(false);
   } catch (const std::exception& error) {
-    failure_ = Failure(error.what());
+    failure_ = Failure(cause_of(error));
   }
 }
 
@@ -255,7 +256,7 @@ bool Worker::save() {
     try {
       save_profile_and_summary();
     } catch (const std::exception& error) {
-      failure_ = Failure(error.what());
+      failure_ = Failure(cause_of(error));
     }
   }
   if (early_end) tell_user("the recording ended early: " + *early_end);

@@ -87,6 +87,7 @@ class Sweep:
     def check_account(self, status, errors):
         if status != 0:
             assert errors.startswith("sprof: ") and "died" not in errors, errors
+        assert "bad_alloc" not in errors, errors
         if not self.profiles():
             assert status != 0
             return "refused"

@@ -205,7 +205,7 @@ void ProbedSpace::serve(Thread& thread, Registers& registers, StubTrap trap, boo
   try {
     answer(thread, registers, trap, may_freeze);
   } catch (const std::exception& error) {
-    report_failure(error.what());
+    report_failure(cause_of(error));
     set_stub_result(registers, 0);
     if (thread.state == RunState::Stopped) thread.set_registers(registers);
   }
