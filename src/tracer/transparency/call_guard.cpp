@@ -63,6 +63,7 @@ void CallGuard::release(const Thread& thread) {
 
 bool CallGuard::depends_on_us(const Call& call) {
   return call.phase == Phase::Disturbed ||
+         (call.phase == Phase::Finished && call.may_raise_sigpipe) ||
          ((call.phase == Phase::Restarting || call.phase == Phase::Restarted) &&
           (call.is_transfer || call.deadline));
 }
@@ -105,7 +106,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
   if (call.calls_to_watch > 0) --call.calls_to_watch;
   call.phase = call.is_watched || was_interrupted ? Phase::Inside : Phase::Outside;
   call.started = now();
-  call.inode_at_entry =
+  call.first_inode =
       call.phase == Phase::Inside ? inode_in_transfer(thread, *registers) : std::nullopt;
   return registers;
 }
@@ -123,7 +124,8 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
     thread.set_registers(registers);
     if (more <= 0 && !is_interruption(more)) {
       call.phase = Phase::Finished;
-      call.may_raise_sigpipe &= more == -EPIPE;
+      call.deadline.reset();
+      call.may_raise_sigpipe &= more == -EPIPE && thread.has_unblocked_signal(false);
       return;
     }
   }
@@ -139,8 +141,8 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
                      thread.queued_signals(false).empty() && thread.queued_signals(true).empty();
   // Another thread may have taken the signal that woke this one, leaving no trace in the queues.
   // So a send goes on, if a needless try would leave no mark. A receive could run past a boundary.
-  const bool is_worth_a_try = blocked && blocked->is_quiet_send && call.inode_at_entry &&
-                              thread.process->threads.size() > 1;
+  const bool is_worth_a_try =
+      blocked && blocked->is_quiet_send && call.first_inode && thread.process->threads.size() > 1;
   if (call.is_in_doubt && !is_worth_a_try) return;
   call.has_asked &= is_same_wait && call.file.has_value();
   // The kernel restarts a call only on its way through signal delivery, so make sure of that.
@@ -170,16 +172,16 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   remember_restarted_call(thread, *registers);
   if (phase == Phase::Finished &&
       std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
-    if (thread.signal_to_deliver == SIGPIPE &&
-        std::exchange(found->second.may_raise_sigpipe, false)) {
-      thread.signal_to_deliver = 0;
-    }
+    // An interrupt's stop overtakes the signal.
+    const bool is_ours =
+        thread.stop != StopKind::Paused && std::exchange(found->second.may_raise_sigpipe, false);
+    if (is_ours && thread.signal_to_deliver == SIGPIPE) thread.signal_to_deliver = 0;
     return;
   }
   if (FileInquiry inquiry; BlockingCall::find(thread, *registers, inquiry) || inquiry.unanswered) {
     Call& call = calls_[thread.tid];
     call.has_asked = call.is_in_doubt = call.may_raise_sigpipe = false;
-    call.inode_at_entry.reset();
+    call.first_inode = inode_in_transfer(thread, *registers);
     call.phase = Phase::Disturbed;
     call.started = activity_.sleep_start(thread.tid, has_signal(thread));
   } else if (phase != Phase::Outside) {
@@ -223,8 +225,9 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
     return;
   }
   // Another thread may have closed the descriptor, and given its number to something else.
-  const bool is_file_gone = registers->call_result() > 0 && call.inode_at_entry &&
-                            call.inode_at_entry != inode_in_transfer(thread, *registers);
+  const bool is_file_gone =
+      registers->call_result() > 0 && call.first_inode &&
+      call.first_inode != inode_in_transfer(thread, *registers).value_or(*call.first_inode);
   auto blocked = is_file_gone ? std::nullopt : examine(thread, call, *registers);
 
   call.original = *registers;

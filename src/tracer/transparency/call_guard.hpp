@@ -75,7 +75,7 @@ class CallGuard {
     bool has_asked = false;  // About `file`, in this disturbance.
     unsigned calls_to_watch = 0;
     std::optional<FileFacts> file;
-    std::optional<ino_t> inode_at_entry;
+    std::optional<ino_t> first_inode;  // Of its file, when we first saw the call.
     Instant started;
     std::optional<Instant> deadline;
     Registers original;  // As the program would see them if the call returned now.

@@ -55,8 +55,14 @@ std::optional<SocketFacts> ask_about_socket(RemoteCalls& calls, const Thread& th
   return facts;
 }
 
-bool stat_descriptor(const Thread& thread, int descriptor, struct stat& status) {
-  return stat(proc_path(thread.tid, fmt::format("fd/{}", descriptor)).c_str(), &status) == 0;
+// A plain stat would flush a file on NFS, and ask a FUSE daemon that we may be holding stopped.
+bool stat_descriptor(const Thread& thread, int descriptor, struct statx& status) {
+  return statx(AT_FDCWD, proc_path(thread.tid, fmt::format("fd/{}", descriptor)).c_str(),
+               AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) == 0;
+}
+
+bool failed_for_being_closed(const Thread& thread) {
+  return errno == ENOENT && access(proc_path(thread.tid, "fd").c_str(), X_OK) == 0;
 }
 
 }  // namespace
@@ -84,21 +90,21 @@ std::optional<FileFacts> ask_thread_about_file(RemoteCalls& calls, const Thread&
 }
 
 std::optional<ino_t> inode_of(const Thread& thread, uint64_t descriptor) {
-  struct stat status {};
-  if (!stat_descriptor(thread, static_cast<int>(descriptor), status)) return std::nullopt;
-  return status.st_ino;
+  struct statx status {};
+  if (stat_descriptor(thread, static_cast<int>(descriptor), status)) return status.stx_ino;
+  return failed_for_being_closed(thread) ? std::optional<ino_t>(0) : std::nullopt;
 }
 
 TargetFile::TargetFile(const Thread& thread, uint64_t descriptor, FileInquiry& inquiry)
     : thread_(thread), descriptor_(static_cast<int>(descriptor)), inquiry_(inquiry) {
-  struct stat status {};
+  struct statx status {};
   if (inquiry.answer) {
     type_ = inquiry.answer->type;
     device_ = inquiry.answer->device;
   } else if (stat_descriptor(thread, descriptor_, status)) {
-    type_ = status.st_mode;
-    device_ = status.st_rdev;
-  } else if (errno != ENOENT || access(proc_path(thread.tid, "fd").c_str(), X_OK) != 0) {
+    type_ = status.stx_mode;
+    device_ = makedev(status.stx_rdev_major, status.stx_rdev_minor);
+  } else if (!failed_for_being_closed(thread)) {
     type_ = S_IFSOCK;
     is_hidden_ = true;
     inquiry.unanswered = descriptor_;

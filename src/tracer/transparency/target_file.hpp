@@ -36,6 +36,7 @@ struct FileInquiry {
 std::optional<FileFacts> ask_thread_about_file(RemoteCalls& calls, const Thread& thread,
                                                int descriptor);
 
+// Zero for a closed descriptor, and empty if there is no telling.
 std::optional<ino_t> inode_of(const Thread& thread, uint64_t descriptor);
 
 // What one of a stopped thread's descriptors refers to. Where that cannot be told, it passes for a

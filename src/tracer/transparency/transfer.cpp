@@ -193,9 +193,10 @@ std::optional<BlockingCall> find_unfinished_transfer(const Thread& thread,
     if (rest.size == 0) return std::nullopt;
     const TargetFile output(thread, arguments[0], inquiry);
     if (output.is_pipe() || !output.is_blocking()) return std::nullopt;
-    return on_socket(
-        continuation(registers, call.name, {arguments[0], arguments[1], arguments[2], rest.size}),
-        output, true);
+    auto more =
+        continuation(registers, call.name, {arguments[0], arguments[1], arguments[2], rest.size});
+    more.adds_sigpipe = output.is_socket();
+    return on_socket(more, output, true);
   }
   for (const TransferCall& kind : kTransferCalls) {
     if (kind.name == call.name) return continue_buffers(thread, registers, call, kind, inquiry);
