@@ -131,6 +131,7 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
   }
   call.phase = Phase::Outside;
   call.may_raise_sigpipe = false;
+  call.original = registers;
   FileInquiry inquiry;
   const auto blocked = is_known ? BlockingCall::find(thread, registers, inquiry) : std::nullopt;
   if (!blocked && !inquiry.unanswered) return;
@@ -170,8 +171,10 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   const auto registers = thread.registers();
   if (!registers) return;
   remember_restarted_call(thread, *registers);
-  if (phase == Phase::Finished &&
-      std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0) {
+  const bool is_where_last_seen =
+      found != calls_.end() &&
+      std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0;
+  if (phase == Phase::Finished && is_where_last_seen) {
     // An interrupt's stop overtakes the signal.
     const bool is_ours =
         thread.stop != StopKind::Paused && std::exchange(found->second.may_raise_sigpipe, false);
@@ -181,7 +184,9 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   if (FileInquiry inquiry; BlockingCall::find(thread, *registers, inquiry) || inquiry.unanswered) {
     Call& call = calls_[thread.tid];
     call.has_asked = call.is_in_doubt = call.may_raise_sigpipe = false;
-    call.first_inode = inode_in_transfer(thread, *registers);
+    // A sample can follow the exit of a watched call, whose file is known from its entry.
+    if (!call.is_watched || !is_where_last_seen)
+      call.first_inode = inode_in_transfer(thread, *registers);
     call.phase = Phase::Disturbed;
     call.started = activity_.sleep_start(thread.tid, has_signal(thread));
   } else if (phase != Phase::Outside) {
