@@ -39,12 +39,16 @@ def test_pg_files_give_gprofs_calls_and_times(box, bits, flags):
     assert {name: calls_of(report)[name] for name in CALLS} == CALLS
     theirs = gprof_flat(box, "app")
     assert theirs["leaf"][0] > 0
+    # gprof gives a tick in the PLT to the symbol before it.
+    in_stubs = [f["self_seconds"] for f in report.json["functions"]
+                if f["name"].endswith("@plt") or f["name"] == "_init"]
+    assert sum(in_stubs) == approx(theirs.pop("_init", [0])[0], abs=0.0051)
     for name, (seconds, calls) in theirs.items():
         ours = report.function(name)
         assert ours["self_seconds"] == approx(seconds, abs=0.0051)  # gprof prints two decimals.
         assert (ours["calls"] or 0) - (ours["recursive_calls"] or 0) == calls
 
-    primaries = re.findall(r"^\[\d+\] +[\d.]+ +([\d.]+) +([\d.]+) +[\d+]* +(\w+) ",
+    primaries = re.findall(r"^\[\d+\] +[\d.]+ +([\d.]+) +([\d.]+) +[\d+]* +(?!_init)(\w+) ",
                            box.run("gprof", "-b", "-q", "app").stdout, re.M)
     assert len(primaries) >= 6
     for own, children, name in primaries:
