@@ -22,6 +22,7 @@ class Steal(enum.Enum):
     RAISES = enum.auto()
     LOWERS = enum.auto()
     LEAVES = enum.auto()
+    MOVES = enum.auto()  # To another row. That can explain a miss, but never makes a pass.
 
 
 def steal_seconds_since_boot():
@@ -63,7 +64,8 @@ class About:
         low, high = self._range(self._allowed)
         if low <= measured <= high:
             return True
-        low, high = self._range(self._stolen, self._paused)
+        moved = self._stolen * (self._steal is Steal.MOVES)
+        low, high = self._range(self._stolen, self._paused + moved)
         if low <= measured <= high:
             pytest.skip(f"measured {measured:.3f} s, not {self}, while the virtual machine's host "
                         f"stole {self._stolen:.2f} s and paused the target {self._paused:.2f} s")
