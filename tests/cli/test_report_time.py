@@ -197,15 +197,17 @@ def test_machines_that_share_a_pid_keep_their_own_heaps(box):
 
 def test_the_firefox_profiler_has_calls_and_samples(box):
     program = firefox_profiler(box)
+    env = {"PROFILER_CLI_SESSION_DIR": str(box.path), "PROFILER_CLI_NO_SYMBOLICATE": "1"}
 
-    def ask(*arguments):
-        env = {"PROFILER_CLI_SESSION_DIR": str(box.path), "PROFILER_CLI_NO_SYMBOLICATE": "1"}
-        return box.run("node", program, *arguments, env=env).stdout
+    def ask(*arguments, **options):
+        return box.run("node", program, *arguments, "--session", "s", env=env, **options).stdout
 
     if int(box.run("node", "-p", "parseInt(process.versions.node)").stdout) < 20:
         pytest.skip("the Firefox Profiler's tool needs Node 20")
     box.sprof("report", TimedProfile().save(box.path / "made.pb.gz"), "-o", "made.trace.json")
-    ask("load", "made.trace.json")
+    # Its own "load" gives the daemon only half a second to start.
+    box.start("node", program, "--daemon", box.path / "made.trace.json", "--session", "s", env=env)
+    wait_until(lambda: "server" in ask("thread", "list", status=None), "the profile is loaded", 60)
     threads = json.loads(ask("thread", "list", "--json"))["threads"]
     server, = [each["threadHandle"] for each in threads if each["name"] == "server"]
     markers = json.loads(ask("thread", "markers", "--thread", server, "--json"))["byType"]
@@ -214,4 +216,3 @@ def test_the_firefox_profiler_has_calls_and_samples(box):
     milliseconds = {each["name"]: each["totalSamples"] for each in functions}
     assert [milliseconds[name] for name in ["main", "parse", "[syscall futex]"]] == approx(
         [135, 95, 40], abs=1)  # One step.
-    ask("stop")
