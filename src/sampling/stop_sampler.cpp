@@ -129,6 +129,7 @@ void StopSampler::on_poll(WatchedThread& seen) {
 }
 
 void StopSampler::after_tick() {
+  const Instant last_tick = std::exchange(last_tick_, now());
   if (due_.empty()) return;
   for (const pid_t tid : due_) {
     Thread* thread = context_.tracer.find_thread(tid);
@@ -136,6 +137,7 @@ void StopSampler::after_tick() {
     thread->interrupt();
     if (thread->interrupt_pending) {
       sample_in_this_stop(*thread);
+      if (now() - last_tick > kLongestCarry) catch_up_with(tid);
     } else {
       threads_[tid].at_interrupt.reset();
       // It may not be stopped now, and no later sample has seen this time.
@@ -147,6 +149,13 @@ void StopSampler::after_tick() {
   if (!context_.activity.leaves_a_cpu_free() || waiter.shares_its_cpu()) return due_.clear();
   prefetch_stack(due_.front());
   waiter.await_interrupts(std::exchange(due_, {}), kLongestPoll);
+}
+
+// We may have been held up between the poll and the interrupt, while the thread ran on.
+void StopSampler::catch_up_with(pid_t tid) {
+  auto& at_interrupt = threads_[tid].at_interrupt;
+  const auto times = context_.activity.find(tid)->read_times();
+  if (at_interrupt && times) at_interrupt->running = times->running;
 }
 
 // Our sleep has left the caches cold, which doubles the time that a copy takes. This warms them

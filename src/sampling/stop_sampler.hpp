@@ -50,6 +50,7 @@ class StopSampler : public TraceObserver, public Activity::Listener {
   void note_coarse_times(const WatchedThread& seen);
   nanoseconds take_cpu_time(const WatchedThread& seen, Sampled& sampled,
                             const std::optional<SchedulerTimes>& at_interrupt);
+  void catch_up_with(pid_t tid);
   void prefetch_stack(pid_t tid);
   void take_sample(Thread& thread, Sampled& sampled, const Registers& registers, nanoseconds cpu);
 
@@ -59,6 +60,7 @@ class StopSampler : public TraceObserver, public Activity::Listener {
   bool has_noted_coarse_times_ = false;
   std::unordered_map<pid_t, Sampled> threads_;
   std::vector<pid_t> due_;
+  Instant last_tick_;
   std::vector<uint8_t> stack_;
 };
 

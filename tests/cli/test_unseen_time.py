@@ -94,6 +94,13 @@ def test_short_threads_count_in_full(user_rig):
     assert sum(time for _, time in stacks) > 0.95 * (own["main"].elapsed + own["threads"].elapsed)
 
 
+def test_time_before_a_late_interrupt_is_unsampled(box, bits):
+    env = {"LD_PRELOAD": str(box.build("late_interrupt.c", "-shared", "-fPIC"))}
+    program = box.build("split.c", bits)
+    box.sprof("run", "--clock", "ptrace", "env", "-u", "LD_PRELOAD", program, 1, env=env)
+    assert box.report().summary["unsampled_seconds"] > 0.25
+
+
 @pytest.mark.parametrize("clock", ["perf", "ptrace"])
 def test_time_while_sprof_could_not_run_goes_to_no_other_function(box, clock):
     program = box.build("wall/accounts.c")
