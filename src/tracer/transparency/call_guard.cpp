@@ -62,8 +62,7 @@ void CallGuard::release(const Thread& thread) {
 }
 
 bool CallGuard::depends_on_us(const Call& call) {
-  return call.phase == Phase::Disturbed ||
-         (call.phase == Phase::Finished && call.may_raise_sigpipe) ||
+  return call.phase == Phase::Disturbed || call.phase == Phase::FinishedWithSigpipe ||
          ((call.phase == Phase::Restarting || call.phase == Phase::Restarted) &&
           (call.is_transfer || call.deadline));
 }
@@ -123,14 +122,14 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
     registers = call.original;
     thread.set_registers(registers);
     if (more <= 0 && !is_interruption(more)) {
-      call.phase = Phase::Finished;
+      const bool has_added_sigpipe =
+          call.adds_sigpipe && more == -EPIPE && thread.has_unblocked_signal(false);
+      call.phase = has_added_sigpipe ? Phase::FinishedWithSigpipe : Phase::Finished;
       call.deadline.reset();
-      call.may_raise_sigpipe &= more == -EPIPE && thread.has_unblocked_signal(false);
       return;
     }
   }
   call.phase = Phase::Outside;
-  call.may_raise_sigpipe = false;
   call.original = registers;
   FileInquiry inquiry;
   const auto blocked = is_known ? BlockingCall::find(thread, registers, inquiry) : std::nullopt;
@@ -165,7 +164,6 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   if (phase == Phase::Restarting) {
     thread.set_registers(found->second.original);
     found->second.phase = Phase::Disturbed;
-    found->second.may_raise_sigpipe = false;
     return;
   }
   const auto registers = thread.registers();
@@ -174,16 +172,16 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   const bool is_where_last_seen =
       found != calls_.end() &&
       std::memcmp(&registers->raw, &found->second.original.raw, sizeof registers->raw) == 0;
-  if (phase == Phase::Finished && is_where_last_seen) {
-    // An interrupt's stop overtakes the signal.
-    const bool is_ours =
-        thread.stop != StopKind::Paused && std::exchange(found->second.may_raise_sigpipe, false);
-    if (is_ours && thread.signal_to_deliver == SIGPIPE) thread.signal_to_deliver = 0;
+  if (phase == Phase::Finished && is_where_last_seen) return;
+  if (phase == Phase::FinishedWithSigpipe && is_where_last_seen) {
+    if (thread.stop == StopKind::Paused) return;  // An interrupt's stop overtakes the signal.
+    if (thread.signal_to_deliver == SIGPIPE) thread.signal_to_deliver = 0;
+    found->second.phase = Phase::Finished;
     return;
   }
   if (FileInquiry inquiry; BlockingCall::find(thread, *registers, inquiry) || inquiry.unanswered) {
     Call& call = calls_[thread.tid];
-    call.has_asked = call.is_in_doubt = call.may_raise_sigpipe = false;
+    call.has_asked = call.is_in_doubt = false;
     // A sample can follow the exit of a watched call, whose file is known from its entry.
     if (!call.is_watched || !is_where_last_seen)
       call.first_inode = inode_in_transfer(thread, *registers);
@@ -260,7 +258,7 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
   }
   if (!hand_over(thread, call, *blocked)) {
     call.phase = Phase::Restarting;
-    call.may_raise_sigpipe = blocked->adds_sigpipe;
+    call.adds_sigpipe = blocked->adds_sigpipe;
     if (call.deadline) timer_.call_by(*call.deadline);
     if (thread.stop == StopKind::Signal) watch(thread);
   }

@@ -61,6 +61,7 @@ class CallGuard {
     Restarting,  // Registers staged for the kernel to enter it again.
     Restarted,
     Finished,  // A transfer whose short count is its own; `original` tells it from the next.
+    FinishedWithSigpipe,  // The same, and its continuation raised a signal that we must withhold.
   };
 
   struct Call {
@@ -69,8 +70,8 @@ class CallGuard {
     bool is_watched_to_the_end = false;  // The tracer will leave its thread in a stop.
     bool is_transfer = false;
     bool was_interrupted_at_entry = false;
-    bool is_in_doubt = false;        // A short count that may be its own: no disturbance was seen.
-    bool may_raise_sigpipe = false;  // Its continuation may, where the whole call would not.
+    bool is_in_doubt = false;   // A short count that may be its own: no disturbance was seen.
+    bool adds_sigpipe = false;  // Its continuation may raise one, where the whole call would not.
     bool is_being_released = false;
     bool has_asked = false;  // About `file`, in this disturbance.
     unsigned calls_to_watch = 0;

@@ -27,6 +27,13 @@ std::optional<std::chrono::nanoseconds> socket_timeout(uint64_t seconds, uint64_
   return std::chrono::seconds(seconds) + std::chrono::microseconds(microseconds);
 }
 
+// By poll, since reading SO_ERROR would clear it.
+SocketFacts with_state(SocketFacts facts, const pollfd& state) {
+  facts.has_error = (state.revents & POLLERR) != 0;
+  facts.is_hung_up = (state.revents & POLLHUP) != 0;
+  return facts;
+}
+
 std::optional<SocketFacts> ask_about_socket(RemoteCalls& calls, const Thread& thread,
                                             int descriptor) {
   const unsigned word = word_size(thread.process->abi);
@@ -50,9 +57,7 @@ std::optional<SocketFacts> ask_about_socket(RemoteCalls& calls, const Thread& th
       !thread.memory().read(*polled, bytes_of(state))) {
     return std::nullopt;
   }
-  facts.has_error = (state.revents & POLLERR) != 0;
-  facts.is_hung_up = (state.revents & POLLHUP) != 0;
-  return facts;
+  return with_state(facts, state);
 }
 
 // A plain stat would flush a file on NFS, and ask a FUSE daemon that we may be holding stopped.
@@ -157,14 +162,16 @@ SocketFacts TargetFile::socket() const {
   int type = 0;
   timeval receiving{};
   timeval sending{};
-  pollfd state{.fd = socket.get()};  // Reading SO_ERROR would clear it.
+  pollfd state{.fd = socket.get()};
   if (!read_option(SO_TYPE, type) || !read_option(SO_RCVTIMEO, receiving) ||
       !read_option(SO_SNDTIMEO, sending) || poll(&state, 1, 0) < 0) {
     inquiry_.unanswered = descriptor_;
     return {};
   }
-  return {type == SOCK_STREAM, (state.revents & POLLERR) != 0, (state.revents & POLLHUP) != 0,
-          timeout(receiving), timeout(sending)};
+  return with_state({.is_stream = type == SOCK_STREAM,
+                     .receive_timeout = timeout(receiving),
+                     .send_timeout = timeout(sending)},
+                    state);
 }
 
 }  // namespace sprof
