@@ -30,3 +30,5 @@ foreach(file ${cli_tests})
 endforeach()
 # The longest start first, so that none is left running alone.
 set_tests_properties(cli.harmless cli.sampling cli.faults PROPERTIES COST 100)
+# It compares ticks, which come in elapsed time, with the CPU time of a target that has a CPU to itself.
+set_tests_properties(cli.own_cost PROPERTIES RUN_SERIAL ON)

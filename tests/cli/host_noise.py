@@ -22,7 +22,6 @@ class Steal(enum.Enum):
     RAISES = enum.auto()
     LOWERS = enum.auto()
     LEAVES = enum.auto()
-    MOVES = enum.auto()  # To another row. That can explain a miss, but never makes a pass.
 
 
 def steal_seconds_since_boot():
@@ -64,8 +63,7 @@ class About:
         low, high = self._range(self._allowed)
         if low <= measured <= high:
             return True
-        moved = self._stolen * (self._steal is Steal.MOVES)
-        low, high = self._range(self._stolen, self._paused + moved)
+        low, high = self._range(self._stolen, self._paused)
         if low <= measured <= high:
             pytest.skip(f"measured {measured:.3f} s, not {self}, while the virtual machine's host "
                         f"stole {self._stolen:.2f} s and paused the target {self._paused:.2f} s")

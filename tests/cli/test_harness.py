@@ -25,8 +25,6 @@ def outcome(measured, steal, stolen, paused):
     (0.89, Steal.LOWERS, 0.5, 0, "pass"),
     (1.11, Steal.LOWERS, 0.5, 0, "fail"),
     (1.11, Steal.LEAVES, 0.5, 0, "fail"),
-    (0.89, Steal.MOVES, 0.05, 0, "skip"),
-    (0.8, Steal.MOVES, 0.05, 0, "fail"),
     (0.8, Steal.RAISES, 0, 0.2, "skip"),
     (0.6, Steal.RAISES, 0, 0.2, "fail"),
 ])

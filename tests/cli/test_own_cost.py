@@ -19,10 +19,7 @@ def test_the_ptrace_clock_lowers_its_rate_when_no_cpu_is_free(box, bits):
     summary = box.report().summary
     assert 251 <= summary["frequency"] < 500
     # Ticks that find it waiting for its CPU take no sample, so there may be fewer.
-    ticks_seconds = summary["samples"] / summary["frequency"]
-    assert ticks_seconds > 0.4 * summary["sampled_seconds"]
-    # They come in elapsed time, of which other processes on that CPU may take a share.
-    assert ticks_seconds < 1.15 * summary["duration_seconds"]
+    assert 0.4 < summary["samples"] / summary["sampled_seconds"] / summary["frequency"] < 1.15
     box.sprof("run", "--clock", "ptrace", "-F", 997, "-o", "full", program, 0.5)
     by_gprof = box.run("gprof", "-b", "-p", program, "gmon.out", "full").stdout
     in_program = box.report("--module", "split", "gmon.out", "full").summary["sampled_seconds"]

@@ -10,10 +10,8 @@ from pytest import approx
 
 
 def check_share(box, report, name, share, tolerance):
-    # While the host holds up sprof's CPU, a stop clock saves the target's time for one sample.
-    steal = Steal.LEAVES if report.summary["clock"] == "perf" else Steal.MOVES
     whole = report.summary["sampled_seconds"]
-    expected = box.about(share * whole, abs=tolerance * whole, steal=steal)
+    expected = box.about(share * whole, abs=tolerance * whole, steal=Steal.LEAVES)
     assert report.function(name)["total_seconds"] == expected
 
 
