@@ -83,6 +83,13 @@ def test_an_interrupt_at_the_entry_of_a_send_leaves_it_whole(user, bits):
     user.sprof("run", "--clock", "ptrace", "-F", 10000, program, "sends_from_new_threads")
 
 
+def test_a_sample_after_a_sends_timeout_does_not_begin_it_again(user, bits):
+    program = user.build("sockets.c", bits)
+    doubled = user.sprof("run", "--clock", "ptrace", "-F", 10000, program, "times_out_sending")
+    # Of 120. A busy machine may delay one by just a timeout; a sample follows about 1 in 20.
+    assert int(doubled.stdout) <= 1
+
+
 @pytest.mark.parametrize(
     "case",
     "passes_descriptors is_reset trickles loses_its_peer is_shut_down loses_its_descriptor".split(),

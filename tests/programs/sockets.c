@@ -139,6 +139,28 @@ static void loses_its_descriptor(void) {
   CHECK(recv(next_ends[1], large, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN);
 }
 
+static void* do_nothing(void* unused) {
+  return unused;
+}
+
+// Prints how many sends took about two timeouts. A thread that has started another is watched.
+static void times_out_sending(void) {
+  pthread_join(start_thread(do_nothing, NULL), NULL);
+  const struct timeval timeout = {0, 40000};
+  int doubled = 0;
+  for (int round = 0; round < 120; ++round) {
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0);
+    const double start = seconds_on(CLOCK_MONOTONIC);
+    CHECK(send(ends[0], large, LARGE, 0) > 0);
+    const double waited = seconds_on(CLOCK_MONOTONIC) - start;
+    CHECK(waited > 0.03);
+    doubled += waited > 0.076 && waited < 0.092;
+    close(ends[0]), close(ends[1]);
+  }
+  printf("%d\n", doubled);
+}
+
 static void* signal_soon(void* unused) {
   usleep(50000);
   pthread_kill(main_thread, SIGWINCH);
@@ -162,6 +184,7 @@ int main(int argc, char** argv) {
   MODE(loses_its_peer);
   MODE(is_shut_down);
   MODE(loses_its_descriptor);
+  MODE(times_out_sending);
   MODE(waits_after_deep_work);
   return 2;
 }

@@ -94,6 +94,7 @@ std::optional<Registers> CallGuard::on_system_call_stop(Thread& thread, bool was
     on_call_exit(thread, call, *registers, was_interrupted || call.was_interrupted_at_entry);
     return std::nullopt;
   }
+  call.is_at_watched_exit = false;
   // This stop has used up the interrupt, which will still cut the call short, with no other stop.
   call.was_interrupted_at_entry = was_interrupted;
   if (call.phase == Phase::Restarting) {
@@ -116,6 +117,7 @@ void CallGuard::on_call_exit(Thread& thread, Call& call, Registers registers,
   const bool is_known = call.phase == Phase::Inside || call.phase == Phase::Restarted;
   const bool is_continuation = call.phase == Phase::Restarted && call.is_transfer;
   const bool is_same_wait = call.phase == Phase::Restarted && !call.is_transfer;
+  call.is_at_watched_exit = is_known && call.is_watched;
   if (is_continuation) {
     const int64_t more = registers.call_result();
     call.original.set_call_result(call.original.call_result() + std::max<int64_t>(more, 0));
@@ -160,6 +162,9 @@ void CallGuard::remember_restarted_call(const Thread& thread, const Registers& r
 void CallGuard::on_signal_path_stop(Thread& thread) {
   const auto found = calls_.find(thread.tid);
   const Phase phase = found == calls_.end() ? Phase::Outside : found->second.phase;
+  // A thread that is watched no more may make calls that we do not see, from this stop on.
+  const bool is_at_watched_exit = found != calls_.end() && found->second.is_at_watched_exit;
+  if (is_at_watched_exit) found->second.is_at_watched_exit = found->second.is_watched;
   if (phase == Phase::Disturbed) return;
   if (phase == Phase::Restarting) {
     thread.set_registers(found->second.original);
@@ -182,10 +187,10 @@ void CallGuard::on_signal_path_stop(Thread& thread) {
   if (FileInquiry inquiry; BlockingCall::find(thread, *registers, inquiry) || inquiry.unanswered) {
     Call& call = calls_[thread.tid];
     call.has_asked = call.is_in_doubt = false;
-    // A sample can follow the exit of a watched call, whose file is known from its entry.
-    if (!call.is_watched || !is_where_last_seen)
-      call.first_inode = inode_in_transfer(thread, *registers);
     call.phase = Phase::Disturbed;
+    // A sample can follow the exit of a watched call, whose entry gave its file and its start.
+    if (is_at_watched_exit && is_where_last_seen) return;
+    call.first_inode = inode_in_transfer(thread, *registers);
     call.started = activity_.sleep_start(thread.tid, has_signal(thread));
   } else if (phase != Phase::Outside) {
     found->second.phase = Phase::Outside;
@@ -260,7 +265,8 @@ void CallGuard::restart_if_disturbed(Thread& thread) {
     call.phase = Phase::Restarting;
     call.adds_sigpipe = blocked->adds_sigpipe;
     if (call.deadline) timer_.call_by(*call.deadline);
-    if (thread.stop == StopKind::Signal) watch(thread);
+    // Only its start tells a transfer that has timed out from one that we have cut short.
+    if (thread.stop == StopKind::Signal || (call.is_transfer && call.deadline)) watch(thread);
   }
   blocked->restart.set_call_result(kRestartUnlessHandled);
   thread.set_registers(blocked->restart);

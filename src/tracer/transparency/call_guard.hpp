@@ -72,6 +72,7 @@ class CallGuard {
     bool was_interrupted_at_entry = false;
     bool is_in_doubt = false;   // A short count that may be its own: no disturbance was seen.
     bool adds_sigpipe = false;  // Its continuation may raise one, where the whole call would not.
+    bool is_at_watched_exit = false;  // We saw `original`'s call whole, and would see the next.
     bool is_being_released = false;
     bool has_asked = false;  // About `file`, in this disturbance.
     unsigned calls_to_watch = 0;
