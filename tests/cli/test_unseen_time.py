@@ -165,7 +165,10 @@ def test_memory_for_stacks_is_bounded(box):
     done = box.sprof("run", "--clock", "ptrace", box.build("wall/varied_stacks.c"), 300)
     assert "stacks were shortened at the limit" in done.stderr
     report = box.report()
-    assert report.summary["sampled_seconds"] == pytest.approx(float(done.stdout), rel=0.2)
+    # The target runs on while sprof unwinds. Where that is slow, the time shows as unsampled.
+    shown = report.summary["sampled_seconds"] + report.summary["unsampled_seconds"]
+    assert shown == pytest.approx(float(done.stdout), rel=0.05)
+    assert report.share("[frames left out]") > 0.15, "shortened stacks keep their time"
     assert report.share("leaf", "self_seconds") > 0.4
     assert report.share("main") > 0.95
     assert report.share("[frames left out]") == pytest.approx(report.share("[truncated]"), abs=0.02)
